@@ -1,0 +1,19 @@
+find_package(OpenCL)
+if(NOT OpenCL_FOUND)
+  message(STATUS "Building without the OpenCL probe (install ocl-icd-opencl-dev). "
+    "AMD, Intel and older NVIDIA cards will get BOINC's nominal speed.")
+  return()
+endif()
+
+file(READ kernels.cl opencl_kernel_source)
+configure_file(kernel_source.hpp.in kernel_source.hpp @ONLY)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS kernels.cl)
+
+add_library(retime-kernels-opencl STATIC api.cpp layout.cpp opencl_backend.cpp opencl_card.cpp)
+target_include_directories(retime-kernels-opencl PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_compile_definitions(retime-kernels-opencl PUBLIC CL_TARGET_OPENCL_VERSION=110)
+target_link_libraries(retime-kernels-opencl PUBLIC retime-kernels OpenCL::OpenCL)
+
+add_executable(boinc-retime-probe-opencl main.cpp)
+target_link_libraries(boinc-retime-probe-opencl PRIVATE retime-kernels-opencl)
+install(TARGETS boinc-retime-probe-opencl DESTINATION ${RETIME_PROBE_DIR})

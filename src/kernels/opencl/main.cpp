@@ -1,0 +1,7 @@
+#include "kernels/opencl/opencl_backend.hpp"
+#include "kernels/program.hpp"
+
+int main(int argc, char** argv) {
+    using namespace retime::kernels;
+    return run_program(*make_opencl_backend(), argc, argv);
+}

@@ -1,0 +1,23 @@
+// The command line that both probe programs share.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "kernels/backend.hpp"
+#include "kernels/sampling.hpp"
+
+namespace retime::kernels {
+
+struct Reply {
+    int exit_code = 0;
+    std::string json;
+};
+
+Reply answer(Backend& backend, const std::vector<std::string>& arguments,
+             const SamplingPolicy& policy = {});
+
+// The whole of main(). Whatever the driver prints goes to standard error.
+int run_program(Backend& backend, int argc, char** argv);
+
+}  // namespace retime::kernels

@@ -1,0 +1,40 @@
+// The sampling loop: size the launches, warm up until the rate stops rising, then sample until
+// the noise is low or the time is up.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+#include "kernels/backend.hpp"
+
+namespace retime::kernels {
+
+// One launch, by the card's events and by the host's clock.
+struct Timing {
+    Seconds on_card;
+    Seconds on_host;
+};
+
+using Launch = std::function<Timing(std::uint32_t groups)>;
+
+struct SamplingPolicy {
+    Seconds launch{0.012};  // long beside the launch overhead, short beside a display watchdog
+    Seconds least_warm_up{0.1};
+    Seconds most_warm_up{0.25};
+    Seconds deadline{0.42};  // warm-up included
+    unsigned wanted_samples = 10;
+    double wanted_noise = 0.005;
+};
+
+struct Sampled {
+    double groups_per_second = 0;  // the median
+    double noise = 0;              // relative standard deviation, estimated from the median's
+    unsigned samples = 0;
+    double card_share = 0;  // the part of the host's wait that the card's events account for
+};
+
+// Launches are multiples of `granule` groups, so that no compute unit idles at the end of one.
+// Throws if the card's timer is unusable.
+Sampled sample(const Launch& launch, std::uint32_t granule, const SamplingPolicy& policy);
+
+}  // namespace retime::kernels
