@@ -11,8 +11,8 @@ pytestmark = pytest.mark.usefixtures("client_version")
 
 
 def test_the_task_on_the_slow_card_exceeds_its_limit(make_host):
-    # Twelve seconds are left: the fast card needs four of them, the slow one 28.
-    tasks = [Task(name, limit=130, elapsed=118, work=20, progress=0.8) for name in ("a", "b")]
+    # Fifteen seconds are left: the fast card needs four of them, the slow one 28.
+    tasks = [Task(name, limit=130, elapsed=115, work=20, progress=0.8) for name in ("a", "b")]
     host = make_host(Project("alpha", tasks))
     host.start()
 

@@ -33,7 +33,7 @@ class OpenClCard:
 
     vendor: str
     name: str
-    slowdown: float = 1  # applies to the science app and to OpenCL's event times
+    slowdown: float = 1  # applies to the science app and to timed kernels
     compute_units: int = 2
     clock_mhz: int = 200
     memory_mib: int = 512

@@ -15,7 +15,7 @@ ACCOUNT_KEY = "fake-account-key-0000000000000000"
 RESULT_FILES_DOWNLOADED = 2
 
 # The client talks to nothing but its projects, and behaves alike on every machine.
-BASE_OPTIONS = {
+BASE_OPTIONS: dict[str, object] = {
     "no_info_fetch": 1,
     "dont_contact_ref_site": 1,
     "skip_cpu_benchmarks": 1,

@@ -45,7 +45,7 @@ class Task:
     work: float = 3600  # for the whole task, on a card whose slowdown is 1
     checkpoint: float | None = 1  # the period; None for never
     reports_progress: bool = True
-    extra_arguments: str = ""
+    extra_arguments: str = ""  # a <word> here makes the client drop the whole command line
 
     # What has happened so far. A task with elapsed time is started and has a slot.
     elapsed: float = 0

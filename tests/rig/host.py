@@ -45,7 +45,8 @@ class Host(Observer):
         if uid is not None:
             for path in self.home, self.folder, *self.folder.rglob("*"):
                 os.chown(path, uid, uid)
-        self._launch("--detect_gpus", "--dir", str(self.folder)).wait(TIMEOUT)
+        detection = self._launch("--detect_gpus", "--dir", str(self.folder))
+        assert detection.wait(TIMEOUT) == 0, f"the client could not list the cards:\n{self.log()}"
 
     @property
     def environment(self) -> dict[str, str]:

@@ -61,7 +61,9 @@ class Observer:
         return wait_until(all_running, f"{', '.join(tasks)} to run")
 
     def wait_for_checkpoint(self, task: str) -> None:
-        wait_until(lambda: any(run.checkpoints for run in self.runs(task)[-1:]),
+        """Waits until the client has noted a further checkpoint of a running task."""
+        before = self.rpc.results()[task].checkpoint_cpu_time
+        wait_until(lambda: self.rpc.results()[task].checkpoint_cpu_time > before,
                    f"{task} to checkpoint")
 
     def wait_for_exit_status(self, task: str, timeout: float = TIMEOUT) -> int:

@@ -28,6 +28,7 @@ class Result:
     pid: int
     cards: tuple[int, ...]  # the client names them only if the vendor has several in use
     elapsed: float
+    checkpoint_cpu_time: float
     fraction_done: float
     remaining: float
     exit_status: int | None  # None until it has ended
@@ -46,6 +47,7 @@ class Result:
             cards=tuple(map(int, devices[1].split(","))) if devices else (),
             elapsed=(number(result, "active_task/elapsed_time")
                      or number(result, "final_elapsed_time")),
+            checkpoint_cpu_time=number(result, "active_task/checkpoint_cpu_time"),
             fraction_done=number(result, "active_task/fraction_done"),
             remaining=number(result, "estimated_cpu_time_remaining"),
             exit_status=int(number(result, "exit_status")) if has_ended else None,

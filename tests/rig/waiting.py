@@ -8,7 +8,7 @@ from typing import TypeVar
 T = TypeVar("T")
 
 # Only a failing test waits this long, so it can allow for a very busy machine.
-TIMEOUT = 40.0
+TIMEOUT = 120.0
 
 
 def wait_until(condition: Callable[[], T | None], what: str = "", timeout: float = TIMEOUT) -> T:

@@ -7,8 +7,10 @@
 #include <dlfcn.h>
 
 #include <algorithm>
+#include <chrono>
 #include <cstring>
 #include <string_view>
+#include <thread>
 
 #include "card_list.h"
 
@@ -84,28 +86,45 @@ cl_int get_device_info(cl_device_id device, cl_device_info what, size_t capacity
     }
 }
 
-const Card* card_of(cl_event event) {
+// All the cards are the same CPU. A slow one pauses after each kernel, and counts the pause in the
+// kernel's event, so that the host's clock and the card's agree.
+struct Timing {
+    cl_ulong end_ns = 0;
+    cl_ulong pause_ns = 0;
+};
+
+Timing timing_of(cl_event event) {
     cl_command_queue queue = nullptr;
     cl_device_id device = nullptr;
     pocl.clGetEventInfo(event, CL_EVENT_COMMAND_QUEUE, sizeof(void*), &queue, nullptr);
     pocl.clGetCommandQueueInfo(queue, CL_QUEUE_DEVICE, sizeof(void*), &device, nullptr);
-    return card_of(device);
+    const Card* card = card_of(device);
+    const double extra = card != nullptr ? std::max(0.0, card->slowdown - 1) : 0;
+
+    cl_ulong start = 0;
+    cl_ulong end = 0;
+    pocl.clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_START, sizeof start, &start, nullptr);
+    pocl.clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof end, &end, nullptr);
+    return {end, static_cast<cl_ulong>(static_cast<double>(end - start) * extra)};
 }
 
-// All the cards are the same CPU, so a slow one is slow only by its events' clock.
+cl_int launch_kernel(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions,
+                     const size_t* offset, const size_t* threads, const size_t* group_size,
+                     cl_uint awaited_count, const cl_event* awaited, cl_event* event) {
+    const cl_int status = pocl.clEnqueueNDRangeKernel(queue, kernel, dimensions, offset, threads,
+                                                      group_size, awaited_count, awaited, event);
+    if (status == CL_SUCCESS && event != nullptr && pocl.clFinish(queue) == CL_SUCCESS) {
+        std::this_thread::sleep_for(std::chrono::nanoseconds(timing_of(*event).pause_ns));
+    }
+    return status;
+}
+
 cl_int get_event_time(cl_event event, cl_profiling_info what, size_t capacity, void* buffer,
                       size_t* size) {
     const cl_int status = pocl.clGetEventProfilingInfo(event, what, capacity, buffer, size);
-    if (status != CL_SUCCESS || what != CL_PROFILING_COMMAND_END || buffer == nullptr) {
-        return status;
-    }
-    cl_ulong start = 0;
-    pocl.clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_START, sizeof start, &start, nullptr);
-    auto& end = *static_cast<cl_ulong*>(buffer);
-    if (const Card* card = card_of(event)) {
-        end = start + static_cast<cl_ulong>(static_cast<double>(end - start) * card->slowdown);
-    }
-    return CL_SUCCESS;
+    if (status != CL_SUCCESS || what != CL_PROFILING_COMMAND_END) return status;
+    const Timing timing = timing_of(event);
+    return Reply{capacity, buffer, size}.number(timing.end_ns + timing.pause_ns);
 }
 
 /// Returns PoCL's platform in disguise, or null if PoCL is missing or has the wrong devices.
@@ -133,6 +152,7 @@ cl_platform_id disguise_pocl() {
 
     table.clGetDeviceIDs = get_device_ids;
     table.clGetDeviceInfo = get_device_info;
+    table.clEnqueueNDRangeKernel = launch_kernel;
     table.clGetEventProfilingInfo = get_event_time;
     return platform;
 }
