@@ -1,0 +1,13 @@
+<cc_config>
+<log_flags>
+    <cpu_sched>1</cpu_sched>
+</log_flags>
+<options>
+    <no_info_fetch>1</no_info_fetch>
+    <dont_contact_ref_site>1</dont_contact_ref_site>
+    <skip_cpu_benchmarks>1</skip_cpu_benchmarks>
+    <dont_use_vbox>1</dont_use_vbox>
+    <ncpus>8</ncpus>
+    <use_all_gpus>1</use_all_gpus>
+</options>
+</cc_config>

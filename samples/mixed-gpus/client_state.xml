@@ -1,0 +1,628 @@
+<client_state>
+<host_info>
+    <timezone>0</timezone>
+    <domain_name>sample-host</domain_name>
+    <ip_addr>192.0.2.1</ip_addr>
+    <host_cpid>00000000000000000000000000000000</host_cpid>
+    <p_ncpus>8</p_ncpus>
+    <p_vendor>Example</p_vendor>
+    <p_model>Example CPU</p_model>
+    <p_features>fpu sse sse2</p_features>
+    <p_fpops>4000000000.000000</p_fpops>
+    <p_iops>4000000000.000000</p_iops>
+    <p_membw>1000000000.000000</p_membw>
+    <p_calculated>1798201429.459430</p_calculated>
+    <p_vm_extensions_disabled>0</p_vm_extensions_disabled>
+    <m_nbytes>8589934592.000000</m_nbytes>
+    <m_cache>1048576.000000</m_cache>
+    <m_swap>0.000000</m_swap>
+    <d_total>250000000000.000000</d_total>
+    <d_free>200000000000.000000</d_free>
+    <os_name>Linux</os_name>
+    <os_version>Example Linux</os_version>
+    <n_usable_coprocs>2</n_usable_coprocs>
+    <wsl_available>0</wsl_available>
+    <coprocs>
+<coproc_cuda>
+   <count>2</count>
+   <name>GeForce GTX 460</name>
+   <available_ram>1073741824.000000</available_ram>
+   <have_cuda>1</have_cuda>
+   <have_opencl>0</have_opencl>
+   <peak_flops>907200000000.000000</peak_flops>
+   <cudaVersion>9010</cudaVersion>
+   <drvVersion>0</drvVersion>
+   <totalGlobalMem>1073741824.000000</totalGlobalMem>
+   <sharedMemPerBlock>0.000000</sharedMemPerBlock>
+   <regsPerBlock>0</regsPerBlock>
+   <warpSize>32</warpSize>
+   <memPitch>0.000000</memPitch>
+   <maxThreadsPerBlock>1024</maxThreadsPerBlock>
+   <maxThreadsDim>0 0 0</maxThreadsDim>
+   <maxGridSize>0 0 0</maxGridSize>
+   <clockRate>1350000</clockRate>
+   <totalConstMem>0.000000</totalConstMem>
+   <major>2</major>
+   <minor>1</minor>
+   <textureAlignment>0.000000</textureAlignment>
+   <deviceOverlap>0</deviceOverlap>
+   <multiProcessorCount>7</multiProcessorCount>
+<pci_info>
+   <bus_id>1</bus_id>
+   <device_id>0</device_id>
+   <domain_id>0</domain_id>
+</pci_info>
+<pci_info>
+   <bus_id>2</bus_id>
+   <device_id>0</device_id>
+   <domain_id>0</domain_id>
+</pci_info>
+</coproc_cuda>
+    </coprocs>
+</host_info>
+<time_stats>
+    <on_frac>1.000000</on_frac>
+    <connected_frac>1.000000</connected_frac>
+    <cpu_and_network_available_frac>1.000000</cpu_and_network_available_frac>
+    <active_frac>1.000000</active_frac>
+    <gpu_active_frac>1.000000</gpu_active_frac>
+    <client_start_time>1798201429.098199</client_start_time>
+    <total_start_time>1798201429.475536</total_start_time>
+    <total_duration>0.000000</total_duration>
+    <total_active_duration>0.000000</total_active_duration>
+    <total_gpu_active_duration>0.000000</total_gpu_active_duration>
+    <previous_uptime>7.439494</previous_uptime>
+    <last_update>1798201429.475536</last_update>
+</time_stats>
+<net_stats>
+    <bwup>0.000000</bwup>
+    <avg_up>0.000000</avg_up>
+    <avg_time_up>0.000000</avg_time_up>
+    <bwdown>0.000000</bwdown>
+    <avg_down>0.000000</avg_down>
+    <avg_time_down>0.000000</avg_time_down>
+</net_stats>
+<project>
+    <master_url>https://primes.example/</master_url>
+    <project_name>Primes</project_name>
+    <symstore></symstore>
+    <user_name></user_name>
+    <team_name></team_name>
+    <host_venue></host_venue>
+    <email_hash></email_hash>
+    <cross_project_id></cross_project_id>
+    <external_cpid></external_cpid>
+    <cpid_time>0.000000</cpid_time>
+    <user_total_credit>0.000000</user_total_credit>
+    <user_expavg_credit>0.000000</user_expavg_credit>
+    <user_create_time>0.000000</user_create_time>
+    <rpc_seqno>0</rpc_seqno>
+    <userid>0</userid>
+    <teamid>0</teamid>
+    <hostid>1</hostid>
+    <host_total_credit>0.000000</host_total_credit>
+    <host_expavg_credit>0.000000</host_expavg_credit>
+    <host_create_time>0.000000</host_create_time>
+    <nrpc_failures>1</nrpc_failures>
+    <master_fetch_failures>1</master_fetch_failures>
+    <min_rpc_time>1798201520.773958</min_rpc_time>
+    <next_rpc_time>0.000000</next_rpc_time>
+    <rec>0.433397</rec>
+    <rec_time>1798201436.537693</rec_time>
+    <resource_share>100.000000</resource_share>
+    <disk_usage>905216.000000</disk_usage>
+    <disk_share>0.000000</disk_share>
+    <desired_disk_usage>0.000000</desired_disk_usage>
+    <duration_correction_factor>6.100000</duration_correction_factor>
+    <sched_rpc_pending>0</sched_rpc_pending>
+    <send_time_stats_log>0</send_time_stats_log>
+    <send_job_log>0</send_job_log>
+    <njobs_success>0</njobs_success>
+    <njobs_error>0</njobs_error>
+    <elapsed_time>7.033385</elapsed_time>
+    <last_rpc_time>0.000000</last_rpc_time>
+    <dont_request_more_work/>
+    <rsc_backoff_time>
+        <name>CPU</name>
+        <value>0.000000</value>
+    </rsc_backoff_time>
+    <rsc_backoff_interval>
+        <name>CPU</name>
+        <value>0.000000</value>
+    </rsc_backoff_interval>
+    <rsc_backoff_time>
+        <name>NVIDIA</name>
+        <value>0.000000</value>
+    </rsc_backoff_time>
+    <rsc_backoff_interval>
+        <name>NVIDIA</name>
+        <value>0.000000</value>
+    </rsc_backoff_interval>
+    <scheduler_url>https://primes.example/scheduler</scheduler_url>
+    <cpu_ec>0.003444</cpu_ec>
+    <cpu_time>0.371975</cpu_time>
+    <gpu_ec>6.249175</gpu_ec>
+    <gpu_time>7.439494</gpu_time>
+</project>
+<app>
+    <name>prime_sieve</name>
+    <user_friendly_name>prime_sieve</user_friendly_name>
+    <non_cpu_intensive>0</non_cpu_intensive>
+</app>
+<file>
+    <name>science-app</name>
+    <nbytes>34440.000000</nbytes>
+    <max_nbytes>0.000000</max_nbytes>
+    <status>1</status>
+    <executable/>
+    <signature_required/>
+</file>
+<app_version>
+    <app_name>prime_sieve</app_name>
+    <version_num>100</version_num>
+    <platform>x86_64-pc-linux-gnu</platform>
+    <avg_ncpus>0.050000</avg_ncpus>
+    <flops>150000000000.000000</flops>
+    <plan_class>cuda23</plan_class>
+    <api_version>7.20.5</api_version>
+    <file_ref>
+        <file_name>science-app</file_name>
+        <main_program/>
+    </file_ref>
+    <coproc>
+        <type>NVIDIA</type>
+        <count>1.000000</count>
+    </coproc>
+    <dont_throttle/>
+</app_version>
+<workunit>
+    <name>sieve_7310</name>
+    <app_name>prime_sieve</app_name>
+    <version_num>100</version_num>
+    <rsc_fpops_est>171000000000000.000000</rsc_fpops_est>
+    <rsc_fpops_bound>1710000000000000.000000</rsc_fpops_bound>
+    <rsc_memory_bound>50000000.000000</rsc_memory_bound>
+    <rsc_disk_bound>50000000.000000</rsc_disk_bound>
+    <command_line>
+--work 1140 --slowdown 1,7 --checkpoint 1
+    </command_line>
+</workunit>
+<workunit>
+    <name>sieve_7311</name>
+    <app_name>prime_sieve</app_name>
+    <version_num>100</version_num>
+    <rsc_fpops_est>171000000000000.000000</rsc_fpops_est>
+    <rsc_fpops_bound>1710000000000000.000000</rsc_fpops_bound>
+    <rsc_memory_bound>50000000.000000</rsc_memory_bound>
+    <rsc_disk_bound>50000000.000000</rsc_disk_bound>
+    <command_line>
+--work 1140 --slowdown 1,7 --checkpoint 1
+    </command_line>
+</workunit>
+<workunit>
+    <name>sieve_7312</name>
+    <app_name>prime_sieve</app_name>
+    <version_num>100</version_num>
+    <rsc_fpops_est>171000000000000.000000</rsc_fpops_est>
+    <rsc_fpops_bound>1710000000000000.000000</rsc_fpops_bound>
+    <rsc_memory_bound>50000000.000000</rsc_memory_bound>
+    <rsc_disk_bound>50000000.000000</rsc_disk_bound>
+    <command_line>
+--work 1140 --slowdown 1,7 --checkpoint 1
+    </command_line>
+</workunit>
+<workunit>
+    <name>sieve_7313</name>
+    <app_name>prime_sieve</app_name>
+    <version_num>100</version_num>
+    <rsc_fpops_est>171000000000000.000000</rsc_fpops_est>
+    <rsc_fpops_bound>1710000000000000.000000</rsc_fpops_bound>
+    <rsc_memory_bound>50000000.000000</rsc_memory_bound>
+    <rsc_disk_bound>50000000.000000</rsc_disk_bound>
+    <command_line>
+--work 1140 --slowdown 1,7 --checkpoint 1
+    </command_line>
+</workunit>
+<result>
+    <name>sieve_7310</name>
+    <final_cpu_time>0.000000</final_cpu_time>
+    <final_elapsed_time>0.000000</final_elapsed_time>
+    <exit_status>0</exit_status>
+    <state>2</state>
+    <platform>x86_64-pc-linux-gnu</platform>
+    <version_num>100</version_num>
+    <plan_class>cuda23</plan_class>
+    <wu_name>sieve_7310</wu_name>
+    <report_deadline>1799411029.000000</report_deadline>
+    <received_time>1798201425.000000</received_time>
+</result>
+<result>
+    <name>sieve_7311</name>
+    <final_cpu_time>0.000000</final_cpu_time>
+    <final_elapsed_time>0.000000</final_elapsed_time>
+    <exit_status>0</exit_status>
+    <state>2</state>
+    <platform>x86_64-pc-linux-gnu</platform>
+    <version_num>100</version_num>
+    <plan_class>cuda23</plan_class>
+    <wu_name>sieve_7311</wu_name>
+    <report_deadline>1799411029.000000</report_deadline>
+    <received_time>1798201426.000000</received_time>
+</result>
+<result>
+    <name>sieve_7312</name>
+    <final_cpu_time>0.000000</final_cpu_time>
+    <final_elapsed_time>0.000000</final_elapsed_time>
+    <exit_status>0</exit_status>
+    <state>2</state>
+    <platform>x86_64-pc-linux-gnu</platform>
+    <version_num>100</version_num>
+    <plan_class>cuda23</plan_class>
+    <wu_name>sieve_7312</wu_name>
+    <report_deadline>1799411029.000000</report_deadline>
+    <received_time>1798201427.000000</received_time>
+</result>
+<result>
+    <name>sieve_7313</name>
+    <final_cpu_time>0.000000</final_cpu_time>
+    <final_elapsed_time>0.000000</final_elapsed_time>
+    <exit_status>0</exit_status>
+    <state>2</state>
+    <platform>x86_64-pc-linux-gnu</platform>
+    <version_num>100</version_num>
+    <plan_class>cuda23</plan_class>
+    <wu_name>sieve_7313</wu_name>
+    <report_deadline>1799411029.000000</report_deadline>
+    <received_time>1798201428.000000</received_time>
+</result>
+<project>
+    <master_url>https://pulsars.example/</master_url>
+    <project_name>Pulsars</project_name>
+    <symstore></symstore>
+    <user_name></user_name>
+    <team_name></team_name>
+    <host_venue></host_venue>
+    <email_hash></email_hash>
+    <cross_project_id></cross_project_id>
+    <external_cpid></external_cpid>
+    <cpid_time>0.000000</cpid_time>
+    <user_total_credit>0.000000</user_total_credit>
+    <user_expavg_credit>0.000000</user_expavg_credit>
+    <user_create_time>0.000000</user_create_time>
+    <rpc_seqno>0</rpc_seqno>
+    <userid>0</userid>
+    <teamid>0</teamid>
+    <hostid>1</hostid>
+    <host_total_credit>0.000000</host_total_credit>
+    <host_expavg_credit>0.000000</host_expavg_credit>
+    <host_create_time>0.000000</host_create_time>
+    <nrpc_failures>0</nrpc_failures>
+    <master_fetch_failures>0</master_fetch_failures>
+    <min_rpc_time>0.000000</min_rpc_time>
+    <next_rpc_time>0.000000</next_rpc_time>
+    <rec>0.443663</rec>
+    <rec_time>1798201436.537693</rec_time>
+    <resource_share>100.000000</resource_share>
+    <disk_usage>929792.000000</disk_usage>
+    <disk_share>0.000000</disk_share>
+    <desired_disk_usage>0.000000</desired_disk_usage>
+    <duration_correction_factor>1.000000</duration_correction_factor>
+    <sched_rpc_pending>0</sched_rpc_pending>
+    <send_time_stats_log>0</send_time_stats_log>
+    <send_job_log>0</send_job_log>
+    <njobs_success>0</njobs_success>
+    <njobs_error>0</njobs_error>
+    <elapsed_time>21.100155</elapsed_time>
+    <last_rpc_time>0.000000</last_rpc_time>
+    <dont_use_dcf/>
+    <dont_request_more_work/>
+    <rsc_backoff_time>
+        <name>CPU</name>
+        <value>0.000000</value>
+    </rsc_backoff_time>
+    <rsc_backoff_interval>
+        <name>CPU</name>
+        <value>0.000000</value>
+    </rsc_backoff_interval>
+    <rsc_backoff_time>
+        <name>NVIDIA</name>
+        <value>0.000000</value>
+    </rsc_backoff_time>
+    <rsc_backoff_interval>
+        <name>NVIDIA</name>
+        <value>0.000000</value>
+    </rsc_backoff_interval>
+    <scheduler_url>https://pulsars.example/scheduler</scheduler_url>
+    <cpu_ec>0.151545</cpu_ec>
+    <cpu_time>16.366887</cpu_time>
+    <gpu_ec>6.249175</gpu_ec>
+    <gpu_time>7.439494</gpu_time>
+</project>
+<app>
+    <name>pulsar_search</name>
+    <user_friendly_name>pulsar_search</user_friendly_name>
+    <non_cpu_intensive>0</non_cpu_intensive>
+</app>
+<app>
+    <name>pulse_fold</name>
+    <user_friendly_name>pulse_fold</user_friendly_name>
+    <non_cpu_intensive>0</non_cpu_intensive>
+</app>
+<file>
+    <name>science-app</name>
+    <nbytes>34440.000000</nbytes>
+    <max_nbytes>0.000000</max_nbytes>
+    <status>1</status>
+    <executable/>
+    <signature_required/>
+</file>
+<app_version>
+    <app_name>pulsar_search</app_name>
+    <version_num>100</version_num>
+    <platform>x86_64-pc-linux-gnu</platform>
+    <avg_ncpus>0.200000</avg_ncpus>
+    <flops>90000000000.000000</flops>
+    <plan_class>cuda32</plan_class>
+    <api_version>7.20.5</api_version>
+    <file_ref>
+        <file_name>science-app</file_name>
+        <main_program/>
+    </file_ref>
+    <coproc>
+        <type>NVIDIA</type>
+        <count>1.000000</count>
+    </coproc>
+    <dont_throttle/>
+</app_version>
+<app_version>
+    <app_name>pulse_fold</app_name>
+    <version_num>100</version_num>
+    <platform>x86_64-pc-linux-gnu</platform>
+    <avg_ncpus>1.000000</avg_ncpus>
+    <flops>4000000000.000000</flops>
+    <api_version>7.20.5</api_version>
+    <file_ref>
+        <file_name>science-app</file_name>
+        <main_program/>
+    </file_ref>
+</app_version>
+<workunit>
+    <name>pulsar_1041</name>
+    <app_name>pulsar_search</app_name>
+    <version_num>100</version_num>
+    <rsc_fpops_est>108000000000000.000000</rsc_fpops_est>
+    <rsc_fpops_bound>1080000000000000.000000</rsc_fpops_bound>
+    <rsc_memory_bound>50000000.000000</rsc_memory_bound>
+    <rsc_disk_bound>50000000.000000</rsc_disk_bound>
+    <command_line>
+--work 1200 --slowdown 1,7 --checkpoint 1
+    </command_line>
+</workunit>
+<workunit>
+    <name>pulsar_1042</name>
+    <app_name>pulsar_search</app_name>
+    <version_num>100</version_num>
+    <rsc_fpops_est>108000000000000.000000</rsc_fpops_est>
+    <rsc_fpops_bound>1080000000000000.000000</rsc_fpops_bound>
+    <rsc_memory_bound>50000000.000000</rsc_memory_bound>
+    <rsc_disk_bound>50000000.000000</rsc_disk_bound>
+    <command_line>
+--work 1200 --slowdown 1,7 --checkpoint 1
+    </command_line>
+</workunit>
+<workunit>
+    <name>pulsar_1043</name>
+    <app_name>pulsar_search</app_name>
+    <version_num>100</version_num>
+    <rsc_fpops_est>108000000000000.000000</rsc_fpops_est>
+    <rsc_fpops_bound>1080000000000000.000000</rsc_fpops_bound>
+    <rsc_memory_bound>50000000.000000</rsc_memory_bound>
+    <rsc_disk_bound>50000000.000000</rsc_disk_bound>
+    <command_line>
+--work 1200 --slowdown 1,7 --checkpoint 1
+    </command_line>
+</workunit>
+<workunit>
+    <name>pulsar_1044</name>
+    <app_name>pulsar_search</app_name>
+    <version_num>100</version_num>
+    <rsc_fpops_est>108000000000000.000000</rsc_fpops_est>
+    <rsc_fpops_bound>1080000000000000.000000</rsc_fpops_bound>
+    <rsc_memory_bound>50000000.000000</rsc_memory_bound>
+    <rsc_disk_bound>50000000.000000</rsc_disk_bound>
+    <command_line>
+--work 1200 --slowdown 1,7 --checkpoint 1
+    </command_line>
+</workunit>
+<workunit>
+    <name>fold_88</name>
+    <app_name>pulse_fold</app_name>
+    <version_num>100</version_num>
+    <rsc_fpops_est>57600000000000.000000</rsc_fpops_est>
+    <rsc_fpops_bound>576000000000000.000000</rsc_fpops_bound>
+    <rsc_memory_bound>50000000.000000</rsc_memory_bound>
+    <rsc_disk_bound>50000000.000000</rsc_disk_bound>
+    <command_line>
+--work 14400 --checkpoint 1
+    </command_line>
+</workunit>
+<workunit>
+    <name>fold_89</name>
+    <app_name>pulse_fold</app_name>
+    <version_num>100</version_num>
+    <rsc_fpops_est>57600000000000.000000</rsc_fpops_est>
+    <rsc_fpops_bound>576000000000000.000000</rsc_fpops_bound>
+    <rsc_memory_bound>50000000.000000</rsc_memory_bound>
+    <rsc_disk_bound>50000000.000000</rsc_disk_bound>
+    <command_line>
+--work 14400 --checkpoint 1
+    </command_line>
+</workunit>
+<result>
+    <name>pulsar_1041</name>
+    <final_cpu_time>0.000000</final_cpu_time>
+    <final_elapsed_time>0.000000</final_elapsed_time>
+    <exit_status>0</exit_status>
+    <state>2</state>
+    <platform>x86_64-pc-linux-gnu</platform>
+    <version_num>100</version_num>
+    <plan_class>cuda32</plan_class>
+    <wu_name>pulsar_1041</wu_name>
+    <report_deadline>1799411029.000000</report_deadline>
+    <received_time>1798201419.000000</received_time>
+</result>
+<result>
+    <name>pulsar_1042</name>
+    <final_cpu_time>0.000000</final_cpu_time>
+    <final_elapsed_time>0.000000</final_elapsed_time>
+    <exit_status>0</exit_status>
+    <state>2</state>
+    <platform>x86_64-pc-linux-gnu</platform>
+    <version_num>100</version_num>
+    <plan_class>cuda32</plan_class>
+    <wu_name>pulsar_1042</wu_name>
+    <report_deadline>1799411029.000000</report_deadline>
+    <received_time>1798201420.000000</received_time>
+</result>
+<result>
+    <name>pulsar_1043</name>
+    <final_cpu_time>0.000000</final_cpu_time>
+    <final_elapsed_time>0.000000</final_elapsed_time>
+    <exit_status>0</exit_status>
+    <state>2</state>
+    <platform>x86_64-pc-linux-gnu</platform>
+    <version_num>100</version_num>
+    <plan_class>cuda32</plan_class>
+    <wu_name>pulsar_1043</wu_name>
+    <report_deadline>1799411029.000000</report_deadline>
+    <received_time>1798201421.000000</received_time>
+</result>
+<result>
+    <name>pulsar_1044</name>
+    <final_cpu_time>0.000000</final_cpu_time>
+    <final_elapsed_time>0.000000</final_elapsed_time>
+    <exit_status>0</exit_status>
+    <state>2</state>
+    <platform>x86_64-pc-linux-gnu</platform>
+    <version_num>100</version_num>
+    <plan_class>cuda32</plan_class>
+    <wu_name>pulsar_1044</wu_name>
+    <report_deadline>1799411029.000000</report_deadline>
+    <received_time>1798201422.000000</received_time>
+</result>
+<result>
+    <name>fold_88</name>
+    <final_cpu_time>0.000000</final_cpu_time>
+    <final_elapsed_time>0.000000</final_elapsed_time>
+    <exit_status>0</exit_status>
+    <state>2</state>
+    <platform>x86_64-pc-linux-gnu</platform>
+    <version_num>100</version_num>
+    <wu_name>fold_88</wu_name>
+    <report_deadline>1799411029.000000</report_deadline>
+    <received_time>1798201423.000000</received_time>
+</result>
+<result>
+    <name>fold_89</name>
+    <final_cpu_time>0.000000</final_cpu_time>
+    <final_elapsed_time>0.000000</final_elapsed_time>
+    <exit_status>0</exit_status>
+    <state>2</state>
+    <platform>x86_64-pc-linux-gnu</platform>
+    <version_num>100</version_num>
+    <wu_name>fold_89</wu_name>
+    <report_deadline>1799411029.000000</report_deadline>
+    <received_time>1798201424.000000</received_time>
+</result>
+<active_task_set>
+<active_task>
+    <project_master_url>https://pulsars.example/</project_master_url>
+    <result_name>pulsar_1041</result_name>
+    <active_task_state>1</active_task_state>
+    <app_version_num>100</app_version_num>
+    <slot>0</slot>
+    <checkpoint_cpu_time>0.054669</checkpoint_cpu_time>
+    <checkpoint_elapsed_time>607.033385</checkpoint_elapsed_time>
+    <checkpoint_fraction_done>0.505019</checkpoint_fraction_done>
+    <checkpoint_fraction_done_elapsed_time>607.033385</checkpoint_fraction_done_elapsed_time>
+    <current_cpu_time>0.062918</current_cpu_time>
+    <once_ran_edf>0</once_ran_edf>
+    <swap_size>0.000000</swap_size>
+    <working_set_size>0.000000</working_set_size>
+    <working_set_size_smoothed>0.000000</working_set_size_smoothed>
+    <page_fault_rate>0.000000</page_fault_rate>
+    <bytes_sent>0.000000</bytes_sent>
+    <bytes_received>0.000000</bytes_received>
+</active_task>
+<active_task>
+    <project_master_url>https://pulsars.example/</project_master_url>
+    <result_name>fold_88</result_name>
+    <active_task_state>1</active_task_state>
+    <app_version_num>100</app_version_num>
+    <slot>1</slot>
+    <checkpoint_cpu_time>0.043908</checkpoint_cpu_time>
+    <checkpoint_elapsed_time>8647.033385</checkpoint_elapsed_time>
+    <checkpoint_fraction_done>0.600417</checkpoint_fraction_done>
+    <checkpoint_fraction_done_elapsed_time>8647.033385</checkpoint_fraction_done_elapsed_time>
+    <current_cpu_time>0.049174</current_cpu_time>
+    <once_ran_edf>0</once_ran_edf>
+    <swap_size>0.000000</swap_size>
+    <working_set_size>0.000000</working_set_size>
+    <working_set_size_smoothed>0.000000</working_set_size_smoothed>
+    <page_fault_rate>0.000000</page_fault_rate>
+    <bytes_sent>0.000000</bytes_sent>
+    <bytes_received>0.000000</bytes_received>
+</active_task>
+<active_task>
+    <project_master_url>https://pulsars.example/</project_master_url>
+    <result_name>fold_89</result_name>
+    <active_task_state>1</active_task_state>
+    <app_version_num>100</app_version_num>
+    <slot>2</slot>
+    <checkpoint_cpu_time>0.046121</checkpoint_cpu_time>
+    <checkpoint_elapsed_time>3607.033385</checkpoint_elapsed_time>
+    <checkpoint_fraction_done>0.250418</checkpoint_fraction_done>
+    <checkpoint_fraction_done_elapsed_time>3607.033385</checkpoint_fraction_done_elapsed_time>
+    <current_cpu_time>0.051479</current_cpu_time>
+    <once_ran_edf>0</once_ran_edf>
+    <swap_size>0.000000</swap_size>
+    <working_set_size>0.000000</working_set_size>
+    <working_set_size_smoothed>0.000000</working_set_size_smoothed>
+    <page_fault_rate>0.000000</page_fault_rate>
+    <bytes_sent>0.000000</bytes_sent>
+    <bytes_received>0.000000</bytes_received>
+</active_task>
+<active_task>
+    <project_master_url>https://primes.example/</project_master_url>
+    <result_name>sieve_7310</result_name>
+    <active_task_state>1</active_task_state>
+    <app_version_num>100</app_version_num>
+    <slot>3</slot>
+    <checkpoint_cpu_time>0.052514</checkpoint_cpu_time>
+    <checkpoint_elapsed_time>3199.033385</checkpoint_elapsed_time>
+    <checkpoint_fraction_done>0.400754</checkpoint_fraction_done>
+    <checkpoint_fraction_done_elapsed_time>3199.033385</checkpoint_fraction_done_elapsed_time>
+    <current_cpu_time>0.059015</current_cpu_time>
+    <once_ran_edf>0</once_ran_edf>
+    <swap_size>0.000000</swap_size>
+    <working_set_size>0.000000</working_set_size>
+    <working_set_size_smoothed>0.000000</working_set_size_smoothed>
+    <page_fault_rate>0.000000</page_fault_rate>
+    <bytes_sent>0.000000</bytes_sent>
+    <bytes_received>0.000000</bytes_received>
+</active_task>
+</active_task_set>
+<platform_name>x86_64-pc-linux-gnu</platform_name>
+<core_client_major_version>7</core_client_major_version>
+<core_client_minor_version>20</core_client_minor_version>
+<core_client_release>5</core_client_release>
+<user_run_request>2</user_run_request>
+<user_run_prev_request>2</user_run_prev_request>
+<user_gpu_request>2</user_gpu_request>
+<user_gpu_prev_request>2</user_gpu_prev_request>
+<user_network_request>2</user_network_request>
+<new_version_check_time>0.000000</new_version_check_time>
+<all_projects_list_check_time>0.000000</all_projects_list_check_time>
+<client_version_check_url>https://boinc.berkeley.edu/download.php?xml=1</client_version_check_url>
+<alt_platform>i686-pc-linux-gnu</alt_platform>
+</client_state>

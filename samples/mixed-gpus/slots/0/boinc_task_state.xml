@@ -1,0 +1,10 @@
+<active_task>
+    <project_master_url>https://pulsars.example/</project_master_url>
+    <result_name>pulsar_1041</result_name>
+    <checkpoint_cpu_time>0.054669</checkpoint_cpu_time>
+    <checkpoint_elapsed_time>607.033385</checkpoint_elapsed_time>
+    <fraction_done>0.505019</fraction_done>
+    <peak_working_set_size>0</peak_working_set_size>
+    <peak_swap_size>0</peak_swap_size>
+    <peak_disk_usage>15426</peak_disk_usage>
+</active_task>

@@ -1,0 +1,157 @@
+<app_init_data>
+<major_version>7</major_version>
+<minor_version>20</minor_version>
+<release>5</release>
+<app_version>100</app_version>
+<userid>0</userid>
+<teamid>0</teamid>
+<hostid>1</hostid>
+<app_name>pulsar_search</app_name>
+<project_dir>/var/lib/boinc-client/projects/pulsars.example</project_dir>
+<boinc_dir>/var/lib/boinc-client</boinc_dir>
+<authenticator>fake-account-key-0000000000000000</authenticator>
+<wu_name>pulsar_1041</wu_name>
+<result_name>pulsar_1041</result_name>
+<shm_key>-1</shm_key>
+<slot>0</slot>
+<client_pid>2310</client_pid>
+<wu_cpu_time>0.000000</wu_cpu_time>
+<starting_elapsed_time>600.000000</starting_elapsed_time>
+<using_sandbox>0</using_sandbox>
+<vm_extensions_disabled>0</vm_extensions_disabled>
+<user_total_credit>0.000000</user_total_credit>
+<user_expavg_credit>0.000000</user_expavg_credit>
+<host_total_credit>0.000000</host_total_credit>
+<host_expavg_credit>0.000000</host_expavg_credit>
+<resource_share_fraction>1.000000</resource_share_fraction>
+<checkpoint_period>60.000000</checkpoint_period>
+<fraction_done_start>0.000000</fraction_done_start>
+<fraction_done_end>1.000000</fraction_done_end>
+<gpu_type>NVIDIA</gpu_type>
+<gpu_device_num>0</gpu_device_num>
+<gpu_opencl_dev_index>0</gpu_opencl_dev_index>
+<gpu_usage>1.000000</gpu_usage>
+<ncpus>0.200000</ncpus>
+<rsc_fpops_est>108000000000000.000000</rsc_fpops_est>
+<rsc_fpops_bound>1080000000000000.000000</rsc_fpops_bound>
+<rsc_memory_bound>50000000.000000</rsc_memory_bound>
+<rsc_disk_bound>50000000.000000</rsc_disk_bound>
+<computation_deadline>1799402389.000000</computation_deadline>
+<vbox_window>0</vbox_window>
+<no_priority_change>0</no_priority_change>
+<process_priority>-1</process_priority>
+<process_priority_special>-1</process_priority_special>
+<host_info>
+    <timezone>0</timezone>
+    <domain_name>sample-host</domain_name>
+    <ip_addr>192.0.2.1</ip_addr>
+    <host_cpid>00000000000000000000000000000000</host_cpid>
+    <p_ncpus>8</p_ncpus>
+    <p_vendor>Example</p_vendor>
+    <p_model>Example CPU</p_model>
+    <p_features>fpu sse sse2</p_features>
+    <p_fpops>4000000000.000000</p_fpops>
+    <p_iops>4000000000.000000</p_iops>
+    <p_membw>1000000000.000000</p_membw>
+    <p_calculated>1798201429.459430</p_calculated>
+    <p_vm_extensions_disabled>0</p_vm_extensions_disabled>
+    <m_nbytes>8589934592.000000</m_nbytes>
+    <m_cache>1048576.000000</m_cache>
+    <m_swap>0.000000</m_swap>
+    <d_total>250000000000.000000</d_total>
+    <d_free>200000000000.000000</d_free>
+    <os_name>Linux</os_name>
+    <os_version>Example Linux</os_version>
+    <n_usable_coprocs>2</n_usable_coprocs>
+    <wsl_available>0</wsl_available>
+    <coprocs>
+<coproc_cuda>
+   <count>2</count>
+   <name>GeForce GTX 460</name>
+   <available_ram>1073741824.000000</available_ram>
+   <have_cuda>1</have_cuda>
+   <have_opencl>0</have_opencl>
+   <peak_flops>907200000000.000000</peak_flops>
+   <cudaVersion>9010</cudaVersion>
+   <drvVersion>0</drvVersion>
+   <totalGlobalMem>1073741824.000000</totalGlobalMem>
+   <sharedMemPerBlock>0.000000</sharedMemPerBlock>
+   <regsPerBlock>0</regsPerBlock>
+   <warpSize>32</warpSize>
+   <memPitch>0.000000</memPitch>
+   <maxThreadsPerBlock>1024</maxThreadsPerBlock>
+   <maxThreadsDim>0 0 0</maxThreadsDim>
+   <maxGridSize>0 0 0</maxGridSize>
+   <clockRate>1350000</clockRate>
+   <totalConstMem>0.000000</totalConstMem>
+   <major>2</major>
+   <minor>1</minor>
+   <textureAlignment>0.000000</textureAlignment>
+   <deviceOverlap>0</deviceOverlap>
+   <multiProcessorCount>7</multiProcessorCount>
+<pci_info>
+   <bus_id>1</bus_id>
+   <device_id>0</device_id>
+   <domain_id>0</domain_id>
+</pci_info>
+<pci_info>
+   <bus_id>2</bus_id>
+   <device_id>0</device_id>
+   <domain_id>0</domain_id>
+</pci_info>
+</coproc_cuda>
+    </coprocs>
+</host_info>
+<proxy_info>
+    <socks_server_name></socks_server_name>
+    <socks_server_port>80</socks_server_port>
+    <http_server_name></http_server_name>
+    <http_server_port>80</http_server_port>
+    <socks5_user_name></socks5_user_name>
+    <socks5_user_passwd></socks5_user_passwd>
+    <socks5_remote_dns>0</socks5_remote_dns>
+    <http_user_name></http_user_name>
+    <http_user_passwd></http_user_passwd>
+    <no_proxy></no_proxy>
+    <no_autodetect>0</no_autodetect>
+</proxy_info>
+<global_preferences>
+   <source_project></source_project>
+   <mod_time>0.000000</mod_time>
+   <battery_charge_min_pct>90.000000</battery_charge_min_pct>
+   <battery_max_temperature>40.000000</battery_max_temperature>
+   <run_on_batteries>1</run_on_batteries>
+   <run_if_user_active>1</run_if_user_active>
+   <run_gpu_if_user_active>1</run_gpu_if_user_active>
+   <suspend_if_no_recent_input>0.000000</suspend_if_no_recent_input>
+   <suspend_cpu_usage>0.000000</suspend_cpu_usage>
+   <start_hour>0.000000</start_hour>
+   <end_hour>0.000000</end_hour>
+   <net_start_hour>0.000000</net_start_hour>
+   <net_end_hour>0.000000</net_end_hour>
+   <leave_apps_in_memory>0</leave_apps_in_memory>
+   <confirm_before_connecting>1</confirm_before_connecting>
+   <hangup_if_dialed>0</hangup_if_dialed>
+   <dont_verify_images>0</dont_verify_images>
+   <work_buf_min_days>0.100000</work_buf_min_days>
+   <work_buf_additional_days>0.500000</work_buf_additional_days>
+   <max_ncpus_pct>100.000000</max_ncpus_pct>
+   <cpu_scheduling_period_minutes>60.000000</cpu_scheduling_period_minutes>
+   <disk_interval>60.000000</disk_interval>
+   <disk_max_used_gb>0.000000</disk_max_used_gb>
+   <disk_max_used_pct>100.000000</disk_max_used_pct>
+   <disk_min_free_gb>0.010000</disk_min_free_gb>
+   <vm_max_used_pct>75.000000</vm_max_used_pct>
+   <ram_max_used_busy_pct>50.000000</ram_max_used_busy_pct>
+   <ram_max_used_idle_pct>90.000000</ram_max_used_idle_pct>
+   <idle_time_to_run>3.000000</idle_time_to_run>
+   <max_bytes_sec_up>0.000000</max_bytes_sec_up>
+   <max_bytes_sec_down>0.000000</max_bytes_sec_down>
+   <cpu_usage_limit>100.000000</cpu_usage_limit>
+   <daily_xfer_limit_mb>0.000000</daily_xfer_limit_mb>
+   <daily_xfer_period_days>0</daily_xfer_period_days>
+   <override_file_present>1</override_file_present>
+   <network_wifi_only>0</network_wifi_only>
+</global_preferences>
+<app_file>science-app</app_file>
+</app_init_data>

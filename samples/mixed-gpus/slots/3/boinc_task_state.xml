@@ -1,0 +1,10 @@
+<active_task>
+    <project_master_url>https://primes.example/</project_master_url>
+    <result_name>sieve_7310</result_name>
+    <checkpoint_cpu_time>0.052514</checkpoint_cpu_time>
+    <checkpoint_elapsed_time>3199.033385</checkpoint_elapsed_time>
+    <fraction_done>0.400754</fraction_done>
+    <peak_working_set_size>0</peak_working_set_size>
+    <peak_swap_size>0</peak_swap_size>
+    <peak_disk_usage>15420</peak_disk_usage>
+</active_task>
