@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 #include <stdexcept>
+#include <utility>
 
 #include "kernels/doubts.hpp"
 #include "kernels/workload.hpp"
@@ -81,10 +82,7 @@ Measurement measure(Card& card, const NvmlCard& nvml, const SamplingPolicy& poli
     const auto figure_of = [&](const Kernel& kernel) {
         std::uint64_t groups_done = 0;
         const auto launch = [&](std::uint32_t groups) {
-            const auto start = std::chrono::steady_clock::now();
-            const Seconds on_card = kernel.run(groups_done, groups);
-            groups_done += groups;
-            return Timing{on_card, std::chrono::steady_clock::now() - start};
+            return kernel.run(std::exchange(groups_done, groups_done + groups), groups);
         };
         card.clear_sums();
         const Sampled sampled = sample(launch, traits.compute_units, policy);

@@ -14,6 +14,11 @@ constexpr std::ptrdiff_t settling_window = 3;
 constexpr double settled_gain = 1.005;
 constexpr std::size_t fewest_samples = 3;
 
+struct Timing {
+    Seconds on_card;
+    Seconds on_host;
+};
+
 double median(std::vector<double> values) {
     std::sort(values.begin(), values.end());
     return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
@@ -47,7 +52,8 @@ public:
         while (spent_ < policy_.most_warm_up) {
             const Timing timing = run();
             const double growth = policy_.launch / timing.on_host;
-            if (growth < 2) rates.push_back(groups_ / timing.on_host.count());
+            rates.push_back(groups_ / timing.on_host.count());
+            if (growth >= 2) rates.clear();  // too short to count, or the clock has just jumped
             resize(growth);
             if (spent_ >= policy_.least_warm_up && has_stopped_rising(rates)) break;
         }
@@ -69,7 +75,8 @@ public:
 
 private:
     Timing run() {
-        const Timing timing = launch_(groups_);
+        const Seconds start = policy_.host_clock();
+        const Timing timing{launch_(groups_), policy_.host_clock() - start};
         spent_ += timing.on_host;
         return timing;
     }
@@ -92,6 +99,10 @@ private:
 };
 
 }  // namespace
+
+Seconds steady_now() {
+    return std::chrono::steady_clock::now().time_since_epoch();
+}
 
 Sampled sample(const Launch& launch, std::uint32_t granule, const SamplingPolicy& policy) {
     Sampler sampler(launch, granule, policy);

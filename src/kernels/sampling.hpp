@@ -9,13 +9,10 @@
 
 namespace retime::kernels {
 
-// One launch, by the card's events and by the host's clock.
-struct Timing {
-    Seconds on_card;
-    Seconds on_host;
-};
+// Runs a kernel once, and returns its time by the card's own timer.
+using Launch = std::function<Seconds(std::uint32_t groups)>;
 
-using Launch = std::function<Timing(std::uint32_t groups)>;
+Seconds steady_now();
 
 struct SamplingPolicy {
     Seconds launch{0.012};  // long beside the launch overhead, short beside a display watchdog
@@ -24,11 +21,12 @@ struct SamplingPolicy {
     Seconds deadline{0.42};  // warm-up included
     unsigned wanted_samples = 10;
     double wanted_noise = 0.005;
+    std::function<Seconds()> host_clock = steady_now;
 };
 
 struct Sampled {
     double groups_per_second = 0;  // the median
-    double noise = 0;              // relative standard deviation, estimated from the median's
+    double noise = 0;              // a relative standard deviation
     unsigned samples = 0;
     double card_share = 0;  // the part of the host's wait that the card's events account for
 };

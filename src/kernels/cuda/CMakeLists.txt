@@ -25,13 +25,13 @@ list(TRANSFORM capabilities APPEND -real)
 set(RETIME_CUDA_ARCHITECTURES "${lowest};${capabilities}" CACHE STRING
   "The capabilities that the CUDA probe carries code for")
 
-add_library(retime-kernels-cuda STATIC cuda_backend.cpp cuda_card.cpp runtime.cpp)
-target_include_directories(retime-kernels-cuda SYSTEM PUBLIC
+add_library(retime_kernels_cuda STATIC cuda_backend.cpp cuda_card.cpp runtime.cpp)
+target_include_directories(retime_kernels_cuda SYSTEM PUBLIC
   ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
-target_link_libraries(retime-kernels-cuda PUBLIC retime-kernels)
+target_link_libraries(retime_kernels_cuda PUBLIC retime_kernels)
 
 add_executable(boinc-retime-probe-cuda main.cpp kernels.cu)
-target_link_libraries(boinc-retime-probe-cuda PRIVATE retime-kernels-cuda)
+target_link_libraries(boinc-retime-probe-cuda PRIVATE retime_kernels_cuda)
 target_compile_options(boinc-retime-probe-cuda PRIVATE
   $<$<COMPILE_LANGUAGE:CUDA>:-Wno-deprecated-gpu-targets>
   $<$<AND:$<COMPILE_LANGUAGE:CUDA>,$<BOOL:${RETIME_WERROR}>>:-Werror=all-warnings>)

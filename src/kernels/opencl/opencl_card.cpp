@@ -38,18 +38,21 @@ Owned<cl_context> make_context(cl_platform_id platform, cl_device_id device) {
     return create("a context", clCreateContext, properties.data(), 1U, &device, nullptr, nullptr);
 }
 
-std::string build_options(const Layout& layout, Precision precision) {
-    const bool single = precision == Precision::fp32;
-    const auto define = [](const std::string& name, std::uint32_t value, const char* suffix = "u") {
-        return " -D " + name + '=' + std::to_string(value) + suffix;
+std::string build_options(const Layout& layout) {
+    const auto constant = [](const std::string& name, std::uint32_t value) {
+        return " -D " + name + '=' + std::to_string(value) + 'u';
     };
-    return std::string("-cl-mad-enable -D REAL=") + (single ? "float" : "double") +
-           define("WIDTH", single ? layout.fp32_width : layout.fp64_width, "") +
-           define("READ_WIDTH", layout.read_width, "") +
-           define("GROUP_SIZE", layout.group_size, "") + define("CHAINS", fma_chains) +
-           define("STEPS_PER_ROUND", fma_steps_per_round) + define("TILE_WORDS", tile_words) +
-           define("PATTERN_PERIOD", pattern_period) + define("PATTERN_FACTOR", pattern_factor) +
-           define("SUM_SLOTS", sum_slots);
+    const auto vector = [](const std::string& name, const char* scalar, std::uint32_t width) {
+        if (width == 0) return std::string();
+        return " -D " + name + '=' + scalar + (width > 1 ? std::to_string(width) : "");
+    };
+    return "-cl-mad-enable -D GROUP_SIZE=" + std::to_string(layout.group_size) +
+           vector("FLOATS", "float", layout.fp32_width) +
+           vector("DOUBLES", "double", layout.fp64_width) +
+           vector("WORDS", "uint", layout.read_width) + constant("CHAINS", fma_chains) +
+           constant("STEPS_PER_ROUND", fma_steps_per_round) + constant("TILE_WORDS", tile_words) +
+           constant("PATTERN_PERIOD", pattern_period) + constant("PATTERN_FACTOR", pattern_factor) +
+           constant("SUM_SLOTS", sum_slots);
 }
 
 std::chrono::nanoseconds timestamp(cl_event event, cl_profiling_info moment) {
@@ -62,14 +65,22 @@ std::chrono::nanoseconds timestamp(cl_event event, cl_profiling_info moment) {
 class OpenclCard final : public Card {
 public:
     OpenclCard(cl_platform_id platform, cl_device_id device, const Layout& layout)
-        : device_(device), layout_(layout), context_(make_context(platform, device)) {}
+        : device_(device), layout_(layout), context_(make_context(platform, device)) {
+        try {
+            build(layout);
+        } catch (const std::runtime_error&) {
+            if (layout.fp64_width == 0) throw;
+            Layout without_fp64 = layout;
+            without_fp64.fp64_width = 0;
+            build(without_fp64);
+        }
+    }
 
     Traits traits() const override { return traits_of(device_, layout_); }
 
     Seconds run_fma(Precision precision, std::uint32_t groups, std::uint32_t rounds) override {
-        // Built late, so that a compiler that fails on doubles costs only that figure.
         if (precision == Precision::fp64 && !fma_fp64_) {
-            fma_fp64_ = make_kernel(build(Precision::fp64), "fma_chains");
+            throw std::runtime_error("the driver offers FP64 but cannot compile it");
         }
         return run(precision == Precision::fp32 ? fma_fp32_ : fma_fp64_, groups, sums_.get(),
                    rounds, cl_float{fma_up}, cl_float{fma_down});
@@ -113,15 +124,11 @@ private:
                       bytes, nullptr);
     }
 
-    static Owned<cl_kernel> make_kernel(const Owned<cl_program>& program, const char* name) {
-        return create("a kernel", clCreateKernel, program.get(), name);
-    }
-
-    Owned<cl_program> build(Precision precision) const {
+    void build(const Layout& layout) {
         const char* source = opencl_kernel_source;
-        auto program =
+        const auto program =
             create("a program", clCreateProgramWithSource, context_.get(), 1U, &source, nullptr);
-        const std::string options = build_options(layout_, precision);
+        const std::string options = build_options(layout);
         const cl_int status =
             clBuildProgram(program.get(), 1, &device_, options.c_str(), nullptr, nullptr);
         if (status == CL_BUILD_PROGRAM_FAILURE) {
@@ -131,7 +138,14 @@ private:
                 build_log(program.get(), device_).substr(0, enough_for_the_first_error));
         }
         check_status(status, "compile the kernels");
-        return program;
+
+        const auto kernel = [&](const char* name) {
+            return create("a kernel", clCreateKernel, program.get(), name);
+        };
+        fma_fp32_ = kernel("fma_fp32");
+        fill_tiles_ = kernel("fill_tiles");
+        read_tiles_ = kernel("read_tiles");
+        if (layout.fp64_width > 0) fma_fp64_ = kernel("fma_fp64");
     }
 
     template <typename... Arguments>
@@ -160,12 +174,11 @@ private:
     const Owned<cl_command_queue> queue_ =
         create("a queue", clCreateCommandQueue, context_.get(), device_,
                cl_command_queue_properties{CL_QUEUE_PROFILING_ENABLE});
-    const Owned<cl_program> program_ = build(Precision::fp32);
-    const Owned<cl_kernel> fma_fp32_ = make_kernel(program_, "fma_chains");
-    const Owned<cl_kernel> fill_tiles_ = make_kernel(program_, "fill_tiles");
-    const Owned<cl_kernel> read_tiles_ = make_kernel(program_, "read_tiles");
     const Owned<cl_mem> sums_ = make_buffer(sums_bytes);
+    Owned<cl_kernel> fma_fp32_;
     Owned<cl_kernel> fma_fp64_;
+    Owned<cl_kernel> fill_tiles_;
+    Owned<cl_kernel> read_tiles_;
     Owned<cl_mem> buffer_;
     std::uint32_t tiles_ = 0;
 };

@@ -1,0 +1,23 @@
+// Controls a stand-in for libnvidia-ml.so.1. A test links it, so the probe's dlopen finds it
+// already loaded. An empty value is answered with "not supported".
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <string>
+
+namespace retime::kernels::testing {
+
+struct NvmlState {
+    bool driver_loaded = true;
+    std::string pci = "0000:65:00.0";
+    unsigned smi_index = 3;
+    std::optional<unsigned> compute_processes = 0;
+    std::deque<unsigned> busy_percents = {0};  // one for each question; the last one stays
+    std::optional<unsigned long long> throttle_reasons = 0;
+    std::optional<unsigned> clock_megahertz;
+};
+
+NvmlState& nvml_state();
+
+}  // namespace retime::kernels::testing
