@@ -1,0 +1,33 @@
+// cc_config.xml, as the client reads it.
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "retime/boinc/scanner.hpp"
+
+namespace retime::boinc {
+
+struct ProjectExclusion {
+    std::string url;
+    Exclusion rule;
+};
+
+struct ClientConfig {
+    bool use_all_gpus = false;
+    bool no_gpus = false;
+    bool abort_jobs_on_exit = false;  // set anywhere in the file, even where it would be ignored
+    std::set<CardId> ignored;
+    std::map<Vendor, std::set<int>> declared;  // by <coproc>, which overrides detection
+    std::vector<ProjectExclusion> exclusions;
+    std::optional<Problem> problem;
+    std::optional<std::size_t> options_end;  // offsets of the closing tags
+    std::optional<std::size_t> root_end;
+};
+
+ClientConfig parse_client_config(std::string_view text);
+
+// `text`, a config without problems or empty, with more elements among its options.
+std::string with_options(std::string_view text, std::string_view elements);
+
+}  // namespace retime::boinc

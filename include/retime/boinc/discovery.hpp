@@ -1,0 +1,23 @@
+// Finds data folders, and the clients that are running in them.
+#pragma once
+
+#include <optional>
+
+#include "retime/os/process.hpp"
+
+namespace retime::boinc {
+
+// By the lock and by /proc, since a client with allow_multiple_clients takes no lock. Throws if
+// there are several, or one that we cannot see.
+std::optional<os::Process> find_client(const os::Path& folder);
+
+// By /proc alone, and so safe while we hold the client's lock.
+std::vector<os::Process> clients_working_in(const os::Path& folder);
+
+std::vector<os::Process> all_clients();
+
+// The given folder, else the running client's, else the first of the usual places that holds a
+// state file. Canonical. Nothing only if none was given and none is found.
+std::optional<os::Path> locate_data_folder(const std::optional<os::Path>& given);
+
+}  // namespace retime::boinc

@@ -1,0 +1,16 @@
+// Gives a running client options that are not in its cc_config.xml, without editing that file.
+#pragma once
+
+#include "retime/boinc/rpc.hpp"
+
+namespace retime::boinc {
+
+// Makes the client read its config again, with `hiding` as extra exclusions until the next call.
+// For the length of one RPC a copy stands in for the file; a link to /etc is moved, not followed.
+void reload_config(Rpc& rpc, const os::Process& client, const os::Path& folder,
+                   const Wave& hiding = {});
+
+// Puts the real file back, if a run died while the copy stood in for it.
+void reinstate_config(const os::Path& folder);
+
+}  // namespace retime::boinc

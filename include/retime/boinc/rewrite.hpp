@@ -1,0 +1,29 @@
+// Turns changes into new texts for the client's files. Every edit is a splice.
+#pragma once
+
+#include <set>
+
+#include "retime/boinc/snapshot.hpp"
+#include "retime/model/plan.hpp"
+
+namespace retime::boinc {
+
+struct Edits {
+    std::vector<Change> changes;
+    std::set<TaskId> suspend;
+    std::set<TaskId> resume;
+};
+
+// The sources with the edits made. They are scanned again, and it throws unless the client would
+// find every task and every new value in them.
+Sources rewrite(const Snapshot& snapshot, const Edits& edits);
+
+// The changes whose new values these projects do not show.
+std::vector<const Change*> changes_missing_from(const std::vector<Project>& projects,
+                                                const std::vector<Change>& changes);
+
+// The unfinished tasks of `before` that `after` lacks.
+std::vector<TaskId> tasks_missing_from(const std::vector<Project>& after,
+                                       const std::vector<Project>& before);
+
+}  // namespace retime::boinc

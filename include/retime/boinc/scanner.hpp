@@ -1,0 +1,116 @@
+// Reads BOINC's not-quite-XML by the client's own rules, and keeps offsets so that edits can be
+// splices. Wherever the client would lose its place, or silently use a default, it notes a problem.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "retime/model/host.hpp"
+
+namespace retime::boinc {
+
+struct Problem {
+    std::size_t line = 0;
+    std::string cause;  // may name a tag, but never quotes text, which could be a password
+};
+
+class Scanner {
+public:
+    enum class Stray { derails, is_ignored };  // what the client does with text between elements
+
+    explicit Scanner(std::string_view text, Stray stray = Stray::derails);
+
+    // Moves to the next tag or text; false at the end.
+    bool next();
+
+    // Closing tags are "/name", and empty elements "name/".
+    bool at(std::string_view tag) const { return kind_ == Kind::tag && token_ == tag; }
+    std::size_t token_start() const { return start_; }
+    std::size_t token_end() const { return position_; }
+
+    // At an opening tag, offers each child to `read_child`, and skips those that it declines.
+    // Stops at the closing tag.
+    template <class Reader>
+    void children(Reader read_child) {
+        const Element element = open();
+        while (next_within(element)) {
+            if (!read_child()) skip();
+        }
+    }
+
+    // Likewise, but offers every tag at any depth, as the client does in parts of its files.
+    template <class Reader>
+    void descendants(Reader read_tag) {
+        const Element element = open();
+        while (next_within(element)) read_tag();
+    }
+
+    // Each reads the current element if it is called `name`, and says whether it was.
+    bool read(std::string_view name, std::string& text) {
+        return is_element(name) && read_text(text);
+    }
+    bool read(std::string_view name, bool& flag) { return is_element(name) && read_flag(flag); }
+    bool read(std::string_view name, int& number) { return at(name) && read_integer(number); }
+    bool read(std::string_view name, Stored<double>& number) {
+        return at(name) && read_real(number);
+    }
+    bool read(std::string_view name, double& number);
+    bool read(std::string_view name, Seconds& time);
+    bool skip_text(std::string_view name) { return at(name) && (content(), true); }
+
+    // Skips the current element.
+    void skip();
+
+    // Moves past the next `closing`, whatever comes before it.
+    void skip_raw(std::string_view closing);
+
+    void complain(std::size_t offset, std::string cause);
+    const std::optional<Problem>& problem() const { return problem_; }
+
+private:
+    enum class Kind { end, tag, text, cdata };
+    struct Element {
+        std::string name;
+        std::size_t start = 0;
+    };
+    struct Content {
+        std::string_view text;
+        bool is_literal = false;
+    };
+
+    bool is_element(std::string_view name) const {
+        return kind_ == Kind::tag && token_.starts_with(name) &&
+               (token_.size() == name.size() || token_.substr(name.size()) == "/");
+    }
+    bool closes(std::string_view name) const;
+    bool finish();
+    bool scan_tag();
+    Element open() const { return {std::string{token_}, start_}; }
+    bool next_within(const Element& element);
+    std::optional<std::string_view> plain_content();
+    std::optional<Content> content();
+    void skip_to_end_of(const Element& element, std::string_view cause);
+    std::optional<std::string_view> number_text();
+    bool read_text(std::string& text);
+    bool read_flag(bool& flag);
+    bool read_integer(int& number);
+    bool read_real(Stored<double>& number);
+
+    std::string_view text_;
+    Stray stray_;
+    std::size_t position_ = 0;
+    std::size_t start_ = 0;
+    Kind kind_ = Kind::end;
+    std::string_view token_;
+    std::string spaced_tag_;  // backs token_ when the tag's name is not one run of the text
+    int depth_ = 0;
+    std::optional<Problem> problem_;
+};
+
+std::size_t line_at(std::string_view text, std::size_t offset);
+
+// Makes text safe to put inside an element.
+std::string escaped(std::string_view text);
+
+}  // namespace retime::boinc

@@ -1,0 +1,35 @@
+// The commands. Each fills in the report, and throws an Error if it fails or defers.
+#pragma once
+
+#include <map>
+
+#include "retime/boinc/supervisor.hpp"
+#include "retime/plan/planner.hpp"
+#include "retime/report/report.hpp"
+
+namespace retime::commands {
+
+struct Options {
+    std::optional<os::Path> data_folder;
+    bool json = false;
+    bool quiet = false;
+    bool dry_run = false;
+    bool force = false;
+    bool detailed_exit_code = false;
+    std::map<CardId, Flops> given_speeds;
+    plan::Policy policy;
+    Seconds max_loss{120};
+    Seconds wait{600};
+    bool allow_card_change = false;
+    boinc::SupervisorCommands supervisor;
+    bool include_cpu = false;
+    os::Path probe_folder;
+    Seconds probe_timeout{30};
+};
+
+void status(const Options& options, report::Report& report);
+void probe(const Options& options, report::Report& report);
+void fix(const Options& options, report::Report& report);
+void undo(const Options& options, report::Report& report);
+
+}  // namespace retime::commands

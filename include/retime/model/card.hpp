@@ -1,0 +1,65 @@
+// A GPU as BOINC sees it, and how fast we believe it to be.
+#pragma once
+
+#include <array>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "retime/model/units.hpp"
+
+namespace retime {
+
+enum class Vendor { nvidia, amd, intel };
+inline constexpr std::array all_vendors{Vendor::nvidia, Vendor::amd, Vendor::intel};
+
+// BOINC numbers each vendor's cards from 0.
+struct CardId {
+    Vendor vendor = Vendor::nvidia;
+    int number = 0;
+    auto operator<=>(const CardId&) const = default;
+};
+
+enum class CardUse {
+    used,
+    lesser,   // not equivalent to the best card, and use_all_gpus is off
+    ignored,  // by ignore_*_dev or no_gpus
+};
+
+struct Card {
+    CardId id;
+    std::string name;
+    Flops peak;
+    CardUse use = CardUse::used;
+    bool best = false;  // the one card that the client describes to servers
+    bool has_opencl = false;
+    std::string pci;  // "0000:01:00"; BOINC records it for NVIDIA only
+    std::string driver;
+};
+
+enum class Source { measured, given, nominal };
+
+struct Speed {
+    Source source = Source::nominal;
+    Flops fp32;
+    std::optional<Flops> fp64;
+    std::optional<double> bytes_per_second;
+    std::optional<double> noise;  // of fp32, relative
+    std::optional<double> share_of_peak;
+    std::string backend;
+    bool doubtful = false;  // measured, but while busy, throttled or not surely identified
+    std::string note;       // why it is nominal or doubtful
+};
+
+using Speeds = std::map<CardId, Speed>;
+
+Speed nominal_speed(const Card& card, std::string why);
+
+std::string_view to_string(Vendor vendor);
+std::string_view to_string(Source source);
+std::string_view to_string(CardUse use);
+std::string to_string(CardId id);
+std::optional<Vendor> parse_vendor(std::string_view name);
+
+}  // namespace retime

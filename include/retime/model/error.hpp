@@ -1,0 +1,45 @@
+// The one exception type. Its message says what failed and on which file; its remedy, what to do.
+#pragma once
+
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+namespace retime {
+
+// Each value is the exit code.
+enum class Failure {
+    usage = 64,
+    bad_input = 65,
+    no_data = 66,
+    unavailable = 69,
+    bug = 70,
+    io = 74,
+    deferred = 75,
+    permission = 77,
+    configuration = 78,
+    left_stopped = 80,
+};
+
+class Error : public std::runtime_error {
+public:
+    Error(Failure failure, const std::string& message, std::string remedy = {},
+          std::string finding = {})
+        : std::runtime_error(message),
+          failure_(failure),
+          remedy_(std::move(remedy)),
+          finding_(std::move(finding)) {}
+
+    Failure failure() const { return failure_; }
+    const std::string& remedy() const { return remedy_; }
+
+    // The code of the finding that this failure amounts to, if any.
+    const std::string& finding() const { return finding_; }
+
+private:
+    Failure failure_;
+    std::string remedy_;
+    std::string finding_;
+};
+
+}  // namespace retime

@@ -1,0 +1,127 @@
+// A BOINC host as plain values: its cards, projects and tasks, and where each number is stored.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "retime/model/card.hpp"
+#include "retime/model/units.hpp"
+
+namespace retime {
+
+struct Span {
+    std::size_t offset = 0;
+    std::size_t length = 0;
+};
+
+// A number in one of the client's files. Without a length, the file lacks the element, `value` is
+// the client's default, and the offset is where the element would go.
+template <class Unit>
+struct Stored {
+    Unit value{};
+    Span span;
+    bool present() const { return span.length > 0; }
+};
+
+struct Resources {
+    std::optional<Vendor> vendor;  // none for CPUs, and for coprocessors that we do not know
+    double gpus = 0;
+    double cpus = 1;
+    Stored<Flops> flops;
+};
+
+struct AppVersion {
+    std::string app;
+    int number = 0;
+    std::string plan_class;
+    std::string platform;
+    Resources resources;
+};
+
+struct Workunit {
+    std::string name;
+    std::string app;
+    Ops estimate;
+    Stored<Ops> bound;
+    std::optional<Resources> own_resources;  // from client 8.2; replaces the version's
+};
+
+struct Progress {
+    int slot = 0;
+    Seconds elapsed{};
+    Seconds saved{};           // elapsed time at the last checkpoint
+    double fraction_done = 0;  // as the app reported it, never as the client invents it
+    Seconds fraction_done_at{};
+    std::optional<int> card;  // known only while the task runs
+};
+
+struct Task {
+    std::string name;
+    std::size_t workunit = 0;  // indexes into the project
+    std::size_t version = 0;
+    bool finished = false;
+    bool suspended = false;
+    Span suspension;  // the element that suspends it, or else the place for one
+    WallTime received{};
+    WallTime deadline{};
+    std::optional<Progress> progress;
+};
+
+struct LoggedJob {
+    Ops estimate;
+    Flops flops;  // in force when it ran
+    Seconds elapsed{};
+};
+
+struct Exclusion {
+    std::optional<Vendor> vendor;  // each part that is absent matches everything
+    std::optional<int> card;
+    std::string app;
+};
+
+struct Project {
+    std::string url;
+    std::string name;
+    bool anonymous = false;  // its versions come from app_info.xml
+    bool uses_dcf = true;
+    Stored<double> dcf{1.0, {}};
+    std::vector<AppVersion> versions;
+    std::vector<Workunit> workunits;
+    std::vector<Task> tasks;
+    std::vector<Exclusion> exclusions;
+    std::vector<LoggedJob> recent_jobs;
+
+    const Resources& resources_of(const Task& task) const;
+};
+
+struct Host {
+    std::vector<Card> cards;
+    std::vector<Project> projects;
+};
+
+// Task names repeat across projects.
+struct TaskId {
+    std::string project;
+    std::string name;
+    auto operator<=>(const TaskId&) const = default;
+};
+
+// Calls `visit` with the project and the task, if there is such a task.
+template <class AnyHost, class Visit>
+void with_task(AnyHost& host, const TaskId& id, Visit visit) {
+    const auto project = std::ranges::find(host.projects, id.project, &Project::url);
+    if (project == host.projects.end()) return;
+    const auto task = std::ranges::find(project->tasks, id.name, &Task::name);
+    if (task != project->tasks.end()) visit(*project, *task);
+}
+
+// Unique within a project: "search 108 cuda x86_64-pc-linux-gnu".
+std::string key_of(const AppVersion& version);
+
+// For people: "search 1.08 (cuda)".
+std::string label_of(const AppVersion& version);
+
+}  // namespace retime

@@ -1,0 +1,79 @@
+// Everything needed to put a client back as it was, by this run or, after a crash, by the next.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "retime/model/host.hpp"
+
+namespace retime {
+
+// A pid alone may be reused; with its boot and start time it names one process for ever.
+struct ProcessId {
+    int pid = 0;
+    std::string birth;
+    bool operator==(const ProcessId&) const = default;
+};
+
+struct Launch {
+    std::string program;
+    std::vector<std::string> arguments;  // from argv[0]
+    std::vector<std::string> environment;
+    std::string output;  // files to append to; empty for none
+    std::string errors;
+    int nice = 0;
+    int io_priority = 0;
+    unsigned umask = 022;
+    std::vector<int> cpus;
+};
+
+enum class SupervisorKind { none, system_unit, user_unit, init_script, commands };
+
+struct Supervision {
+    SupervisorKind kind = SupervisorKind::none;
+    std::string unit;
+    Launch launch;  // with no supervisor
+};
+
+enum class Activity { tasks, gpu, network };
+enum class RunMode { always = 1, automatic = 2, never = 3 };
+
+// A timed run mode, which the client forgets at a restart.
+struct Snooze {
+    Activity activity = Activity::gpu;
+    RunMode mode = RunMode::never;
+    WallTime until{};
+};
+
+// A running GPU task and the cards that it is on.
+struct Seat {
+    TaskId task;
+    std::string app;
+    Vendor vendor = Vendor::nvidia;
+    double gpus = 1;
+    std::vector<int> cards;
+};
+
+// Tasks to resume together, and the cards to hide from them so that they land where they were.
+struct Wave {
+    std::vector<Seat> seats;
+    std::vector<CardId> hidden;
+};
+
+enum class Stage {
+    parked,    // GPU work may be paused, but nobody has asked the client to stop
+    stopping,  // from here on, a stopped client is ours to start
+};
+
+struct Journal {
+    Stage stage = Stage::parked;
+    ProcessId client;
+    Supervision supervision;
+    WallTime parked_until{};  // tells our pause from a snooze that the user set later
+    std::vector<Snooze> snoozes;
+    std::vector<Wave> waves;
+    std::vector<TaskId> held;  // suspended by us, never by the user
+};
+
+}  // namespace retime

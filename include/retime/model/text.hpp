@@ -1,0 +1,33 @@
+// Figures and names as people read them.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+#include "retime/model/units.hpp"
+
+namespace retime {
+
+// "45 s", "20 min", "2.3 h", "4.0 days".
+std::string duration_text(Seconds time);
+
+// "1 task", "3 tasks".
+std::string count_of(std::size_t count, std::string_view noun);
+
+// Shows control characters and bytes that are not UTF-8 as \xNN, so that a name from a project
+// cannot steer a terminal or forge a line.
+std::string printable(std::string_view text);
+
+std::string_view trimmed(std::string_view text);
+
+inline bool contains(std::string_view text, std::string_view part) {
+    return text.find(part) != std::string_view::npos;
+}
+
+std::string lower_case(std::string_view text);
+
+// Takes the text before the next `separator` off the front of `rest`.
+std::string_view take_until(std::string_view& rest, char separator);
+
+}  // namespace retime

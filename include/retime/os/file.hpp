@@ -1,0 +1,74 @@
+// Reading files that may be hostile, and replacing files so that a crash leaves the old or the new.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace retime::os {
+
+using Path = std::filesystem::path;
+
+inline constexpr std::size_t mebibyte = std::size_t{1024} * 1024;
+
+struct FileStatus {
+    uid_t owner = 0;
+    gid_t group = 0;
+    mode_t permissions = 0;
+    dev_t device = 0;
+    ino_t inode = 0;
+    std::size_t size = 0;
+    std::int64_t changed_ns = 0;
+    bool operator==(const FileStatus&) const = default;
+};
+
+struct File {
+    Path path;
+    std::string text;
+    FileStatus status;
+};
+
+// Each gives nothing if the file does not exist, and refuses anything but a regular file.
+std::optional<File> read_file(const Path& path, std::size_t size_limit);
+std::optional<File> read_tail(const Path& path, std::size_t size);
+
+std::optional<FileStatus> status_of(const Path& path);
+
+// With every link followed.
+Path resolved(const Path& path);
+
+// Whether anything has this name, even a link that leads nowhere.
+bool name_exists(const Path& path);
+
+// A complete and synced file beside `target`, which takes its place on commit and else vanishes.
+class Replacement {
+public:
+    // The file gets the owner and permissions of `like`.
+    Replacement(Path target, std::string_view text, const FileStatus& like);
+    Replacement(const Replacement&) = delete;
+    ~Replacement();
+
+    // `renamed` is called once the file is in place, which it stays even if the last sync fails.
+    void commit(const std::function<void()>& renamed = [] {});
+
+private:
+    Path target_;
+    Path temporary_;
+};
+
+// Each of these is durable when it returns.
+void rename_file(const Path& from, const Path& to);
+void remove_file(const Path& path);
+void make_folder(const Path& path);
+
+std::vector<Path> entries_of(const Path& folder);
+
+std::uintmax_t free_space(const Path& folder);
+
+}  // namespace retime::os

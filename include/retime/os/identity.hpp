@@ -1,0 +1,41 @@
+// Who we act as. A data folder belongs to a user who runs strangers' code, so root works in it as
+// that user, and is root again only for the few calls inside an AsRoot.
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "retime/os/file.hpp"
+
+namespace retime::os {
+
+struct Credentials {
+    uid_t user = 0;
+    gid_t group = 0;
+    std::vector<gid_t> groups;
+};
+
+// Does nothing unless we are root. Refuses a folder of root's that others may write to.
+void act_as_owner_of(const Path& folder);
+
+Credentials acting_credentials();
+bool started_as_root();
+bool has_set_root_aside();
+
+std::optional<std::string> home_of(uid_t user);
+
+// Does nothing unless root was set aside.
+class AsRoot {
+public:
+    AsRoot();
+    AsRoot(const AsRoot&) = delete;
+    ~AsRoot();
+
+private:
+    uid_t acting_user_;
+};
+
+}  // namespace retime::os

@@ -1,0 +1,21 @@
+// Locks that the kernel releases when we die.
+#pragma once
+
+#include <optional>
+
+#include "retime/os/descriptor.hpp"
+#include "retime/os/file.hpp"
+
+namespace retime::os {
+
+// flock on the folder itself, so that taking it leaves nothing on disk. Nothing if it is held.
+std::optional<Descriptor> lock_folder(const Path& folder);
+
+// The fcntl lock that the BOINC client takes. Nothing if it is held.
+std::optional<Descriptor> lock_file(const Path& path);
+
+// The pid that holds that lock; 0 if it is in a pid namespace that we cannot see. Closing any
+// descriptor of a file drops our own lock on it, so never ask while holding one.
+std::optional<int> lock_holder(const Path& path);
+
+}  // namespace retime::os

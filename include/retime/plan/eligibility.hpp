@@ -1,0 +1,14 @@
+// Which cards the client may give to a task.
+#pragma once
+
+#include <vector>
+
+#include "retime/model/host.hpp"
+
+namespace retime::plan {
+
+// In device order; empty for CPU work.
+std::vector<CardId> eligible_cards(const std::vector<Card>& cards, const Project& project,
+                                   const AppVersion& version, const Resources& resources);
+
+}  // namespace retime::plan

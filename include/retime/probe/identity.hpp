@@ -1,0 +1,23 @@
+// Which of the probes' devices is which of BOINC's cards.
+#pragma once
+
+#include "retime/probe/device.hpp"
+
+namespace retime::probe {
+
+struct Match {
+    std::vector<Device> candidates;
+    bool sure = true;
+};
+
+// By PCI address where both sides have one, else by name and order. `cards` is all of the host's.
+Match match_card(const Card& card, const std::vector<Card>& cards, const Inventory& inventory,
+                 Backend backend);
+
+// The host's GPUs, numbered as a client would number them, for when there is no client.
+std::vector<Card> cards_in(const Inventory& inventory);
+
+// Changes when the card or its driver does, and so keys the cache of speeds.
+std::string fingerprint(const Card& card);
+
+}  // namespace retime::probe

@@ -1,0 +1,45 @@
+// Our own records, in retime/retime.db inside the data folder. Reading never creates anything.
+#pragma once
+
+#include <memory>
+
+#include "retime/model/journal.hpp"
+#include "retime/model/ledger.hpp"
+#include "retime/os/file.hpp"
+
+namespace retime::store {
+
+class Database;
+
+class Store {
+public:
+    explicit Store(const os::Path& data_folder);
+    Store(const Store&) = delete;
+    ~Store();
+
+    // Only root and the folder's owner may read it; to others it is empty.
+    bool is_hidden() const { return hidden_; }
+
+    std::optional<Speed> cached_speed(const std::string& fingerprint);
+    void cache_speed(CardId card, const std::string& fingerprint, const Speed& speed, WallTime now);
+
+    Ledger ledger(std::optional<Field> only = std::nullopt);
+    void replace_ledger(const Ledger& ledger);
+
+    std::optional<Journal> open_journal();
+    void write_journal(const Journal& journal);
+    void close_journal(std::optional<WallTime> restarted);
+    std::optional<WallTime> last_restart();
+
+    // Keeps a copy as <label>.<time>.xml, and drops the oldest copies with that label.
+    void back_up(const std::string& label, std::string_view text, WallTime now);
+
+private:
+    Database& for_writing();
+
+    os::Path folder_;
+    std::unique_ptr<Database> database_;
+    bool hidden_ = false;
+};
+
+}  // namespace retime::store

@@ -1,0 +1,38 @@
+find_package(fmt REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(SQLite3 REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(libmd REQUIRED IMPORTED_TARGET libmd)
+pkg_check_modules(tinyxml2 REQUIRED IMPORTED_TARGET tinyxml2)
+
+# A module is a folder here, with its interface under include/retime. It uses only earlier ones.
+function(add_module name)
+  cmake_parse_arguments(module "" "" "USES;LIBRARIES" ${ARGN})
+  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  list(TRANSFORM module_USES PREPEND retime_)
+  add_library(retime_${name} STATIC ${sources})
+  target_include_directories(retime_${name} PUBLIC ${PROJECT_SOURCE_DIR}/include)
+  target_link_libraries(retime_${name} PUBLIC ${module_USES} fmt::fmt PRIVATE ${module_LIBRARIES})
+endfunction()
+
+add_module(model)
+add_module(plan USES model)
+add_module(os USES model)
+add_module(boinc USES os LIBRARIES PkgConfig::libmd PkgConfig::tinyxml2)
+add_module(probe USES os LIBRARIES nlohmann_json::nlohmann_json)
+add_module(store USES os LIBRARIES SQLite::SQLite3 nlohmann_json::nlohmann_json)
+add_module(report USES model LIBRARIES nlohmann_json::nlohmann_json)
+add_module(commands USES plan boinc probe store report)
+add_module(cli USES commands LIBRARIES CLI11::CLI11)
+
+file(RELATIVE_PATH probe_dir_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBEXECDIR}/boinc-retime)
+target_compile_definitions(retime_probe PRIVATE RETIME_PROBE_DIR_FROM_BIN="${probe_dir_from_bin}")
+target_compile_definitions(retime_cli PRIVATE RETIME_VERSION="${PROJECT_VERSION}")
+
+add_executable(boinc-retime cli/main.cpp)
+target_link_libraries(boinc-retime PRIVATE retime_cli)
+install(TARGETS boinc-retime)
+
+add_subdirectory(kernels)

@@ -1,0 +1,44 @@
+#include "retime/boinc/app_info.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "retime/boinc/state_file.hpp"
+#include "well_formed.hpp"
+
+namespace retime::boinc {
+namespace {
+
+std::string read_name(Scanner& scanner) {
+    std::string name;
+    scanner.children([&] { return scanner.read("name", name); });
+    return name;
+}
+
+}  // namespace
+
+AppInfo parse_app_info(std::string_view text,
+                       const std::function<bool(const std::string&)>& file_exists) {
+    AppInfo info;
+    std::set<std::string> apps;
+    std::set<std::string> files;
+    Scanner scanner{text};
+    while (scanner.next() && !scanner.at("/app_info")) {
+        if (scanner.at("app")) {
+            apps.insert(read_name(scanner));
+        } else if (scanner.at("file_info") || scanner.at("file")) {
+            if (auto name = read_name(scanner); file_exists(name)) files.insert(std::move(name));
+        } else if (scanner.at("app_version")) {
+            std::vector<std::string> needed;
+            AppVersion version = read_app_version(scanner, &needed);
+            const bool complete =
+                scanner.at("/app_version") && apps.contains(version.app) &&
+                std::ranges::all_of(needed, [&](const auto& name) { return files.contains(name); });
+            if (complete) info.versions.push_back(std::move(version));
+        }
+    }
+    info.problem = first_problem(scanner, text);
+    return info;
+}
+
+}  // namespace retime::boinc

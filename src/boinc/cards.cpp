@@ -1,0 +1,181 @@
+#include "retime/boinc/cards.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <tuple>
+
+#include "retime/model/error.hpp"
+#include "retime/model/number.hpp"
+#include "retime/model/text.hpp"
+
+namespace retime::boinc {
+namespace {
+
+constexpr int most_cards_of_a_vendor = 256;
+
+// What the client itself puts where it cannot work out a peak.
+constexpr Flops placeholder_peak{1e11};
+
+struct Record {
+    Card card;
+    int count = 1;
+    int generation = 0;  // capability, OpenCL version or FP64 support: what "best" goes by first
+    double memory = 0;
+};
+
+int opencl_generation(std::string_view version) {  // "OpenCL 2.1 AMD-APP"
+    take_until(version, ' ');
+    const int major = parse_number<unsigned char>(take_until(version, '.')).value_or(0);
+    return 100 * major + parse_number<unsigned char>(take_until(version, ' ')).value_or(0);
+}
+
+// The vendors' records share most of their fields, and use none for two things.
+Record read_record(Scanner& scanner, Vendor vendor) {
+    Record record{.card = {.id = {vendor, -1}}};
+    Card& card = record.card;
+    const bool is_cuda = scanner.at("coproc_cuda");
+    int major = 0, minor = 0, domain = 0, bus = -1, device = 0;
+    std::string version;
+    scanner.descendants([&] {
+        if (scanner.at("coproc_opencl")) {
+            scanner.descendants([] {});
+            return card.has_opencl = true;
+        }
+        return scanner.read("name", card.name) || scanner.read("count", record.count) ||
+               scanner.read("peak_flops", card.peak.value) ||
+               scanner.read("device_num", card.id.number) || scanner.read("major", major) ||
+               scanner.read("minor", minor) || scanner.read("doublePrecision", major) ||
+               scanner.read("opencl_device_version", version) ||
+               scanner.read(is_cuda ? "available_ram" : "localRAM", record.memory) ||
+               scanner.read("global_mem_size", record.memory) ||
+               scanner.read("domain_id", domain) || scanner.read("bus_id", bus) ||
+               scanner.read("device_id", device) || scanner.read("drvVersion", card.driver) ||
+               scanner.read("CALVersion", card.driver) ||
+               scanner.read("opencl_driver_version", card.driver);
+    });
+    record.generation =
+        version.empty() ? 100 * (major & 0xff) + (minor & 0xff) : opencl_generation(version);
+    if (bus >= 0) card.pci = fmt::format("{:04x}:{:02x}:{:02x}", domain, bus, device);
+    if (card.peak < Flops{1e6} || card.peak > Flops{1e30}) card.peak = placeholder_peak;
+    return record;
+}
+
+std::optional<Vendor> native_record_at(const Scanner& scanner) {
+    if (scanner.at("coproc_cuda")) return Vendor::nvidia;
+    if (scanner.at("coproc_ati")) return Vendor::amd;
+    return std::nullopt;
+}
+
+std::optional<Vendor> opencl_record_at(const Scanner& scanner) {
+    if (scanner.at("nvidia_opencl")) return Vendor::nvidia;
+    if (scanner.at("ati_opencl")) return Vendor::amd;
+    if (scanner.at("intel_gpu_opencl")) return Vendor::intel;
+    return std::nullopt;
+}
+
+// CUDA or CAL decides which cards there are; OpenCL does so only where they found none.
+std::vector<Record> merged(std::vector<Record> native, std::vector<Record> opencl) {
+    for (std::size_t i = 0; i < opencl.size(); ++i) {
+        Card& card = opencl[i].card;
+        card.has_opencl = true;
+        if (card.id.number < 0) card.id.number = static_cast<int>(i);
+    }
+    for (std::size_t i = 0; i < native.size(); ++i) {
+        Card& card = native[i].card;
+        card.id.number = static_cast<int>(i);
+        for (const Record& twin : opencl) {
+            if (twin.card.id != card.id) continue;
+            card.has_opencl = true;
+            card.driver += " " + twin.card.driver;
+        }
+    }
+    return native.empty() ? std::move(opencl) : std::move(native);
+}
+
+// Speed has no say in which cards the client takes to be equivalent. That is the whole trouble.
+void choose_cards(std::vector<Record>& records, const ClientConfig& config) {
+    const auto rank = [](const Record& record) {
+        return std::tuple{record.generation, record.memory, record.card.peak};
+    };
+    Record* best = nullptr;
+    for (Record& record : records) {
+        if (config.no_gpus || config.ignored.contains(record.card.id)) {
+            record.card.use = CardUse::ignored;
+        } else if (best == nullptr || rank(record) > rank(*best)) {
+            best = &record;
+        }
+    }
+    if (best != nullptr) best->card.best = true;
+    for (Record& record : records) {
+        Card& card = record.card;
+        if (const auto declared = config.declared.find(card.id.vendor);
+            declared != config.declared.end()) {
+            card.use = declared->second.contains(card.id.number) ? CardUse::used : CardUse::ignored;
+        } else if (card.use == CardUse::used) {
+            const bool equivalent = record.generation == best->generation &&
+                                    record.memory >= 0.7 * best->memory &&
+                                    record.memory <= 1.4 * best->memory;
+            if (!equivalent && !config.use_all_gpus) card.use = CardUse::lesser;
+        }
+    }
+}
+
+}  // namespace
+
+std::vector<Card> parse_cards(std::string_view text, std::string_view origin,
+                              const ClientConfig& config) {
+    std::map<Vendor, std::vector<Record>> native;
+    std::map<Vendor, std::vector<Record>> opencl;
+    Scanner scanner{text};
+    while (scanner.next() && !scanner.at("coprocs")) {
+    }
+    if (!scanner.at("coprocs")) scanner.complain(0, "there is no <coprocs>");
+    const auto add = [&](std::map<Vendor, std::vector<Record>>& lists,
+                         std::optional<Vendor> vendor) {
+        if (!vendor) return;
+        if (lists[*vendor].size() == most_cards_of_a_vendor) {
+            scanner.complain(scanner.token_start(),
+                             fmt::format("there are more than {} cards", most_cards_of_a_vendor));
+        } else {
+            lists[*vendor].push_back(read_record(scanner, *vendor));
+        }
+    };
+    scanner.descendants([&] {
+        if (scanner.at("warning")) scanner.skip_raw("</warning>");
+        add(native, native_record_at(scanner));
+        add(opencl, opencl_record_at(scanner));
+    });
+    if (const auto& problem = scanner.problem()) {
+        throw Error(Failure::bad_input,
+                    fmt::format("{}, line {}: {}", origin, problem->line, problem->cause),
+                    "the client writes this file afresh at each start; `boinc --detect_gpus --dir "
+                    "DIR` does so too");
+    }
+
+    std::vector<Card> cards;
+    for (const Vendor vendor : all_vendors) {
+        auto records = merged(std::move(native[vendor]), std::move(opencl[vendor]));
+        choose_cards(records, config);
+        for (Record& record : records) cards.push_back(std::move(record.card));
+    }
+    std::ranges::stable_sort(cards, {}, &Card::id);
+    const auto repeats = std::ranges::unique(cards, {}, &Card::id);
+    cards.erase(repeats.begin(), repeats.end());
+    return cards;
+}
+
+bool read_card_summary(Scanner& scanner, std::vector<Card>& cards) {
+    const auto vendor = scanner.at("coproc_intel_gpu") ? Vendor::intel : native_record_at(scanner);
+    if (!vendor) return false;
+    Record record = read_record(scanner, *vendor);
+    record.card.pci.clear();
+    std::erase_if(cards, [&](const Card& card) { return card.id.vendor == vendor; });
+    for (int number = 0; number < std::min(record.count, most_cards_of_a_vendor); ++number) {
+        record.card.id.number = number;
+        cards.push_back(record.card);
+    }
+    return true;
+}
+
+}  // namespace retime::boinc

@@ -1,0 +1,116 @@
+#include "retime/boinc/discovery.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <set>
+
+#include "retime/boinc/names.hpp"
+#include "retime/model/error.hpp"
+#include "retime/os/lock.hpp"
+
+namespace retime::boinc {
+namespace {
+
+// People rename the program, to boinc2 or boinc-7.20, so this goes by what it is not.
+bool is_client_name(std::string_view name) {
+    constexpr std::string_view relatives[] = {"boinccmd", "boincmgr",   "boincscr",
+                                              "boinctui", "boinctasks", "boinc-retime"};
+    return name.starts_with("boinc") &&
+           std::ranges::none_of(relatives,
+                                [&](std::string_view other) { return name.starts_with(other); });
+}
+
+bool is_client(const os::Process& process) {
+    if (!is_client_name(process.name())) return false;
+    const auto program = process.program();  // a script's is its interpreter
+    return program && is_client_name(program->filename().native()) &&
+           !has_flag(process.arguments(), "detect_gpus");
+}
+
+bool holds_state(const os::Path& folder) {
+    return os::name_exists(folder / "client_state.xml") ||
+           os::name_exists(folder / "client_state_next.xml");
+}
+
+std::optional<os::Path> folder_of_running_client() {
+    std::set<std::string> folders;
+    for (const os::Process& client : all_clients()) {
+        const auto folder = client.folder();
+        const auto user = client.credentials();
+        const auto status = folder ? os::status_of(*folder) : std::nullopt;
+        // Anyone can call a program boinc and run it in someone else's folder.
+        if (status && user && (user->user == status->owner || user->user == 0) &&
+            client.works_in(*status)) {
+            folders.insert(*folder);
+        }
+    }
+    if (folders.size() > 1) {
+        throw Error(Failure::usage,
+                    fmt::format("clients are running in {}", fmt::join(folders, " and ")),
+                    "choose one with --data-dir");
+    }
+    return folders.empty() ? std::nullopt : std::optional<os::Path>{*folders.begin()};
+}
+
+std::optional<os::Path> usual_folder() {
+    std::vector<os::Path> places{"/var/lib/boinc", "/var/lib/boinc-client"};
+    if (const char* home = std::getenv("HOME"))
+        places.push_back(os::Path{home} / ".var/app/edu.berkeley.BOINC");
+    const auto place = std::ranges::find_if(places, holds_state);
+    return place == places.end() ? std::nullopt : std::optional{*place};
+}
+
+}  // namespace
+
+std::vector<os::Process> all_clients() {
+    std::vector<os::Process> clients = os::Process::all();
+    std::erase_if(clients, [](const os::Process& process) { return !is_client(process); });
+    // A client forks to run benchmarks and to start apps.
+    std::set<int> pids;
+    for (const os::Process& client : clients) pids.insert(client.id().pid);
+    std::erase_if(clients,
+                  [&](const os::Process& process) { return pids.contains(process.parent()); });
+    return clients;
+}
+
+std::vector<os::Process> clients_working_in(const os::Path& folder) {
+    const auto status = os::status_of(folder);
+    std::vector<os::Process> clients = all_clients();
+    std::erase_if(clients,
+                  [&](const os::Process& client) { return !status || !client.works_in(*status); });
+    return clients;
+}
+
+std::optional<os::Process> find_client(const os::Path& folder) {
+    const auto holder = os::lock_holder(folder / "lockfile");
+    if (holder && *holder <= 0) {
+        throw Error(
+            Failure::unavailable,
+            fmt::format("a client that cannot be seen from here is using {}", folder.native()),
+            "run boinc-retime where that client's process is visible");
+    }
+    if (auto client = holder ? os::Process::find(*holder) : std::nullopt) return client;
+    auto clients = clients_working_in(folder);
+    if (clients.size() > 1) {
+        throw Error(Failure::unavailable,
+                    fmt::format("{} clients are running in {}", clients.size(), folder.native()),
+                    "give each client a data folder of its own");
+    }
+    return clients.empty() ? std::nullopt : std::optional{std::move(clients.front())};
+}
+
+std::optional<os::Path> locate_data_folder(const std::optional<os::Path>& given) {
+    auto folder = given ? given : folder_of_running_client();
+    if (!folder) folder = usual_folder();
+    if (!folder) return std::nullopt;
+    std::error_code error;
+    if (!os::status_of(*folder) || !std::filesystem::is_directory(*folder, error)) {
+        throw Error(Failure::no_data, fmt::format("{} is not a folder", folder->native()),
+                    "name BOINC's data folder with --data-dir");
+    }
+    return os::resolved(*folder);
+}
+
+}  // namespace retime::boinc

@@ -1,0 +1,57 @@
+#include "retime/boinc/live.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace retime::boinc {
+namespace {
+
+// For an app that reports nothing, the client shows a curve that creeps towards 1.
+bool is_invented(const ActiveTask& active, const Project& project, const Task& task) {
+    const Seconds estimate =
+        project.workunits[task.workunit].estimate / project.resources_of(task).flops.value;
+    return active.elapsed > Seconds{60} &&
+           std::abs(1 - std::exp(-active.elapsed / estimate) - active.fraction_done) < 1e-4;
+}
+
+}  // namespace
+
+void add_live_progress(Host& host, const std::vector<ActiveTask>& running) {
+    for (const ActiveTask& active : running) {
+        with_task(host, active.id, [&](const Project& project, Task& task) {
+            Progress& progress = task.progress ? *task.progress : task.progress.emplace();
+            progress.slot = active.slot;
+            progress.elapsed = active.elapsed;
+            if (!is_invented(active, project, task)) {
+                progress.fraction_done = active.fraction_done;
+                progress.fraction_done_at = active.elapsed;
+            }
+            if (!active.cards.empty()) progress.card = active.cards.front();
+        });
+    }
+}
+
+std::vector<Seat> seats_of(const Host& host, const std::vector<ActiveTask>& running) {
+    std::vector<Seat> seats;
+    for (const ActiveTask& active : running) {
+        if (!active.in_memory || !active.scheduled || active.cards.empty()) continue;
+        with_task(host, active.id, [&](const Project& project, const Task& task) {
+            const Resources& resources = project.resources_of(task);
+            if (!resources.vendor) return;
+            seats.push_back({active.id, project.versions[task.version].app, *resources.vendor,
+                             resources.gpus, active.cards});
+        });
+    }
+    return seats;
+}
+
+std::vector<Snooze> snoozes_of(const ClientStatus& status, WallTime now) {
+    std::vector<Snooze> snoozes;
+    for (const auto& [activity, mode] : status.modes) {
+        if (mode.remaining > Seconds{0})
+            snoozes.push_back({activity, mode.current, now + mode.remaining});
+    }
+    return snoozes;
+}
+
+}  // namespace retime::boinc

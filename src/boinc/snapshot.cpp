@@ -1,0 +1,202 @@
+#include "retime/boinc/snapshot.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "retime/boinc/app_info.hpp"
+#include "retime/boinc/cards.hpp"
+#include "retime/boinc/job_log.hpp"
+#include "retime/boinc/names.hpp"
+#include "retime/boinc/state_file.hpp"
+#include "retime/model/error.hpp"
+#include "retime/model/text.hpp"
+#include "retime/os/clock.hpp"
+
+namespace retime::boinc {
+namespace {
+
+constexpr std::size_t jobs_to_fit = 50;
+constexpr std::size_t job_log_tail = 32'768;
+
+// The one that the client would load. Where that is the previous copy, something is badly wrong,
+// and the user must hear of it.
+os::File read_state_file(const os::Path& folder, bool client_is_running) {
+    std::optional<os::File> file;
+    os::wait_until(
+        [&] {
+            file = os::read_file(folder / "client_state_next.xml", largest_state_file);
+            if (!file || reason_to_ignore(file->text))
+                file = os::read_file(folder / "client_state.xml", largest_state_file);
+            return file.has_value();
+        },
+        Seconds{client_is_running ? 2 : 0});
+    if (!file) {
+        throw Error(Failure::no_data,
+                    fmt::format("there is no client_state.xml in {}", folder.native()),
+                    "name BOINC's data folder with --data-dir");
+    }
+    if (auto problem = reason_to_ignore(file->text)) {
+        problem->cause += ", so the client ignores it";
+        reject_state(file->path.native(), *problem);
+    }
+    return std::move(*file);
+}
+
+os::Path project_folder(const os::Path& folder, const Project& project) {
+    return folder / "projects" / file_stem(project.url);
+}
+
+Finding unreadable(const os::Path& path, const Problem& problem) {
+    return {"config-unreadable", Severity::warning,
+            fmt::format("{}, line {}: {}", path.native(), problem.line, problem.cause),
+            "mend that line; until then the file is taken as the client reads it"};
+}
+
+std::optional<Problem> adopt_app_info(const os::Path& folder, Project& project,
+                                      std::string_view text) {
+    AppInfo info = parse_app_info(text, [&](const std::string& name) {
+        return os::status_of(project_folder(folder, project) / name).has_value();
+    });
+    // The client's own copy of a version has the shares that app_config.xml gave it.
+    for (AppVersion& version : info.versions) {
+        for (const AppVersion& copy : project.versions) {
+            if (copy.app != version.app || copy.number != version.number ||
+                copy.plan_class != version.plan_class ||
+                copy.resources.vendor != version.resources.vendor) {
+                continue;
+            }
+            version.resources.gpus = copy.resources.gpus;
+            version.resources.cpus = copy.resources.cpus;
+        }
+    }
+    project.anonymous = true;
+    project.versions = std::move(info.versions);
+    return info.problem;
+}
+
+void add_projects(Snapshot& snapshot, StateRecord& state, const Sources& sources) {
+    for (ProjectRecord& record : state.projects) {
+        if (const auto info = sources.app_infos.find(record.project.url);
+            info != sources.app_infos.end()) {
+            if (const auto problem =
+                    adopt_app_info(snapshot.folder, record.project, info->second.text)) {
+                snapshot.findings.push_back(unreadable(info->second.path, *problem));
+            }
+        }
+        snapshot.host.projects.push_back(link_tasks(std::move(record), state, snapshot.doomed));
+    }
+}
+
+void add_config(Snapshot& snapshot) {
+    const auto file = os::read_file(snapshot.folder / "cc_config.xml", largest_other_file);
+    if (!file) return;
+    snapshot.config = parse_client_config(file->text);
+    if (const auto& problem = snapshot.config.problem)
+        snapshot.findings.push_back(unreadable(file->path, *problem));
+    for (const ProjectExclusion& exclusion : snapshot.config.exclusions) {
+        for (Project& project : snapshot.host.projects) {
+            if (comparable_url(project.url) == comparable_url(exclusion.url))
+                project.exclusions.push_back(exclusion.rule);
+        }
+    }
+}
+
+void add_cards(Snapshot& snapshot, std::vector<Card> summary) {
+    const os::Path path = snapshot.folder / "coproc_info.xml";
+    if (const auto file = os::read_file(path, largest_other_file)) {
+        snapshot.host.cards = parse_cards(file->text, path.native(), snapshot.config);
+    } else if (!summary.empty()) {
+        snapshot.host.cards = std::move(summary);
+        snapshot.findings.push_back(
+            {"cards-unknown", Severity::warning,
+             fmt::format("{} is missing, so each card is taken to be like its vendor's best",
+                         path.native()),
+             "start the client once, or give the cards' speeds with --speed"});
+    }
+    for (const Card& card : snapshot.host.cards) {
+        if (card.use != CardUse::lesser) continue;
+        snapshot.findings.push_back(
+            {"card-unused", Severity::info,
+             fmt::format("{} ({}) idles, as BOINC thinks it a lesser card", to_string(card.id),
+                         card.name),
+             "set use_all_gpus in cc_config.xml, restart the client, then run boinc-retime fix"});
+    }
+}
+
+void add_history(Snapshot& snapshot, Project& project) {
+    const std::string stem = file_stem(project.url);
+    if (!project.tasks.empty() &&
+        !os::name_exists(snapshot.folder / fmt::format("account_{}.xml", stem))) {
+        snapshot.doomed.push_back(
+            fmt::format("all tasks of {}, as its account file is missing", project.name));
+    }
+    if (project.uses_dcf) {
+        if (const auto log = os::read_tail(snapshot.folder / fmt::format("job_log_{}.txt", stem),
+                                           job_log_tail)) {
+            project.recent_jobs = parse_job_log(log->text, jobs_to_fit);
+        }
+    }
+    for (Task& task : project.tasks) {
+        if (!task.progress) continue;
+        const auto saved = read_checkpoint(snapshot.folder, task.progress->slot, task.name);
+        if (saved && saved->saved > task.progress->saved) task.progress = saved;
+    }
+}
+
+}  // namespace
+
+Snapshot read_snapshot(const os::Path& folder, bool client_is_running) {
+    Snapshot snapshot{folder, {read_state_file(folder, client_is_running), {}}};
+    Sources& sources = snapshot.sources;
+    StateRecord state = parse_state(sources.state.text, sources.state.path.native());
+    for (const ProjectRecord& record : state.projects) {
+        if (auto info = os::read_file(project_folder(folder, record.project) / "app_info.xml",
+                                      largest_other_file)) {
+            sources.app_infos.emplace(record.project.url, std::move(*info));
+        }
+    }
+    add_projects(snapshot, state, sources);
+    add_config(snapshot);
+    add_cards(snapshot, std::move(state.cards));
+    for (Project& project : snapshot.host.projects) add_history(snapshot, project);
+    if (!snapshot.doomed.empty()) {
+        snapshot.findings.push_back(
+            {"tasks-would-be-discarded", Severity::error,
+             fmt::format("at its next start the client would discard {}{}", snapshot.doomed.front(),
+                         snapshot.doomed.size() > 1
+                             ? fmt::format(", and {} more", snapshot.doomed.size() - 1)
+                             : ""),
+             "put back what is missing before the client starts again"});
+    }
+    return snapshot;
+}
+
+void check_state_file(const os::Path& folder) {
+    const os::File file = read_state_file(folder, false);
+    parse_state(file.text, file.path.native());
+}
+
+std::vector<Project> load_projects(const os::Path& folder, const Sources& sources) {
+    Snapshot snapshot{folder};
+    StateRecord state = parse_state(sources.state.text, sources.state.path.native());
+    add_projects(snapshot, state, sources);
+    return std::move(snapshot.host.projects);
+}
+
+std::optional<Progress> read_checkpoint(const os::Path& folder, int slot, std::string_view task) {
+    const auto file = os::read_tail(
+        folder / "slots" / std::to_string(slot) / "boinc_task_state.xml", os::mebibyte);
+    if (!file) return std::nullopt;
+    Progress progress{.slot = slot};
+    std::string name;
+    for (Scanner scanner{file->text}; scanner.next();) {
+        std::ignore = scanner.read("result_name", name) ||
+                      scanner.read("checkpoint_elapsed_time", progress.saved) ||
+                      scanner.read("fraction_done", progress.fraction_done);
+    }
+    progress.elapsed = progress.fraction_done_at = progress.saved;
+    return name == task ? std::optional{progress} : std::nullopt;
+}
+
+}  // namespace retime::boinc

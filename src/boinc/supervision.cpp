@@ -1,0 +1,150 @@
+// Works out who started a client, and whether we could start it again.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "retime/boinc/discovery.hpp"
+#include "retime/boinc/names.hpp"
+#include "retime/boinc/supervisor.hpp"
+#include "retime/model/error.hpp"
+#include "retime/model/number.hpp"
+#include "retime/model/text.hpp"
+#include "systemd.hpp"
+
+namespace retime::boinc {
+namespace {
+
+[[noreturn]] void refuse(
+    std::string_view why,
+    std::string remedy =
+        "give --stop-command and --start-command, or stop the client yourself and run this again") {
+    throw Error(Failure::unavailable, fmt::format("the client could not be started again: {}", why),
+                std::move(remedy));
+}
+
+void require_root(std::string_view supervisor) {
+    if (os::started_as_root()) return;
+    throw Error(Failure::permission, fmt::format("only root can stop and start {}", supervisor),
+                "run as root, or give --stop-command and --start-command");
+}
+
+// Cron, a terminal or a desktop can be the service around a client without being its supervisor.
+bool supervises(const Unit& unit, const os::Process& client) {
+    const auto main = parse_number<int>(unit["MainPID"]);
+    const std::string name = lower_case(unit.name.substr(0, unit.name.find('@')));
+    if (main == client.id().pid || (contains(name, "boinc") && !contains(name, "retime")))
+        return true;
+    if (main == client.parent() && main != 0)
+        refuse(fmt::format("it is a child of {}, which may do other work too", unit.name));
+    return false;
+}
+
+Supervision by_unit(const Unit& unit, const os::Process& client) {
+    if (!unit.of_user) require_root(unit.name);
+    if (unit["Transient"] == "yes")
+        refuse(fmt::format("{} is transient, and would vanish", unit.name));
+    if (unit["LoadState"] != "loaded" || unit["CanStart"] != "yes")
+        refuse(fmt::format("systemd would not start {}", unit.name));
+    const std::string group = client.control_group();
+    if (os::Process::self().control_group() == group)
+        refuse(fmt::format("stopping {} would stop this run too", unit.name));
+    for (const os::Process& other : all_clients()) {
+        if (other.id() != client.id() && other.control_group() == group)
+            refuse(fmt::format("{} runs other clients too", unit.name));
+    }
+    return {unit.of_user ? SupervisorKind::user_unit : SupervisorKind::system_unit, unit.name, {}};
+}
+
+bool started_by_init_script(const os::Process& client) {
+    const auto pid_file = os::read_tail("/var/run/boinc.pid", 64);
+    return pid_file && parse_number<int>(trimmed(pid_file->text)) == client.id().pid &&
+           os::name_exists(init_script);
+}
+
+// A service that ends with this run takes everything that the run started with it.
+void require_lasting_surroundings() {
+    const os::Process self = os::Process::self();
+    const auto unit = service_of(self);
+    if (!unit || (*unit)["KillMode"] == "process" || (*unit)["KillMode"] == "none") return;
+    const auto main = parse_number<int>((*unit)["MainPID"]);
+    if ((*unit)["Type"] == "oneshot" || main == self.id().pid || main == self.parent()) {
+        refuse(fmt::format("it was started by hand, and systemd would kill it when {} ends",
+                           unit->name),
+               "set KillMode=process in that unit, or run the client as a service");
+    }
+}
+
+// Drops what was meant to happen once, and pins a relative --dir.
+std::vector<std::string> replayable(const std::vector<std::string>& arguments,
+                                    const os::Path& folder) {
+    constexpr std::pair<std::string_view, std::size_t> once[] = {{"attach_project", 2},
+                                                                 {"detach_project", 1},
+                                                                 {"reset_project", 1},
+                                                                 {"update_prefs", 1},
+                                                                 {"run_cpu_benchmarks", 0}};
+    std::vector<std::string> kept;
+    for (std::size_t i = 0; i < arguments.size(); ++i) {
+        const auto* action = std::ranges::find_if(
+            once, [&](const auto& flag) { return is_flag(arguments[i], flag.first); });
+        if (action != std::end(once)) {
+            i += action->second;
+        } else {
+            const bool is_relative_folder =
+                i > 0 && is_flag(arguments[i - 1], "dir") && !arguments[i].starts_with('/');
+            kept.push_back(is_relative_folder ? folder.native() : arguments[i]);
+        }
+    }
+    return kept;
+}
+
+Supervision by_ourselves(const os::Process& client, const os::Path& folder) {
+    if (client.is_first_in_its_namespace())
+        refuse("it is process 1, so its container would end with it");
+    if (!std::ranges::all_of(std::array{"pid", "mnt", "net"},
+                             [&](auto kind) { return client.shares_our_namespace(kind); }) ||
+        !client.shares_our_root()) {
+        refuse("it runs in a container or a sandbox");
+    }
+    if (const auto parent = os::Process::find(client.parent())) {
+        for (const std::string_view keeper :
+             {"supervisord", "runsv", "s6-supervise", "supervise-daemo"}) {
+            if (parent->name() == keeper) refuse(fmt::format("{} is in charge of it", keeper));
+        }
+    }
+    const auto user = client.credentials();
+    auto launch = client.launch();
+    if (!user || !launch || user->user != os::acting_credentials().user) {
+        refuse(
+            "it does not run as the owner of its data folder",
+            "stop the client yourself and run this again, or give the folder to the client's user");
+    }
+    if (const auto program = os::status_of(launch->program);
+        !program || (program->permissions & 0111) == 0) {
+        refuse(fmt::format("its program, {}, has gone", launch->program),
+               "install the client again");
+    }
+    require_lasting_surroundings();
+    launch->arguments = replayable(launch->arguments, folder);
+    return {SupervisorKind::none, {}, std::move(*launch)};
+}
+
+}  // namespace
+
+Supervision identify_supervision(const os::Process& client, const os::Path& folder,
+                                 const SupervisorCommands& commands) {
+    if (!commands.start.empty()) return {.kind = SupervisorKind::commands};
+    if (has_flag(client.arguments(), "launched_by_manager")) {
+        refuse(
+            "the BOINC Manager launched it, and would start another mid-edit",
+            "exit the Manager, letting it stop the client; run this again; then start the Manager");
+    }
+    if (const auto unit = service_of(client); unit && supervises(*unit, client))
+        return by_unit(*unit, client);
+    if (started_by_init_script(client)) {
+        require_root(init_script);
+        return {.kind = SupervisorKind::init_script};
+    }
+    return by_ourselves(client, folder);
+}
+
+}  // namespace retime::boinc

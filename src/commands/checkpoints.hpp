@@ -1,0 +1,30 @@
+// What a stop or a pause would throw away, and waiting until that is little enough.
+#pragma once
+
+#include "site.hpp"
+
+namespace retime::commands {
+
+enum class Disruption {
+    pause,  // takes GPU tasks out of memory
+    stop,   // takes all tasks out
+};
+
+struct Loss {
+    TaskId task;
+    Seconds unsaved{};
+    bool has_checkpointed = false;
+};
+
+// The tasks that would lose more than --max-loss, worst first.
+std::vector<Loss> excessive_losses(const Site& site, const View& view, Disruption disruption);
+
+// Returns when there are none, or after `patience`.
+void wait_for_checkpoints(Site& site, View& view, Disruption disruption, Seconds patience);
+
+// Says what is at stake on each side.
+Error deferral(const Site& site, const std::vector<Loss>& losses, Disruption disruption);
+
+bool runs_on_gpu(const Host& host, const TaskId& task);
+
+}  // namespace retime::commands

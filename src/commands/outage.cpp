@@ -1,0 +1,132 @@
+// Taking the client down. restore.cpp puts it back.
+#include "outage.hpp"
+
+#include <algorithm>
+
+#include "checkpoints.hpp"
+#include "reseat.hpp"
+#include "retime/boinc/reconfigure.hpp"
+#include "retime/os/clock.hpp"
+
+namespace retime::commands {
+namespace {
+
+// The pause runs out by itself if we die. It must outlast two rounds of probing.
+Seconds park_duration(const Options& options) {
+    return Seconds{180} + 4 * options.probe_timeout;
+}
+
+// The client kills an app that has not quit after 60 s.
+constexpr Seconds time_for_gpu_apps{70};
+constexpr Seconds time_for_cpu_apps{3};
+
+// The client may have read abort_jobs_on_exit from a file that has lost it since.
+bool config_is_newer_than(const os::Process& client, const os::Path& folder) {
+    const auto status = os::status_of(folder / "cc_config.xml");
+    constexpr Seconds clock_slack{0.05};
+    return !status ||
+           WallTime{std::chrono::nanoseconds{status->changed_ns}} > client.started() - clock_slack;
+}
+
+}  // namespace
+
+Outage::Outage(Site& site, Journal journal)
+    : site_(site),
+      journal_(std::move(journal)),
+      supervisor_(journal_.supervision, site.folder, site.options.supervisor) {}
+
+void Outage::during(Site& site, View& view, Journal journal,
+                    const std::function<void(Outage&)>& work) {
+    os::throw_if_interrupted();
+    journal.parked_until = os::now() + park_duration(site.options);
+    Outage outage{site, std::move(journal)};
+    site.store.write_journal(outage.journal_);
+    std::exception_ptr failure;
+    try {
+        work(outage);
+    } catch (...) {
+        failure = std::current_exception();
+    }
+    view.rpc.reset();
+    outage.end();
+    if (failure) std::rethrow_exception(failure);
+    if (outage.edited_ && outage.shown_)
+        confirm(site, *outage.shown_, outage.before_, outage.changes_);
+}
+
+void Outage::park(View& view, bool everything) {
+    site_.progress.show("Pausing the tasks");
+    boinc::Rpc& rpc = *view.rpc;
+    std::set<TaskId> on_gpus;
+    bool cpus_are_busy = false;
+    for (const boinc::ActiveTask& task : view.active) {
+        if (runs_on_gpu(view.snapshot.host, task.id)) {
+            on_gpus.insert(task.id);
+        } else {
+            cpus_are_busy = cpus_are_busy || task.busy;
+        }
+    }
+    const auto pause = [&](Activity activity) {
+        rpc.set_mode(activity, RunMode::never,
+                     std::max(journal_.parked_until - os::now(), Seconds{1}));
+    };
+    pause(Activity::gpu);
+    if (everything && cpus_are_busy) pause(Activity::tasks);
+
+    // The client would notice an exit only at its next poll, a second later.
+    const bool pids_are_ours = view.client->shares_our_namespace("pid");
+    const auto have_left = [&](bool cpu_tasks_too) {
+        return std::ranges::none_of(rpc.active_tasks(), [&](const boinc::ActiveTask& task) {
+            const bool lingers = on_gpus.contains(task.id) ? task.busy || task.in_memory
+                                                           : cpu_tasks_too && task.busy;
+            return lingers && (!pids_are_ours || os::Process::find(task.pid));
+        });
+    };
+    os::wait_until([&] { return have_left(false); }, time_for_gpu_apps, Seconds{0.02});
+    if (everything)
+        os::wait_until([&] { return have_left(true); }, time_for_cpu_apps, Seconds{0.02});
+}
+
+void Outage::stop(View& view) {
+    site_.progress.show("Stopping the client");
+    if (config_is_newer_than(*view.client, site_.folder))
+        boinc::reload_config(*view.rpc, *view.client, site_.folder);
+    supervisor_.vouch();
+    os::throw_if_interrupted();
+    journal_.stage = Stage::stopping;
+    site_.store.write_journal(journal_);
+    // A stop that has been asked for cannot be called off, only seen through.
+    const os::Uninterruptible shield;
+    supervisor_.stop(*view.client, *view.rpc);
+}
+
+void Outage::edit(const std::function<std::vector<Change>(boinc::Snapshot&)>& decide) {
+    site_.progress.show("Editing the state file");
+    const os::Descriptor lock = lock_out_clients(site_.folder);
+    boinc::Snapshot snapshot = boinc::read_snapshot(site_.folder, false);
+    if (!snapshot.doomed.empty()) {
+        throw Error(Failure::left_stopped,
+                    "the client was left stopped, as it would discard " + snapshot.doomed.front(),
+                    "put back what is missing, then run this again");
+    }
+    boinc::Edits edits{decide(snapshot)};
+    hold(tasks_to_hold(snapshot.host, journal_));
+    edits.suspend.insert(journal_.held.begin(), journal_.held.end());
+    commit(site_, snapshot, edits);
+    edited_ = true;
+    before_ = std::move(snapshot.host.projects);
+    changes_ = std::move(edits.changes);
+}
+
+// Into the journal first: a suspension that is not there would pass for the user's own.
+void Outage::hold(const std::vector<TaskId>& tasks) {
+    if (tasks.empty()) return;
+    std::set<TaskId> held(journal_.held.begin(), journal_.held.end());
+    held.insert(tasks.begin(), tasks.end());
+    Journal next = journal_;
+    next.held.assign(held.begin(), held.end());
+    site_.store.write_journal(next);
+    journal_ = std::move(next);
+}
+
+}  // namespace retime::commands

@@ -1,0 +1,51 @@
+// The stretch for which a running client is paused or stopped. The journal is on disk before each
+// step, so that `end` can be this run's or, after a crash, the next one's.
+#pragma once
+
+#include <functional>
+
+#include "commit.hpp"
+#include "retime/boinc/supervisor.hpp"
+
+namespace retime::commands {
+
+class Outage {
+public:
+    // Writes the journal, does `work`, and puts the client back whether or not that throws.
+    static void during(Site& site, View& view, Journal journal,
+                       const std::function<void(Outage&)>& work);
+
+    // Does nothing unless an earlier run left its journal open.
+    static void finish_abandoned(Site& site);
+
+    // Pauses GPU work and waits for the cards to be free. With `everything`, CPU work too: the
+    // client sleeps six seconds on its way out if any app is still there.
+    void park(View& view, bool everything);
+
+    void stop(View& view);
+
+    // Reads the stopped client's files and makes the changes that `decide` gives for them.
+    void edit(const std::function<std::vector<Change>(boinc::Snapshot&)>& decide);
+
+private:
+    Outage(Site& site, Journal journal);
+
+    void end();
+    std::optional<os::Process> surviving_client();
+    void start_again();
+    void make_ready_to_start();
+    void settle();
+    void unpark(boinc::Rpc& rpc);
+    void hold(const std::vector<TaskId>& tasks);
+    void release_in_file();
+
+    Site& site_;
+    Journal journal_;
+    boinc::Supervisor supervisor_;
+    bool edited_ = false;
+    std::vector<Project> before_;  // for confirming the edit
+    std::vector<Change> changes_;
+    std::optional<std::vector<Project>> shown_;
+};
+
+}  // namespace retime::commands

@@ -1,0 +1,95 @@
+#include "preflight.hpp"
+
+#include <fmt/format.h>
+
+#include "retime/boinc/live.hpp"
+#include "retime/boinc/names.hpp"
+#include "retime/model/text.hpp"
+#include "retime/os/clock.hpp"
+#include "retime/plan/seating.hpp"
+
+namespace retime::commands {
+namespace {
+
+void refuse_if_a_stop_loses_tasks(const View& view) {
+    const auto arguments = view.client->arguments();
+    const bool on_command_line = boinc::has_flag(arguments, "abort_jobs_on_exit");
+    if (on_command_line || view.snapshot.config.abort_jobs_on_exit) {
+        throw Error(
+            Failure::unavailable,
+            fmt::format(
+                "abort_jobs_on_exit is set {}, so stopping the client would abort every task",
+                on_command_line ? "on the client's command line" : "in cc_config.xml"),
+            on_command_line ? "clear it with `boinccmd --read_cc_config`, then restart the client "
+                              "without that flag"
+                            : "remove it from cc_config.xml",
+            "abort-on-exit");
+    }
+    if (!view.snapshot.doomed.empty()) {
+        throw Error(
+            Failure::unavailable,
+            fmt::format("a restart would make the client discard {}", view.snapshot.doomed.front()),
+            "put back what is missing, then run this again");
+    }
+}
+
+// The client's last save, our backup and the new file.
+void require_room(const View& view) {
+    const std::uintmax_t needed = 3 * view.snapshot.sources.state.text.size() + os::mebibyte;
+    if (os::free_space(view.snapshot.folder) >= needed) return;
+    throw Error(Failure::io,
+                fmt::format("{} has too little space to stop the client safely",
+                            view.snapshot.folder.native()),
+                fmt::format("free at least {} MiB", needed / os::mebibyte + 1));
+}
+
+void give_up_seat(Site& site, const Seat& seat, std::string_view why) {
+    const auto message = fmt::format("{} cannot be kept on {}:{}, as {}", seat.task.name,
+                                     to_string(seat.vendor), fmt::join(seat.cards, ","), why);
+    if (!site.options.allow_card_change) {
+        throw Error(Failure::deferred, message,
+                    "run again when it has finished, or with --allow-card-change; some apps fail "
+                    "on another card");
+    }
+    site.note({"card-changed", Severity::warning, message, "check that the task goes on"});
+}
+
+std::vector<Wave> plan_seating(Site& site, const View& view, Disruption disruption) {
+    const boinc::Snapshot& snapshot = view.snapshot;
+    std::vector<Seat> seats = boinc::seats_of(snapshot.host, view.active);
+    std::erase_if(seats, [&](const Seat& seat) {
+        // A mere pause does not make the client read its configuration again.
+        if (disruption == Disruption::pause || plan::can_return(snapshot.host, seat)) return false;
+        give_up_seat(site, seat, "cc_config.xml now keeps it off that card");
+        return true;
+    });
+    std::vector<Wave> waves = plan::plan_waves(snapshot.host, std::move(seats));
+    for (Wave& wave : waves) {
+        if (wave.hidden.empty() || !snapshot.config.problem) continue;
+        for (const Seat& seat : wave.seats) {
+            if (std::ranges::count(wave.hidden, seat.vendor, &CardId::vendor) == 0) continue;
+            give_up_seat(site, seat,
+                         "an earlier card has room and cc_config.xml is too damaged to hide it");
+        }
+        wave.hidden.clear();
+    }
+    return waves;
+}
+
+}  // namespace
+
+Journal plan_outage(Site& site, View& view, Disruption disruption) {
+    Journal journal{.client = view.client->id()};
+    if (disruption == Disruption::stop) {
+        refuse_if_a_stop_loses_tasks(view);
+        journal.supervision =
+            boinc::identify_supervision(*view.client, site.folder, site.options.supervisor);
+        require_room(view);
+    }
+    if (view.rpc_failure) throw Error{*view.rpc_failure};
+    journal.snoozes = boinc::snoozes_of(view.rpc->status(), os::now());
+    journal.waves = plan_seating(site, view, disruption);
+    return journal;
+}
+
+}  // namespace retime::commands

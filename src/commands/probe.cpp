@@ -1,0 +1,104 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "outage.hpp"
+#include "retime/boinc/discovery.hpp"
+#include "retime/probe/survey.hpp"
+#include "speed_book.hpp"
+#include "transaction.hpp"
+
+namespace retime::commands {
+namespace {
+
+// Devices that are none of BOINC's three vendors' GPUs.
+void add_other_devices(const Options& options, const probe::Programs& programs,
+                       const probe::Inventory& inventory, report::Report& report) {
+    std::map<std::string, int> counts;
+    for (const probe::Device& device : inventory.devices) {
+        if (device.is_cpu ? !options.include_cpu : device.vendor.has_value()) continue;
+        const std::string kind = device.is_cpu ? "cpu" : "other";
+        auto measured = options.dry_run ? probe::Measurement{{}, "this is a dry run"}
+                                        : programs.measure({device}).front();
+        report.devices.push_back(
+            {fmt::format("{}:{}", kind, counts[kind]++),
+             device.name,
+             std::nullopt,
+             std::move(measured.speed),
+             std::move(measured.failure),
+             {.pci = device.pci, .uuid = device.uuid, .opencl_index = device.index}});
+    }
+}
+
+void require_a_device(const probe::Inventory& inventory, const report::Report& report) {
+    if (!report.devices.empty()) return;
+    std::string message = "there is no GPU to measure";
+    for (const auto& [backend, failure] : inventory.failures)
+        message += fmt::format("; {}: {}", probe::to_string(backend), failure);
+    throw Error(Failure::unavailable, message,
+                "check the driver; --include-cpu measures OpenCL's CPU devices");
+}
+
+void probe_without_boinc(const Options& options, report::Report& report) {
+    report::ProgressLine progress{!options.quiet};
+    progress.show("Measuring");
+    const probe::Programs programs = probe_programs(options, {});
+    const probe::Inventory inventory = programs.list();
+    const std::vector<Card> cards = probe::cards_in(inventory);
+    const Speeds speeds =
+        probe::survey(cards, cards, {}, inventory, [&](const std::vector<probe::Device>& devices) {
+            return options.dry_run
+                       ? std::vector(devices.size(), probe::Measurement{{}, "this is a dry run"})
+                       : programs.measure(devices);
+        });
+    for (const Card& card : cards) {
+        report::Device& device = report.devices.emplace_back(describe(card, cards, inventory));
+        // Without BOINC there is no nominal figure to fall back on.
+        const Speed& speed = speeds.at(card.id);
+        if (speed.source == Source::measured) {
+            device.speed = speed;
+        } else {
+            device.failure = speed.note;
+        }
+    }
+    add_other_devices(options, programs, inventory, report);
+    require_a_device(inventory, report);
+}
+
+void measure_beside_client(Site& site, View& view, SpeedBook& speeds) {
+    auto journal = await_good_moment(site, view, Disruption::pause, [&] {
+        return view.rpc_failure ||
+               std::ranges::any_of(view.active, [&](const boinc::ActiveTask& task) {
+                   return task.in_memory && runs_on_gpu(view.snapshot.host, task.id);
+               });
+    });
+    if (!journal) return speeds.measure();
+    Outage::during(site, view, std::move(*journal), [&](Outage& outage) {
+        outage.park(view, false);
+        speeds.measure();
+    });
+}
+
+}  // namespace
+
+void probe(const Options& options, report::Report& report) {
+    const auto folder = boinc::locate_data_folder(options.data_folder);
+    if (!folder) return probe_without_boinc(options, report);
+
+    Site site{options, report, *folder, options.dry_run ? Access::look : Access::change};
+    View view = begin(site);
+    const std::vector<Card> cards = view.snapshot.host.cards;
+    require_known_cards(options, cards);
+    std::vector<Card> wanted = cards;
+    std::erase_if(wanted, [&](const Card& card) { return options.given_speeds.contains(card.id); });
+    SpeedBook speeds{site};
+    if (speeds.prepare(view, std::move(wanted)) && !options.dry_run) {
+        view = site.observe();
+        measure_beside_client(site, view, speeds);
+    }
+    speeds.speeds_of(cards);
+    add_other_devices(options, speeds.programs(), speeds.inventory(), report);
+    require_a_device(speeds.inventory(), report);
+}
+
+}  // namespace retime::commands

@@ -1,0 +1,123 @@
+#include "reseat.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "retime/boinc/reconfigure.hpp"
+#include "retime/os/clock.hpp"
+
+namespace retime::commands {
+namespace {
+
+// The client schedules once a second.
+constexpr Seconds time_to_start{10};
+
+// It may first sit out its CPU benchmark, or a start_delay.
+constexpr Seconds time_to_wake{90};
+
+const boinc::ActiveTask* find_active(const std::vector<boinc::ActiveTask>& active,
+                                     const Seat& seat) {
+    const auto found = std::ranges::find(active, seat.task, &boinc::ActiveTask::id);
+    return found == active.end() || found->finished ? nullptr : &*found;
+}
+
+bool is_running(const boinc::ActiveTask& task) {
+    return task.in_memory && task.scheduled;
+}
+
+class Usher {
+public:
+    Usher(Site& site, boinc::Rpc& rpc) : site_(site), rpc_(rpc) {}
+
+    void wait_until_seated(const Wave& wave) {
+        std::vector<boinc::ActiveTask> active;
+        const auto all_seated = [&] {
+            active = rpc_.active_tasks();
+            return std::ranges::all_of(wave.seats, [&](const Seat& seat) {
+                const auto* task = find_active(active, seat);
+                return task == nullptr || is_running(*task);
+            });
+        };
+        constexpr Seconds interval{0.02};
+        if (!os::wait_until(all_seated, may_wake_ ? time_to_start : Seconds{}, interval) &&
+            may_wake_ && rpc_.status().gpu_work_is_suspended) {
+            may_wake_ = os::wait_until(all_seated, time_to_wake, interval);
+        }
+        for (const Seat& seat : wave.seats) {
+            if (const auto* task = find_active(active, seat)) check(seat, *task);
+        }
+    }
+
+private:
+    void check(const Seat& seat, const boinc::ActiveTask& task) {
+        if (is_running(task) &&
+            (task.cards.empty() || std::ranges::is_permutation(task.cards, seat.cards)))
+            return;
+        const auto was = fmt::format("{} was on {}:{}", seat.task.name, to_string(seat.vendor),
+                                     fmt::join(seat.cards, ","));
+        site_.note(
+            {"card-changed", Severity::warning,
+             is_running(task)
+                 ? fmt::format("{} and is now on {}", was, fmt::join(task.cards, ","))
+                 : fmt::format("{}; the client has not resumed it, and will choose its card", was),
+             "check that the task goes on"});
+    }
+
+    Site& site_;
+    boinc::Rpc& rpc_;
+    bool may_wake_ = true;
+};
+
+}  // namespace
+
+std::vector<TaskId> tasks_to_hold(const Host& host, const Journal& journal) {
+    const auto is_snoozed = [&](Activity activity) {
+        return std::ranges::count(journal.snoozes, activity, &Snooze::activity) > 0;
+    };
+    const bool all = is_snoozed(Activity::tasks);
+    const bool all_on_gpus = all || is_snoozed(Activity::gpu);
+    std::set<std::optional<Vendor>> contested;
+    std::set<TaskId> first;  // they can start at once, as nothing else will
+    if (!journal.waves.empty()) {
+        const Wave& wave = journal.waves.front();
+        for (const Seat& seat : wave.seats) {
+            contested.insert(seat.vendor);
+            if (wave.hidden.empty() && !all_on_gpus) first.insert(seat.task);
+        }
+    }
+
+    std::vector<TaskId> held;
+    for (const Project& project : host.projects) {
+        for (const Task& task : project.tasks) {
+            const Resources& resources = project.resources_of(task);
+            const bool matters =
+                all || (all_on_gpus && resources.gpus > 0) || contested.contains(resources.vendor);
+            if (!matters || task.finished || task.suspended) continue;
+            if (TaskId id{project.url, task.name}; !first.contains(id))
+                held.push_back(std::move(id));
+        }
+    }
+    return held;
+}
+
+void release_tasks(Site& site, const os::Process& client, boinc::Rpc& rpc, const Journal& journal) {
+    std::set<TaskId> held(journal.held.begin(), journal.held.end());
+    if (held.empty()) return;
+    site.progress.show("Putting each task back on its card");
+    Usher usher{site, rpc};
+    bool hiding = false;
+    for (const Wave& wave : journal.waves) {
+        if (hiding || !wave.hidden.empty()) boinc::reload_config(rpc, client, site.folder, wave);
+        hiding = !wave.hidden.empty();
+        for (const Seat& seat : wave.seats) {
+            if (held.erase(seat.task) > 0) rpc.resume(seat.task);
+        }
+        usher.wait_until_seated(wave);
+    }
+    if (hiding) boinc::reload_config(rpc, client, site.folder);
+    for (const TaskId& task : held) rpc.resume(task);
+}
+
+}  // namespace retime::commands

@@ -1,0 +1,80 @@
+#include "site.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "retime/boinc/discovery.hpp"
+#include "retime/boinc/live.hpp"
+#include "retime/os/lock.hpp"
+
+namespace retime::commands {
+namespace {
+
+os::Descriptor enter(const os::Path& folder, Access access, report::Report& report) {
+    report.data_folder = folder;
+    os::act_as_owner_of(folder);
+    if (access == Access::look) return {};
+    if (os::status_of(folder).value().owner != os::acting_credentials().user) {
+        throw Error(Failure::permission, fmt::format("{} belongs to another user", folder.native()),
+                    "run as root or as the folder's owner");
+    }
+    auto lock = os::lock_folder(folder);
+    if (!lock)
+        throw Error(Failure::deferred,
+                    fmt::format("another run holds the lock on {}", folder.native()),
+                    "try again when it has finished");
+    return std::move(*lock);
+}
+
+}  // namespace
+
+Site::Site(const Options& chosen, report::Report& record, const os::Path& data_folder,
+           Access access)
+    : options(chosen),
+      report(record),
+      folder(data_folder),
+      lock_(enter(folder, access, record)),
+      store(folder),
+      progress(!chosen.quiet) {
+    report.min_headroom = options.policy.min_headroom;
+    if (store.is_hidden()) {
+        note({"records-unreadable", Severity::info,
+              "measured speeds and earlier edits are not taken into account",
+              "run as root or as the data folder's owner"});
+    }
+    if (access == Access::look && store.open_journal()) {
+        note({"run-unfinished", Severity::warning,
+              "a run is under way, or one died before it had put the client back",
+              "the next fix, undo or probe finishes it"});
+    }
+}
+
+View Site::observe() {
+    auto client = boinc::find_client(folder);
+    View view{boinc::read_snapshot(folder, client.has_value()), std::move(client)};
+    report.client_was_running = view.client.has_value();
+    for (const Finding& finding : view.snapshot.findings) note(finding);
+    if (!view.client) return view;
+    try {
+        view.active = view.rpc.emplace(*view.client, folder).active_tasks();
+        boinc::add_live_progress(view.snapshot.host, view.active);
+    } catch (const Error& error) {
+        // The files are enough to tell whether anything is needed.
+        view.rpc.reset();
+        view.rpc_failure = error;
+    }
+    return view;
+}
+
+void Site::note(Finding finding) {
+    if (std::ranges::count(report.findings, finding.message, &Finding::message) == 0)
+        report.findings.push_back(std::move(finding));
+}
+
+os::Path require_data_folder(const Options& options) {
+    if (const auto folder = boinc::locate_data_folder(options.data_folder)) return *folder;
+    throw Error(Failure::no_data, "no BOINC data folder was found", "name it with --data-dir");
+}
+
+}  // namespace retime::commands

@@ -1,0 +1,47 @@
+// What every command starts from: a data folder, entered as its owner, and a look at what is in it.
+#pragma once
+
+#include "retime/boinc/rpc.hpp"
+#include "retime/boinc/snapshot.hpp"
+#include "retime/commands/commands.hpp"
+#include "retime/report/progress.hpp"
+#include "retime/store/store.hpp"
+
+namespace retime::commands {
+
+enum class Access { look, change };
+
+// The files, and what a running client adds to them.
+struct View {
+    boinc::Snapshot snapshot;
+    std::optional<os::Process> client;
+    std::optional<boinc::Rpc> rpc;
+    std::optional<Error> rpc_failure;
+    std::vector<boinc::ActiveTask> active;
+};
+
+class Site {
+public:
+    // To change anything, this takes the lock against a second run.
+    Site(const Options& chosen, report::Report& record, const os::Path& data_folder, Access access);
+
+    View observe();
+
+    // Adds a finding, unless the report has it already.
+    void note(Finding finding);
+
+    const Options& options;
+    report::Report& report;
+    const os::Path folder;
+
+private:
+    os::Descriptor lock_;
+
+public:
+    store::Store store;
+    report::ProgressLine progress;
+};
+
+os::Path require_data_folder(const Options& options);
+
+}  // namespace retime::commands

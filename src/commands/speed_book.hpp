@@ -1,0 +1,49 @@
+// Each card's speed: given on the command line, else measured and cached, else nominal.
+#pragma once
+
+#include "retime/probe/programs.hpp"
+#include "site.hpp"
+
+namespace retime::commands {
+
+class SpeedBook {
+public:
+    explicit SpeedBook(Site& site) : site_(site) {}
+
+    // Also puts the cards into the report.
+    Speeds speeds_of(const std::vector<Card>& cards);
+
+    // Finds out, without disturbing the cards, which of these a probe could measure, and says
+    // whether there is any.
+    bool prepare(const View& view, std::vector<Card> wanted);
+
+    // Measures those cards, and caches each figure that is beyond doubt.
+    void measure();
+
+    // The cards in use whose speed has been neither given, cached nor tried.
+    std::vector<Card> unknown_among(const std::vector<Card>& cards);
+
+    const probe::Programs& programs() const { return programs_.value(); }
+    const probe::Inventory& inventory() const { return inventory_; }
+
+private:
+    std::optional<Speed> known_speed(const Card& card);
+
+    Site& site_;
+    std::optional<probe::Programs> programs_;
+    probe::Inventory inventory_;
+    std::vector<Card> cards_;
+    std::vector<Card> wanted_;
+    std::map<std::string, Speed> found_;  // by fingerprint
+};
+
+probe::Programs probe_programs(const Options& options,
+                               const std::vector<std::string>& client_environment);
+
+report::Device describe(const Card& card, const std::vector<Card>& cards,
+                        const probe::Inventory& inventory);
+
+// Throws if --speed names a card that is not among these.
+void require_known_cards(const Options& options, const std::vector<Card>& cards);
+
+}  // namespace retime::commands

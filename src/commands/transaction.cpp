@@ -1,0 +1,102 @@
+#include "transaction.hpp"
+
+#include "outage.hpp"
+#include "retime/boinc/discovery.hpp"
+#include "retime/boinc/live.hpp"
+#include "retime/os/clock.hpp"
+
+namespace retime::commands {
+namespace {
+
+// Puts the plan into the report, without its changes unless they are worth making.
+bool replan(Site& site, const View& view, Job& job) {
+    Plan& plan = site.report.plan = job.plan(view.snapshot);
+    if (view.client && !job.justifies_restart(plan)) plan.changes.clear();
+    return !plan.changes.empty();
+}
+
+void rehearse(Site& site, View& view, Job& job) {
+    if (!replan(site, view, job) || !view.client) return;
+    try {
+        plan_outage(site, view, Disruption::stop);
+        const auto losses = excessive_losses(site, view, Disruption::stop);
+        if (!losses.empty()) throw deferral(site, losses, Disruption::stop);
+    } catch (const Error& error) {
+        const bool may_pass = error.failure() == Failure::deferred;
+        site.note({error.finding().empty() ? "restart-blocked" : error.finding(),
+                   may_pass ? Severity::warning : Severity::error, error.what(), error.remedy()});
+    }
+}
+
+void edit_stopped(Site& site, View& view, Job& job) {
+    if (job.needs_idle_cards(view)) job.use_idle_cards();
+    if (!replan(site, view, job)) return;
+    {
+        // Reading again is not needed: commit refuses a file that has changed since.
+        const os::Descriptor lock = lock_out_clients(site.folder);
+        commit(site, view.snapshot, {site.report.plan.changes});
+    }
+    if (boinc::clients_working_in(site.folder).empty()) return;
+    throw Error(Failure::deferred,
+                "someone else started a client just as the edit was made, and it may have read the "
+                "old file",
+                "run this again");
+}
+
+void edit_running(Site& site, View& view, Job& job, Journal journal, bool needs_idle_cards) {
+    Outage::during(site, view, std::move(journal), [&](Outage& outage) {
+        if (needs_idle_cards) {
+            outage.park(view, false);
+            job.use_idle_cards();
+            if (!replan(site, view, job)) return;
+        }
+        outage.park(view, true);
+        outage.stop(view);
+        const std::vector<boinc::ActiveTask> last_seen = std::move(view.active);
+        view.snapshot = {};  // as large as the one that is about to be read
+        outage.edit([&](boinc::Snapshot& snapshot) {
+            boinc::add_live_progress(snapshot.host, last_seen);
+            site.report.plan = job.plan(snapshot);
+            return site.report.plan.changes;
+        });
+    });
+}
+
+}  // namespace
+
+View begin(Site& site) {
+    if (!site.options.dry_run) Outage::finish_abandoned(site);
+    return site.observe();
+}
+
+std::optional<Journal> await_good_moment(Site& site, View& view, Disruption disruption,
+                                         const std::function<bool()>& is_needed) {
+    const auto deadline = std::chrono::steady_clock::now() + site.options.wait;
+    while (view.client && is_needed()) {
+        Journal journal = plan_outage(site, view, disruption);
+        const auto losses = excessive_losses(site, view, disruption);
+        if (losses.empty()) return journal;
+        const Seconds patience = deadline - std::chrono::steady_clock::now();
+        if (patience <= Seconds{0}) throw deferral(site, losses, disruption);
+        wait_for_checkpoints(site, view, disruption, patience);
+        view = site.observe();
+    }
+    return std::nullopt;
+}
+
+void transact(Site& site, View view, Job& job) {
+    if (site.options.dry_run) return rehearse(site, view, job);
+    if (view.client && !replan(site, view, job)) return;
+    if (view.client) {
+        const bool needs_idle_cards = job.needs_idle_cards(view);
+        // Listing the cards can take seconds, in which tasks move on.
+        if (needs_idle_cards) view = site.observe();
+        if (auto journal = await_good_moment(site, view, Disruption::stop,
+                                             [&] { return replan(site, view, job); })) {
+            return edit_running(site, view, job, std::move(*journal), needs_idle_cards);
+        }
+    }
+    if (!view.client) edit_stopped(site, view, job);
+}
+
+}  // namespace retime::commands

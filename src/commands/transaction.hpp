@@ -1,0 +1,31 @@
+// The one path by which every edit reaches a client, running or stopped.
+#pragma once
+
+#include "preflight.hpp"
+
+namespace retime::commands {
+
+// What a command wants done. It is asked afresh whenever the files may have changed.
+class Job {
+public:
+    virtual ~Job() = default;
+
+    virtual Plan plan(const boinc::Snapshot& snapshot) = 0;
+    virtual bool justifies_restart(const Plan& plan) = 0;
+
+    // Whether it has something to do on idle cards first. It may look, but must not disturb them.
+    virtual bool needs_idle_cards(const View&) { return false; }
+    virtual void use_idle_cards() {}
+};
+
+// Finishes any open journal, then takes the first look.
+View begin(Site& site);
+
+void transact(Site& site, View view, Job& job);
+
+// Waits for checkpoints, looking again after each wait, until the client can be disturbed. Gives
+// nothing once it has stopped, or `is_needed` is false. Throws if it cannot be, or not in time.
+std::optional<Journal> await_good_moment(Site& site, View& view, Disruption disruption,
+                                         const std::function<bool()>& is_needed);
+
+}  // namespace retime::commands

@@ -1,0 +1,37 @@
+#include "retime/model/card.hpp"
+
+#include <fmt/core.h>
+
+namespace retime {
+
+Speed nominal_speed(const Card& card, std::string why) {
+    return {.source = Source::nominal, .fp32 = card.peak, .note = std::move(why)};
+}
+
+std::string_view to_string(Vendor vendor) {
+    constexpr std::array names{"nvidia", "amd", "intel"};
+    return names.at(static_cast<std::size_t>(vendor));
+}
+
+std::string_view to_string(Source source) {
+    constexpr std::array names{"measured", "given", "nominal"};
+    return names.at(static_cast<std::size_t>(source));
+}
+
+std::string_view to_string(CardUse use) {
+    constexpr std::array names{"used", "lesser", "ignored"};
+    return names.at(static_cast<std::size_t>(use));
+}
+
+std::string to_string(CardId id) {
+    return fmt::format("{}:{}", to_string(id.vendor), id.number);
+}
+
+std::optional<Vendor> parse_vendor(std::string_view name) {
+    for (const Vendor vendor : all_vendors) {
+        if (to_string(vendor) == name) return vendor;
+    }
+    return std::nullopt;
+}
+
+}  // namespace retime

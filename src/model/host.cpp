@@ -1,0 +1,23 @@
+#include "retime/model/host.hpp"
+
+#include <fmt/core.h>
+
+namespace retime {
+
+const Resources& Project::resources_of(const Task& task) const {
+    const auto& own = workunits[task.workunit].own_resources;
+    return own ? *own : versions[task.version].resources;
+}
+
+std::string key_of(const AppVersion& version) {
+    return fmt::format("{} {} {} {}", version.app, version.number,
+                       version.plan_class.empty() ? "cpu" : version.plan_class, version.platform);
+}
+
+std::string label_of(const AppVersion& version) {
+    auto label =
+        fmt::format("{} {}.{:02}", version.app, version.number / 100, version.number % 100);
+    return version.plan_class.empty() ? label : fmt::format("{} ({})", label, version.plan_class);
+}
+
+}  // namespace retime

@@ -1,0 +1,183 @@
+#include "retime/os/file.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "retime/model/error.hpp"
+#include "retime/os/descriptor.hpp"
+#include "retime/os/identity.hpp"
+
+namespace retime::os {
+namespace {
+
+FileStatus to_status(const struct stat& facts) {
+    return {facts.st_uid,
+            facts.st_gid,
+            facts.st_mode & 0777U,
+            facts.st_dev,
+            facts.st_ino,
+            static_cast<std::size_t>(facts.st_size),
+            facts.st_ctim.tv_sec * 1'000'000'000 + facts.st_ctim.tv_nsec};
+}
+
+bool means_absent(int error) {
+    return error == ENOENT || error == ENOTDIR;
+}
+
+enum class Excess { refuse, skip };
+
+std::optional<File> read_up_to(const Path& path, std::size_t limit, Excess excess) {
+    // Without O_NONBLOCK, a pipe of this name would hang the run.
+    const Descriptor file{::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)};
+    if (!file && means_absent(errno)) return std::nullopt;
+    struct stat facts {};
+    if (!file || ::fstat(file.get(), &facts) != 0) throw_errno("open", path.native());
+    if (!S_ISREG(facts.st_mode)) {
+        throw Error(Failure::bad_input, fmt::format("{} is not a regular file", path.native()));
+    }
+    File result{path, {}, to_status(facts)};
+    const std::size_t size = result.status.size;
+    if (size > limit && excess == Excess::refuse) {
+        throw Error(Failure::bad_input, fmt::format("{} is larger than the limit of {} MiB",
+                                                    path.native(), limit / mebibyte));
+    }
+
+    result.text.resize(std::min(size, limit));
+    const std::size_t start = size - result.text.size();
+    for (std::size_t done = 0; done < result.text.size();) {
+        const ssize_t count = ::pread(file.get(), &result.text[done], result.text.size() - done,
+                                      static_cast<off_t>(start + done));
+        if (count < 0) throw_errno("read", path.native());
+        if (count == 0) result.text.resize(done);
+        done += static_cast<std::size_t>(count);
+    }
+    return result;
+}
+
+void write_all(const Descriptor& file, std::string_view text, const Path& path) {
+    while (!text.empty()) {
+        const ssize_t count = ::write(file.get(), text.data(), text.size());
+        if (count < 0) throw_errno("write", path.native());
+        text.remove_prefix(static_cast<std::size_t>(count));
+    }
+}
+
+void copy_access(const Descriptor& file, const FileStatus& like, const Path& path) {
+    if (::fchmod(file.get(), like.permissions) != 0) throw_errno("set the mode of", path.native());
+    struct stat facts {};
+    if (::fstat(file.get(), &facts) != 0) throw_errno("examine", path.native());
+    if (facts.st_uid == like.owner && facts.st_gid == like.group) return;
+    const AsRoot root;  // safe: the descriptor is of a file that we have just created
+    if (::fchown(file.get(), like.owner, like.group) != 0)
+        throw_errno("set the owner of", path.native());
+}
+
+void sync_folder_of(const Path& path) {
+    const Path folder = path.parent_path();
+    const Descriptor handle{::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
+    // Some file systems cannot sync a folder, and say so with EINVAL.
+    if (!handle || (::fsync(handle.get()) != 0 && errno != EINVAL))
+        throw_errno("sync", folder.native());
+}
+
+}  // namespace
+
+std::optional<File> read_file(const Path& path, std::size_t size_limit) {
+    return read_up_to(path, size_limit, Excess::refuse);
+}
+
+std::optional<File> read_tail(const Path& path, std::size_t size) {
+    return read_up_to(path, size, Excess::skip);
+}
+
+std::optional<FileStatus> status_of(const Path& path) {
+    struct stat facts {};
+    if (::stat(path.c_str(), &facts) == 0) return to_status(facts);
+    if (!means_absent(errno)) throw_errno("examine", path.native());
+    return std::nullopt;
+}
+
+Path resolved(const Path& path) {
+    std::error_code error;
+    Path target = std::filesystem::canonical(path, error);
+    errno = error.value();
+    if (error) throw_errno("follow", path.native());
+    return target;
+}
+
+bool name_exists(const Path& path) {
+    struct stat facts {};
+    if (::lstat(path.c_str(), &facts) == 0) return true;
+    if (!means_absent(errno)) throw_errno("examine", path.native());
+    return false;
+}
+
+Replacement::Replacement(Path target, std::string_view text, const FileStatus& like)
+    : target_(std::move(target)), temporary_(target_.native() + ".retime-new") {
+    ::unlink(temporary_.c_str());  // left by a crash; O_EXCL reports any that will not go
+    const Descriptor file{
+        ::open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)};
+    if (!file) throw_errno("create", temporary_.native());
+    try {
+        write_all(file, text, temporary_);
+        copy_access(file, like, temporary_);
+        if (::fsync(file.get()) != 0) throw_errno("sync", temporary_.native());
+    } catch (...) {
+        ::unlink(temporary_.c_str());
+        throw;
+    }
+}
+
+Replacement::~Replacement() {
+    ::unlink(temporary_.c_str());
+}
+
+void Replacement::commit(const std::function<void()>& renamed) {
+    if (::rename(temporary_.c_str(), target_.c_str()) != 0)
+        throw_errno("replace", target_.native());
+    renamed();
+    sync_folder_of(target_);
+}
+
+void rename_file(const Path& from, const Path& to) {
+    if (::rename(from.c_str(), to.c_str()) != 0) throw_errno("replace", to.native());
+    sync_folder_of(to);
+}
+
+void remove_file(const Path& path) {
+    if (::unlink(path.c_str()) != 0 && errno != ENOENT) throw_errno("remove", path.native());
+    sync_folder_of(path);
+}
+
+void make_folder(const Path& path) {
+    if (::mkdir(path.c_str(), 0700) == 0) {
+        sync_folder_of(path);
+    } else if (errno != EEXIST) {
+        throw_errno("create", path.native());
+    }
+}
+
+std::vector<Path> entries_of(const Path& folder) {
+    std::vector<Path> entries;
+    std::error_code error;
+    for (std::filesystem::directory_iterator at{folder, error}, end; !error && at != end;
+         at.increment(error)) {
+        entries.push_back(at->path());
+    }
+    errno = error.value();
+    if (error && !means_absent(errno) && errno != ESRCH) throw_errno("list", folder.native());
+    return entries;
+}
+
+std::uintmax_t free_space(const Path& folder) {
+    struct statvfs facts {};
+    if (::statvfs(folder.c_str(), &facts) != 0) throw_errno("examine", folder.native());
+    return std::uintmax_t{facts.f_bavail} * facts.f_frsize;
+}
+
+}  // namespace retime::os

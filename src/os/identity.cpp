@@ -1,0 +1,86 @@
+#include "retime/os/identity.hpp"
+
+#include <fmt/core.h>
+#include <grp.h>
+#include <pwd.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+
+#include "retime/model/error.hpp"
+#include "retime/os/descriptor.hpp"
+
+namespace retime::os {
+namespace {
+
+Credentials credentials_for(const FileStatus& folder) {
+    const passwd* const account = ::getpwuid(folder.owner);
+    if (account == nullptr) {
+        constexpr gid_t nobody = 65534;
+        return {folder.owner, folder.group == 0 ? nobody : folder.group, {}};
+    }
+    Credentials owner{folder.owner, account->pw_gid, {}};
+    int count = 0;
+    while (::getgrouplist(account->pw_name, owner.group, owner.groups.data(), &count) < 0) {
+        owner.groups.resize(static_cast<std::size_t>(count));
+    }
+    owner.groups.resize(static_cast<std::size_t>(count));
+    return owner;
+}
+
+}  // namespace
+
+void act_as_owner_of(const Path& folder) {
+    if (::geteuid() != 0) return;
+    const auto status = status_of(folder);
+    if (!status) throw_errno("examine", folder.native());
+    if (status->owner == 0) {
+        const bool others_may_write = (status->permissions & S_IWOTH) != 0 ||
+                                      ((status->permissions & S_IWGRP) != 0 && status->group != 0);
+        if (!others_may_write) return;
+        throw Error(Failure::permission,
+                    fmt::format("{} belongs to root, but others may write to it", folder.native()),
+                    "give the folder to the user who runs the client");
+    }
+    const Credentials owner = credentials_for(*status);
+    if (::setgroups(owner.groups.size(), owner.groups.data()) != 0 || ::setegid(owner.group) != 0 ||
+        ::seteuid(owner.user) != 0) {
+        throw_errno("become the owner of", folder.native());
+    }
+}
+
+Credentials acting_credentials() {
+    Credentials acting{::geteuid(), ::getegid(), {}};
+    acting.groups.resize(static_cast<std::size_t>(std::max(0, ::getgroups(0, nullptr))));
+    if (::getgroups(static_cast<int>(acting.groups.size()), acting.groups.data()) < 0)
+        acting.groups.clear();
+    return acting;
+}
+
+bool started_as_root() {
+    return ::getuid() == 0;
+}
+
+bool has_set_root_aside() {
+    return started_as_root() && ::geteuid() != 0;
+}
+
+std::optional<std::string> home_of(uid_t user) {
+    const passwd* const account = ::getpwuid(user);
+    return account ? std::optional<std::string>{account->pw_dir} : std::nullopt;
+}
+
+AsRoot::AsRoot() : acting_user_(::geteuid()) {
+    if (has_set_root_aside() && ::seteuid(0) != 0) throw_errno("become", "root again");
+}
+
+AsRoot::~AsRoot() {
+    const int pending = errno;
+    // Going on as root in an untrusted folder would be worse than dying with the journal open.
+    if (::geteuid() != acting_user_ && ::seteuid(acting_user_) != 0) std::abort();
+    errno = pending;
+}
+
+}  // namespace retime::os

@@ -1,0 +1,19 @@
+#include "retime/plan/progress.hpp"
+
+#include <algorithm>
+
+namespace retime::plan {
+
+std::optional<Seconds> projected_time(const Progress& progress) {
+    // Below this, start-up time swamps the pace.
+    constexpr double least_telling_fraction = 0.01;
+    if (progress.fraction_done < least_telling_fraction || progress.fraction_done > 1) return {};
+    return std::max(progress.fraction_done_at / progress.fraction_done, progress.elapsed);
+}
+
+bool is_too_close(Seconds time, Seconds limit) {
+    constexpr double margin = 1.25;
+    return time * margin > limit;
+}
+
+}  // namespace retime::plan

@@ -1,0 +1,23 @@
+// The two halves of a project's plan, and what both work from.
+#pragma once
+
+#include "rate.hpp"
+#include "retime/plan/planner.hpp"
+
+namespace retime::plan {
+
+struct Scope {
+    const Project& project;
+    const Rates& rates;
+    const Paces& paces;
+    const Policy& policy;
+    WallTime now;
+};
+
+// Adds the changes to `flops` and the DCF.
+void plan_estimates(const Scope& scope, Plan& plan);
+
+// Adds the changes to bounds, the tasks at risk and each app's outlook.
+void plan_bounds(const Scope& scope, Plan& plan);
+
+}  // namespace retime::plan

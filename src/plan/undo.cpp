@@ -1,0 +1,98 @@
+#include "retime/plan/undo.hpp"
+
+#include <fmt/core.h>
+
+#include "retime/model/text.hpp"
+#include "retime/plan/limits.hpp"
+#include "retime/plan/progress.hpp"
+
+namespace retime::plan {
+namespace {
+
+class ProjectUndo {
+public:
+    ProjectUndo(const Project& project, const Ledger& ledger, Plan& plan)
+        : project_(project), ledger_(ledger), plan_(plan) {}
+
+    void run() {
+        std::vector<std::optional<Ops>> needed(project_.workunits.size());
+        for (const Task& task : project_.tasks) {
+            if (!task.finished && task.progress) needed[task.workunit] = bound_needed_by(task);
+        }
+        for (std::size_t i = 0; i < needed.size(); ++i) {
+            const Workunit& workunit = project_.workunits[i];
+            const double bound = workunit.bound.value.value;
+            if (!needed[i]) {
+                restore(Field::bound, workunit.name, bound, workunit.bound.span);
+            } else if (needed[i]->value != bound) {
+                plan_.changes.push_back({{Field::bound, project_.url, workunit.name},
+                                         bound,
+                                         needed[i]->value,
+                                         "keeps a started task alive under the server's flops",
+                                         workunit.bound.span});
+            }
+            if (workunit.own_resources)
+                restore_flops(workunit.name, *workunit.own_resources, false);
+        }
+        for (const AppVersion& version : project_.versions) {
+            restore_flops(key_of(version), version.resources, project_.anonymous);
+        }
+        restore(Field::dcf, project_.url, project_.dcf.value, project_.dcf.span);
+    }
+
+private:
+    // The bound that a started task must have if the original would end it.
+    std::optional<Ops> bound_needed_by(const Task& task) {
+        const Workunit& workunit = project_.workunits[task.workunit];
+        const auto flops_target =
+            workunit.own_resources ? workunit.name : key_of(project_.versions[task.version]);
+        const Flops flops{ledger_.original_of({Field::flops, project_.url, flops_target},
+                                              project_.resources_of(task).flops.value.value)};
+        const Ops bound = workunit.bound.value;
+        const Ops original{
+            ledger_.original_of({Field::bound, project_.url, workunit.name}, bound.value)};
+        const Seconds time = projected_time(*task.progress).value_or(task.progress->elapsed);
+        const Seconds limit = effective_limit(original, flops);
+        if (!is_too_close(time, limit)) return std::nullopt;
+
+        const Seconds limit_now = effective_limit(bound, project_.resources_of(task).flops.value);
+        if (limit_now <= limit) return std::nullopt;
+        plan_.findings.push_back(
+            {"limit-kept", Severity::warning,
+             fmt::format("{}: {} keeps its raised limit, as it needs at least {} and the original "
+                         "allows {}",
+                         project_.name, task.name, duration_text(time), duration_text(limit)),
+             "none is needed; the bound goes when the task ends"});
+        if (!is_too_close(time, effective_limit(bound, flops))) return bound;
+        const Demand keep{flops, limit_now};
+        return least_bound(bound, {&keep, 1});
+    }
+
+    void restore_flops(const std::string& target, const Resources& resources, bool in_app_info) {
+        restore(Field::flops, target, resources.flops.value.value, resources.flops.span,
+                in_app_info);
+    }
+
+    void restore(Field field, const std::string& target, double current, Span span,
+                 bool in_app_info = false) {
+        ValueId id{field, project_.url, target};
+        const double original = ledger_.original_of(id, current);
+        if (original == current) return;
+        plan_.changes.push_back(
+            {std::move(id), current, original, "the original value", span, in_app_info});
+    }
+
+    const Project& project_;
+    const Ledger& ledger_;
+    Plan& plan_;
+};
+
+}  // namespace
+
+Plan make_undo_plan(const Host& host, const Ledger& ledger) {
+    Plan plan;
+    for (const Project& project : host.projects) ProjectUndo{project, ledger, plan}.run();
+    return plan;
+}
+
+}  // namespace retime::plan

@@ -1,0 +1,192 @@
+#include "retime/model/text.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "retime/report/report.hpp"
+#include "table.hpp"
+
+namespace retime::report {
+namespace {
+
+constexpr std::size_t most_rows = 12;
+
+std::string and_more(std::size_t total) {
+    return total > most_rows ? fmt::format("  and {} more; --json lists all\n", total - most_rows)
+                             : "";
+}
+
+std::string in_giga(std::optional<double> value) {
+    return value ? fmt::format("{:.1f}", *value / giga) : "-";
+}
+
+std::string percent(std::optional<double> share) {
+    return share ? fmt::format("{:.1f}%", *share * 100) : "-";
+}
+
+std::string index_text(std::optional<int> index) {
+    return index ? std::to_string(*index) : "-";
+}
+
+std::string source_text(const Device& device) {
+    std::string text{device.speed ? to_string(device.speed->source) : "not measured"};
+    if (device.speed && device.speed->doubtful) text += ", doubtful";
+    if (device.use && device.use != CardUse::used) text += ", not in use";
+    return text;
+}
+
+std::string cards_section(const Report& report) {
+    if (report.devices.empty())
+        return report.data_folder.empty() ? "" : "BOINC has found no GPU here.\n";
+    Table table{{"card", "name", ">FP32 GFLOPS", ">FP64", ">GB/s", "speed is"}};
+    std::map<std::string, std::vector<std::string>> notes;
+    for (const Device& device : report.devices) {
+        const Speed speed = device.speed.value_or(Speed{.note = device.failure});
+        table.add({device.id, device.name, device.speed ? in_giga(speed.fp32.value) : "-",
+                   speed.fp64 ? in_giga(speed.fp64->value) : "-", in_giga(speed.bytes_per_second),
+                   source_text(device)});
+        if (!speed.note.empty()) notes[speed.note].push_back(device.id);
+    }
+    std::string text = "Cards\n" + table.text();
+    for (const auto& [note, ids] : notes)
+        text += fmt::format("  {}: {}\n", fmt::join(ids, ", "), printable(note));
+    return text;
+}
+
+std::string probe_section(const Report& report) {
+    if (report.devices.empty()) return "";
+    Table table{{"card", "back end", ">noise", ">of peak", ">CUDA", ">nvidia-smi", ">OpenCL", "PCI",
+                 "UUID"}};
+    for (const Device& device : report.devices) {
+        const Speed speed = device.speed.value_or(Speed{});
+        const Identity& names = device.identity;
+        table.add({device.id, speed.backend.empty() ? "-" : speed.backend, percent(speed.noise),
+                   percent(speed.share_of_peak), index_text(names.cuda_ordinal),
+                   index_text(names.smi_index), index_text(names.opencl_index), names.pci,
+                   names.uuid});
+    }
+    return "Measurement and identity\n" + table.text();
+}
+
+std::string headroom_section(const Report& report) {
+    if (report.plan.apps.empty()) return "";
+    std::set<CardId> cards;
+    for (const AppOutlook& app : report.plan.apps) {
+        for (const auto& entry : app.headroom) cards.insert(entry.first);
+    }
+    std::vector<std::string> headings{"project", "app", ">tasks", ">at risk"};
+    for (const CardId card : cards) headings.push_back('>' + to_string(card));
+    Table table{headings};
+    for (const AppOutlook& app : report.plan.apps) {
+        std::vector row{app.project_name, app.version, std::to_string(app.tasks),
+                        std::to_string(app.tasks_at_risk)};
+        for (const CardId card : cards) {
+            const auto found = app.headroom.find(card);
+            const bool is_low = found != app.headroom.end() && found->second < report.min_headroom;
+            row.push_back(found == app.headroom.end()
+                              ? "-"
+                              : fmt::format("{}{:.1f}", is_low ? "! " : "", found->second));
+        }
+        table.add(std::move(row));
+    }
+    return fmt::format("Headroom: time limit over expected run time (! is below {:g})\n{}",
+                       report.min_headroom, table.text());
+}
+
+std::string risks_section(std::vector<Risk> risks) {
+    if (risks.empty()) return "No task is at risk.\n";
+    std::ranges::stable_sort(risks, {},
+                             [](const Risk& risk) { return risk.limit / risk.expected; });
+    Table table{{"task", ">limit", ">may need", "on", "judged by"}};
+    for (std::size_t i = 0; i < std::min(risks.size(), most_rows); ++i) {
+        const Risk& risk = risks[i];
+        table.add({risk.task.name, duration_text(risk.limit), duration_text(risk.expected),
+                   risk.card ? to_string(*risk.card) : "-",
+                   risk.from_progress ? "its progress" : "card speed"});
+    }
+    return fmt::format("{} at risk\n{}{}", count_of(risks.size(), "task"), table.text(),
+                       and_more(risks.size()));
+}
+
+std::string changes_section(const Report& report) {
+    std::vector<const Change*> changes;
+    for (const Change& change : report.plan.changes) changes.push_back(&change);
+    if (changes.empty()) return "";
+    // The few changes to a whole project come before the many to its tasks.
+    std::ranges::stable_sort(changes, std::greater{},
+                             [](const Change* change) { return change->id.field; });
+    Table table{{"field", "of", ">old", ">new", "why"}};
+    for (std::size_t i = 0; i < std::min(changes.size(), most_rows); ++i) {
+        const Change& change = *changes[i];
+        table.add({std::string{change.id.field == Field::dcf ? "DCF" : to_string(change.id.field)},
+                   change.id.target, fmt::format("{:.4g}", change.old_value),
+                   fmt::format("{:.4g}", change.new_value), change.reason});
+    }
+    return fmt::format("{}\n{}{}", report.changed ? "Changes" : "Changes planned", table.text(),
+                       and_more(changes.size()));
+}
+
+std::string findings_section(const Report& report) {
+    std::string text;
+    for (const Finding& finding : report.all_findings()) {
+        // The tables say this better, and after an edit both are history.
+        const bool is_mended = report.changed && finding.code == "estimate-off";
+        if (finding.code == "limit-too-short" || is_mended) continue;
+        if (report.error && finding.message == report.error->what()) continue;
+        text += fmt::format("{}: {}\n  {}\n", to_string(finding.severity),
+                            printable(finding.message), printable(finding.remedy));
+    }
+    return text;
+}
+
+std::string edit_summary(const Report& report) {
+    const auto values = count_of(report.plan.changes.size(), "value");
+    const std::size_t risks = report.plan.risks.size();
+    const auto rescue =
+        risks == 0 ? "" : fmt::format(" to protect {} at risk", count_of(risks, "task"));
+    if (report.would_change()) {
+        return fmt::format("Would change {}{}{}. Nothing was written.\n", values, rescue,
+                           report.client_was_running ? ", and restart the client" : "");
+    }
+    if (!report.changed)
+        return report.restarted ? "Nothing was left to change. The client is running again.\n"
+                                : "Nothing to do.\n";
+    return fmt::format("Changed {}{}. {}\n", values, rescue,
+                       report.restarted ? "The client is running again, with every task."
+                                        : "The client was stopped, and still is.");
+}
+
+}  // namespace
+
+std::string to_text(const Report& report) {
+    std::vector<std::string> sections;
+    if (report.error) {
+        sections = {findings_section(report)};
+    } else if (report.command == "status") {
+        sections = {fmt::format("{} (the client is {})\n", printable(report.data_folder),
+                                report.client_was_running ? "running" : "stopped"),
+                    cards_section(report),
+                    headroom_section(report),
+                    risks_section(report.plan.risks),
+                    findings_section(report),
+                    report.plan.risks.empty() ? "" : "boinc-retime fix raises these limits.\n"};
+    } else if (report.command == "probe") {
+        sections = {cards_section(report), probe_section(report), findings_section(report)};
+    } else {
+        sections = {report.command == "fix" ? cards_section(report) : "", changes_section(report),
+                    findings_section(report), edit_summary(report)};
+    }
+    std::erase(sections, "");
+    return fmt::format("{}", fmt::join(sections, "\n"));
+}
+
+std::string error_text(const Error& error) {
+    const auto line = fmt::format("boinc-retime: {}{}\n",
+                                  error.failure() == Failure::deferred ? "deferred: " : "",
+                                  printable(error.what()));
+    return error.remedy().empty() ? line : fmt::format("{}  {}\n", line, printable(error.remedy()));
+}
+
+}  // namespace retime::report
