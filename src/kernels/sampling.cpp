@@ -32,6 +32,11 @@ double noise(std::vector<double> rates) {
     return deviations_per_sigma * median(rates);
 }
 
+double error_of_median(const std::vector<double>& rates) {
+    constexpr double median_over_mean = 1.2533;
+    return median_over_mean * noise(rates) / std::sqrt(static_cast<double>(rates.size()));
+}
+
 bool has_stopped_rising(const std::vector<double>& rates) {
     if (std::ssize(rates) < 2 * settling_window) return false;
     const auto recent = rates.end() - settling_window;
@@ -51,10 +56,9 @@ public:
         std::vector<double> rates;
         while (spent_ < policy_.most_warm_up) {
             const Timing timing = run();
-            const double growth = policy_.launch / timing.on_host;
             rates.push_back(groups_ / timing.on_host.count());
-            if (growth >= 2) rates.clear();  // too short to count, or the clock has just jumped
-            resize(growth);
+            if (is_short(timing)) rates.clear();
+            resize(timing);
             if (spent_ >= policy_.least_warm_up && has_stopped_rising(rates)) break;
         }
     }
@@ -66,6 +70,12 @@ public:
             const Timing timing = run();
             if (timing.on_card <= Seconds::zero()) {
                 throw std::runtime_error("the driver's timer does not work");
+            }
+            if (is_short(timing) && spent_ < policy_.deadline) {  // the card woke up late
+                rates.clear();
+                shares.clear();
+                resize(timing);
+                continue;
             }
             rates.push_back(groups_ / timing.on_card.count());
             shares.push_back(timing.on_card / timing.on_host);
@@ -81,14 +91,18 @@ private:
         return timing;
     }
 
-    void resize(double growth) {
-        const double wanted = std::min(groups_ * std::min(growth, most_growth), most_groups);
+    bool is_short(const Timing& timing) const { return timing.on_host < policy_.launch / 2; }
+
+    void resize(const Timing& timing) {
+        const double growth = std::min(policy_.launch / timing.on_host, most_growth);
+        const double wanted = std::min(groups_ * growth, most_groups);
         groups_ = granule_ * std::max(1U, static_cast<std::uint32_t>(wanted / granule_));
     }
 
     bool is_enough(const std::vector<double>& rates) const {
         if (spent_ >= policy_.deadline) return rates.size() >= fewest_samples;
-        return rates.size() >= policy_.wanted_samples && noise(rates) <= policy_.wanted_noise;
+        return rates.size() >= policy_.wanted_samples &&
+               error_of_median(rates) <= policy_.wanted_error;
     }
 
     const Launch& launch_;

@@ -1,5 +1,5 @@
 // The sampling loop: size the launches, warm up until the rate stops rising, then sample until
-// the noise is low or the time is up.
+// the median is sure or the time is up.
 #pragma once
 
 #include <cstdint>
@@ -17,10 +17,10 @@ Seconds steady_now();
 struct SamplingPolicy {
     Seconds launch{0.012};  // long beside the launch overhead, short beside a display watchdog
     Seconds least_warm_up{0.1};
-    Seconds most_warm_up{0.25};
-    Seconds deadline{0.42};  // warm-up included
+    Seconds most_warm_up{0.2};
+    Seconds deadline{0.35};  // warm-up included
     unsigned wanted_samples = 10;
-    double wanted_noise = 0.005;
+    double wanted_error = 0.005;  // the median's relative standard error
     std::function<Seconds()> host_clock = steady_now;
 };
 

@@ -95,7 +95,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("probe", help="the path of boinc-retime-probe-opencl")
     parser.add_argument("--device", type=int, default=0, help="its index in the probe's --list")
-    parser.add_argument("--rounds", type=int, default=3, help="runs of each program (default 3)")
+    parser.add_argument("--rounds", type=int, default=5, help="runs of each program (default 5)")
     options = parser.parse_args()
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")
@@ -104,9 +104,10 @@ def main() -> int:
     ours, theirs = [], []
     for _ in range(options.rounds):
         # An empty cache makes both programs compile their kernels, as on a first run.
+        # This order puts the two bandwidth figures, which drift most, next to each other.
         with tempfile.TemporaryDirectory() as cache:
-            theirs.append(run_clpeak(device["platform_index"], position, cache))
             ours.append(run_probe(options.probe, options.device, cache))
+            theirs.append(run_clpeak(device["platform_index"], position, cache))
 
     print(f"{device['name']}, {device['platform']} {device['driver']};",
           f"median and range of {options.rounds} runs, kernel compilation included.\n")

@@ -45,26 +45,26 @@ std::string bytes_of(const Value& value) {
 
 }  // namespace
 
-cl_int clGetPlatformIDs(cl_uint room, cl_platform_id* platforms, cl_uint* count) {
-    give_handles(installed, room, platforms, count);
+cl_int clGetPlatformIDs(cl_uint entries, cl_platform_id* platforms, cl_uint* num_platforms) {
+    give_handles(installed, entries, platforms, num_platforms);
     return installed.empty() ? CL_PLATFORM_NOT_FOUND_KHR : CL_SUCCESS;
 }
 
-cl_int clGetPlatformInfo(cl_platform_id platform, cl_platform_info, std::size_t room, void* answer,
-                         std::size_t* size) {
-    return give_bytes(platform->name + '\0', room, answer, size);
+cl_int clGetPlatformInfo(cl_platform_id platform, cl_platform_info, std::size_t size, void* value,
+                         std::size_t* size_ret) {
+    return give_bytes(platform->name + '\0', size, value, size_ret);
 }
 
-cl_int clGetDeviceIDs(cl_platform_id platform, cl_device_type, cl_uint room, cl_device_id* devices,
-                      cl_uint* count) {
-    give_handles(platform->devices, room, devices, count);
+cl_int clGetDeviceIDs(cl_platform_id platform, cl_device_type, cl_uint entries,
+                      cl_device_id* devices, cl_uint* num_devices) {
+    give_handles(platform->devices, entries, devices, num_devices);
     return platform->devices.empty() ? CL_DEVICE_NOT_FOUND : CL_SUCCESS;
 }
 
-cl_int clGetDeviceInfo(cl_device_id device, cl_device_info query, std::size_t room, void* answer,
-                       std::size_t* size) {
-    if (!device->answers.contains(query)) return CL_INVALID_VALUE;
-    return give_bytes(device->answers.at(query), room, answer, size);
+cl_int clGetDeviceInfo(cl_device_id device, cl_device_info name, std::size_t size, void* value,
+                       std::size_t* size_ret) {
+    if (!device->answers.contains(name)) return CL_INVALID_VALUE;
+    return give_bytes(device->answers.at(name), size, value, size_ret);
 }
 
 namespace retime::kernels {

@@ -7,6 +7,11 @@
 #include "kernels/workload.hpp"
 #include "replies.hpp"
 
+// PoCL does not free its compiler.
+extern "C" const char* __lsan_default_suppressions() {  // NOLINT(bugprone-reserved-identifier)
+    return "leak:libpocl\nleak:libLLVM\nleak:libclang-cpp\n";
+}
+
 namespace retime::kernels::testing {
 namespace {
 
@@ -108,7 +113,9 @@ TEST_F(Opencl, KernelsAreRightInAGpusLayout) {
     card->run_read(0, 5);
     card->run_read(5, 20);
     EXPECT_EQ(take_checksum(*card), read_checksum(25, 7));
-    EXPECT_FALSE(card->fill_buffer(1U << 31));
+
+    const auto most = device_value<cl_ulong>(cpu, CL_DEVICE_MAX_MEM_ALLOC_SIZE).value_or(0);
+    EXPECT_FALSE(card->fill_buffer(static_cast<std::uint32_t>(most / tile_bytes + 1)));
 }
 
 // No compiler knows a vector of five.

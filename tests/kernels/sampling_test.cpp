@@ -58,17 +58,20 @@ TEST_F(Sampling, LaunchesLastTenToTwentyMillisecondsAtAnySpeed) {
 
 TEST_F(Sampling, WaitsForTheClockToRise) {
     const Sampled result =
-        run([](double seconds, std::size_t) { return 1e6 * std::min(0.1 + 5 * seconds, 1.0); });
+        run([](double seconds, std::size_t) { return 1e6 * std::min(0.1 + 6 * seconds, 1.0); });
     EXPECT_NEAR(result.groups_per_second, 1e6, 1);
     EXPECT_EQ(result.samples, 10U);
     EXPECT_GT(launches.back(), 0.010);
 }
 
 TEST_F(Sampling, OutlastsAnIdleClockThatLooksSteady) {
-    const Sampled result =
-        run([](double seconds, std::size_t) { return seconds < 0.09 ? 2e5 : 1e6; });
-    EXPECT_NEAR(result.groups_per_second, 1e6, 1);
-    EXPECT_GT(launches.back(), 0.010);
+    for (const double wakes : {0.05, 0.09, 0.2}) {
+        now = 0;
+        const Sampled result =
+            run([=](double seconds, std::size_t) { return seconds < wakes ? 2e5 : 1e6; });
+        EXPECT_NEAR(result.groups_per_second, 1e6, 1) << wakes;
+        EXPECT_GT(launches.back(), 0.010) << wakes;
+    }
 }
 
 TEST_F(Sampling, InterruptedLaunchesMoveNeitherRateNorNoise) {
@@ -78,13 +81,20 @@ TEST_F(Sampling, InterruptedLaunchesMoveNeitherRateNorNoise) {
     EXPECT_EQ(result.noise, 0);
 }
 
+TEST_F(Sampling, SomeNoiseCostsSomeSamples) {
+    const Sampled result =
+        run([](double, std::size_t launch) { return 0.99e6 + 1e4 * double(launch % 3); });
+    EXPECT_EQ(result.samples, 14U);
+    EXPECT_NEAR(result.noise, 0.0148, 0.0001);
+}
+
 TEST_F(Sampling, NoisyCardIsSampledUntilTheDeadline) {
     const Sampled result =
         run([](double, std::size_t launch) { return 0.9e6 + 1e5 * double(launch % 3); });
     EXPECT_NEAR(result.groups_per_second, 1e6, 1);
     EXPECT_NEAR(result.noise, 0.148, 0.001);
     EXPECT_GT(result.samples, 10U);
-    EXPECT_NEAR(now, 0.43, 0.011);
+    EXPECT_NEAR(now, 0.36, 0.011);
 }
 
 TEST_F(Sampling, CompilingInTheFirstLaunchCostsNoSamples) {

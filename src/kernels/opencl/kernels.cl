@@ -9,7 +9,7 @@
 
 // Gives a vector's lanes an index. The vector may be a scalar.
 #define LANES(Vector, Scalar) (uint)(sizeof(Vector) / sizeof(Scalar))
-#define INDEXED(Vector, Scalar) union { Vector all; Scalar each[LANES(Vector, Scalar)]; }
+#define INDEXED(Vector, Scalar) union { Vector whole; Scalar each[LANES(Vector, Scalar)]; }
 
 // Spelled out, because old compilers neither unroll nor keep arrays in registers.
 #define EACH_CHAIN(DO) \
@@ -19,10 +19,10 @@
 #error "EACH_CHAIN and ROUND must follow workload.hpp"
 #endif
 
-#define START(c) Reals x##c = lanes.all + (Real)c;
+#define START(c) Reals x##c = lanes.whole + (Real)c;
 #define UP(c) x##c = x##c * ups + ups;
 #define DOWN(c) x##c = x##c * downs + downs;
-#define ADD(c) lanes.all += x##c;
+#define ADD(c) lanes.whole += x##c;
 #define ROUND FOUR_TIMES(FOUR_TIMES(EACH_CHAIN(UP) EACH_CHAIN(DOWN)))
 
 void add_to_sums(__global uint* sums, uint result) {
@@ -42,7 +42,7 @@ void add_to_sums(__global uint* sums, uint result) {
         for (uint i = 0; i < width; ++i) lanes.each[i] = (Real)(first_lane + i);  \
         EACH_CHAIN(START)                                                         \
         for (uint done = 0; done < rounds; ++done) { ROUND }                      \
-        lanes.all = (Reals)((Real)0);                                             \
+        lanes.whole = (Reals)((Real)0);                                           \
         EACH_CHAIN(ADD)                                                           \
         uint total = 0;                                                           \
         for (uint i = 0; i < width; ++i) total += (uint)lanes.each[i];            \
@@ -52,10 +52,10 @@ void add_to_sums(__global uint* sums, uint result) {
 FMA_KERNEL(fma_fp32, FLOATS, float)
 
 #ifdef DOUBLES
-#ifdef cl_khr_fp64
-#pragma OPENCL EXTENSION cl_khr_fp64 : enable
-#else
+#if defined(cl_amd_fp64) && !defined(cl_khr_fp64)
 #pragma OPENCL EXTENSION cl_amd_fp64 : enable
+#else
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #endif
 FMA_KERNEL(fma_fp64, DOUBLES, double)
 #endif
@@ -76,10 +76,10 @@ KERNEL read_tiles(__global uint* sums, __global const WORDS* restrict buffer, ui
     const uint tile = (first_tile + (uint)get_group_id(0)) % tiles;
     __global const WORDS* column = buffer + tile * 4 * QUARTER + get_local_id(0);
     INDEXED(WORDS, uint) words;
-    words.all = (WORDS)(0u);
+    words.whole = (WORDS)(0u);
     for (uint i = 0; i < QUARTER; i += GROUP_SIZE) {
-        words.all +=
-            (column[i] + column[i + QUARTER]) + (column[i + 2 * QUARTER] + column[i + 3 * QUARTER]);
+        words.whole += (column[i] + column[i + QUARTER]) +
+                       (column[i + 2 * QUARTER] + column[i + 3 * QUARTER]);
     }
     uint total = 0;
     for (uint i = 0; i < LANES(WORDS, uint); ++i) total += words.each[i];

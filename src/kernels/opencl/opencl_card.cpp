@@ -1,6 +1,9 @@
 #include "kernels/opencl/opencl_card.hpp"
 
+#include <sys/mman.h>
+
 #include <array>
+#include <cstdlib>
 #include <type_traits>
 
 #include "kernel_source.hpp"
@@ -38,6 +41,16 @@ Owned<cl_context> make_context(cl_platform_id platform, cl_device_id device) {
     return create("a context", clCreateContext, properties.data(), 1U, &device, nullptr, nullptr);
 }
 
+using HostMemory = std::unique_ptr<void, decltype(&std::free)>;
+
+// Huge pages are quicker to fill, and keep page walks out of the bandwidth.
+HostMemory allocate_huge_pages(std::size_t bytes) {
+    constexpr std::size_t huge_page = 2 << 20;
+    void* address = nullptr;
+    if (posix_memalign(&address, huge_page, bytes) == 0) madvise(address, bytes, MADV_HUGEPAGE);
+    return {address, std::free};
+}
+
 std::string build_options(const Layout& layout) {
     const auto constant = [](const std::string& name, std::uint32_t value) {
         return " -D " + name + '=' + std::to_string(value) + 'u';
@@ -46,7 +59,7 @@ std::string build_options(const Layout& layout) {
         if (width == 0) return std::string();
         return " -D " + name + '=' + scalar + (width > 1 ? std::to_string(width) : "");
     };
-    return "-cl-mad-enable -D GROUP_SIZE=" + std::to_string(layout.group_size) +
+    return "-cl-std=CL1.1 -cl-mad-enable -D GROUP_SIZE=" + std::to_string(layout.group_size) +
            vector("FLOATS", "float", layout.fp32_width) +
            vector("DOUBLES", "double", layout.fp64_width) +
            vector("WORDS", "uint", layout.read_width) + constant("CHAINS", fma_chains) +
@@ -87,12 +100,14 @@ public:
     }
 
     bool fill_buffer(std::uint32_t tiles) override {
+        const std::size_t bytes = std::size_t{tiles} * tile_bytes;
+        buffer_.reset();
+        if (is_cpu(device_)) cpu_pages_ = allocate_huge_pages(bytes);
         try {
-            buffer_ = make_buffer(std::size_t{tiles} * tile_bytes);
+            buffer_ = make_buffer(bytes, cpu_pages_.get());
             run(fill_tiles_, tiles, buffer_.get());
         } catch (const OpenclError& failure) {
             if (!failure.is_out_of_memory()) throw;
-            buffer_.reset();
             return false;
         }
         tiles_ = tiles;
@@ -119,9 +134,9 @@ public:
     }
 
 private:
-    Owned<cl_mem> make_buffer(std::size_t bytes) const {
-        return create("a buffer", clCreateBuffer, context_.get(), cl_mem_flags{CL_MEM_READ_WRITE},
-                      bytes, nullptr);
+    Owned<cl_mem> make_buffer(std::size_t bytes, void* pages = nullptr) const {
+        const cl_mem_flags flags = CL_MEM_READ_WRITE | (pages ? CL_MEM_USE_HOST_PTR : 0);
+        return create("a buffer", clCreateBuffer, context_.get(), flags, bytes, pages);
     }
 
     void build(const Layout& layout) {
@@ -179,6 +194,7 @@ private:
     Owned<cl_kernel> fma_fp64_;
     Owned<cl_kernel> fill_tiles_;
     Owned<cl_kernel> read_tiles_;
+    HostMemory cpu_pages_{nullptr, std::free};  // outlives the buffer
     Owned<cl_mem> buffer_;
     std::uint32_t tiles_ = 0;
 };
