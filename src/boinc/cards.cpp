@@ -42,8 +42,11 @@ Record read_record(Scanner& scanner, Vendor vendor) {
             scanner.descendants([] {});
             return card.has_opencl = true;
         }
-        return scanner.read("name", card.name) || scanner.read("count", record.count) ||
-               scanner.read("peak_flops", card.peak.value) ||
+        if (scanner.at("name")) {  // written unescaped
+            card.name = trimmed(scanner.read_raw("</name>"));
+            return true;
+        }
+        return scanner.read("count", record.count) || scanner.read("peak_flops", card.peak.value) ||
                scanner.read("device_num", card.id.number) || scanner.read("major", major) ||
                scanner.read("minor", minor) || scanner.read("doublePrecision", major) ||
                scanner.read("opencl_device_version", version) ||
@@ -142,7 +145,7 @@ std::vector<Card> parse_cards(std::string_view text, std::string_view origin,
         }
     };
     scanner.descendants([&] {
-        if (scanner.at("warning")) scanner.skip_raw("</warning>");
+        if (scanner.at("warning")) scanner.read_raw("</warning>");
         add(native, native_record_at(scanner));
         add(opencl, opencl_record_at(scanner));
     });

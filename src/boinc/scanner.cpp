@@ -160,7 +160,7 @@ std::optional<std::string_view> Scanner::plain_content() {
 }
 
 // The client reads one token and expects the closing tag. If it meets something else, that token
-// is lost, and it looks for the closing tag as it would for an unknown element's.
+// is lost, and where it skips unknown elements it goes on to skip this one.
 std::optional<Scanner::Content> Scanner::content() {
     if (const auto plain = plain_content()) return Content{trimmed(*plain)};
     const Element element = open();
@@ -169,8 +169,10 @@ std::optional<Scanner::Content> Scanner::content() {
         const Content found{token_, kind_ == Kind::cdata};
         if (next() && closes(element.name)) return found;
     }
-    skip_to_end_of(element,
-                   fmt::format("{} holds a stray '<' or is not closed", tag_text(element.name)));
+    if (skips_on_failure_) {
+        skip_to_end_of(
+            element, fmt::format("{} holds a stray '<' or is not closed", tag_text(element.name)));
+    }
     return std::nullopt;
 }
 
@@ -207,9 +209,10 @@ void Scanner::skip() {
     }
 }
 
-void Scanner::skip_raw(std::string_view closing) {
-    const std::size_t found = text_.find(closing, position_);
-    position_ = found == npos ? text_.size() : found + closing.size();
+std::string_view Scanner::read_raw(std::string_view closing) {
+    const auto raw = text_.substr(position_, text_.find(closing, position_) - position_);
+    position_ = std::min(position_ + raw.size() + closing.size(), text_.size());
+    return raw;
 }
 
 bool Scanner::read_text(std::string& text) {

@@ -126,7 +126,7 @@ Project read_project(Scanner& scanner) {
     bool dont_use_dcf = false;
     scanner.children([&] {
         if (scanner.at("gui_urls")) {  // a server's own HTML, in RPC replies
-            scanner.skip_raw("</gui_urls>");
+            scanner.read_raw("</gui_urls>");
             return true;
         }
         return scanner.read("master_url", project.url) ||

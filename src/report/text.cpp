@@ -155,7 +155,7 @@ std::string edit_summary(const Report& report) {
                                 : "Nothing to do.\n";
     return fmt::format("Changed {}{}. {}\n", values, rescue,
                        report.restarted ? "The client is running again, with every task."
-                                        : "The client was stopped, and still is.");
+                                        : "The client was not running, and has not been started.");
 }
 
 }  // namespace

@@ -35,6 +35,7 @@ public:
     void children(Reader read_child) {
         const Element element = open();
         while (next_within(element)) {
+            skips_on_failure_ = true;
             if (!read_child()) skip();
         }
     }
@@ -43,7 +44,10 @@ public:
     template <class Reader>
     void descendants(Reader read_tag) {
         const Element element = open();
-        while (next_within(element)) read_tag();
+        while (next_within(element)) {
+            skips_on_failure_ = false;
+            read_tag();
+        }
     }
 
     // Each reads the current element if it is called `name`, and says whether it was.
@@ -62,8 +66,8 @@ public:
     // Skips the current element.
     void skip();
 
-    // Moves past the next `closing`, whatever comes before it.
-    void skip_raw(std::string_view closing);
+    // Moves past the next `closing`, and gives whatever came before it.
+    std::string_view read_raw(std::string_view closing);
 
     void complain(std::size_t offset, std::string cause);
     const std::optional<Problem>& problem() const { return problem_; }
@@ -105,6 +109,7 @@ private:
     std::string_view token_;
     std::string spaced_tag_;  // backs token_ when the tag's name is not one run of the text
     int depth_ = 0;
+    bool skips_on_failure_ = false;
     std::optional<Problem> problem_;
 };
 

@@ -1,0 +1,170 @@
+"""The client ends as it began: each task on its card, and the user's own settings in force."""
+
+from dataclasses import replace
+
+import pytest
+
+from rig import CPU, CUDA, GT_430, GTX_460, OpenClCard, Project, Task, Version, wait_until
+from rig.checks import (SPEEDS, assert_never_moved, assert_whole, codes, contents, seat_in_order)
+
+pytestmark = pytest.mark.usefixtures("client_version")
+
+HALF = replace(CUDA, gpus=0.5)
+
+
+def waiting(names, version=CUDA):
+    return [Task(name, version, suspended=True) for name in names]
+
+
+def fix(retime, host, *options):
+    outcome = retime(host, "fix", "--json", *SPEEDS, *options)
+    assert outcome.code == 0 and outcome.json["restarted"]
+    assert "card-changed" not in codes(outcome)
+
+
+def test_tasks_of_several_projects_keep_their_cards(make_host, retime):
+    host = make_host(Project("alpha", [*waiting("abq"), Task("cpu", CPU)]),
+                     Project("beta", waiting("cr")), cards=[GTX_460, GT_430, GT_430])
+    host.start()
+    cards = seat_in_order(host, "c", "b", "a")
+    host.rpc.resume("q")
+
+    fix(retime, host)
+
+    assert_never_moved(host, {**cards, "cpu": None})
+    assert host.runs("q") == []
+    assert_whole(host, suspended=("r",))
+
+
+def test_shared_cards_keep_their_tasks(make_host, retime):
+    host = make_host(Project("alpha", waiting("abcd", HALF)))
+    host.start()
+    cards = seat_in_order(host, "d", "a", "c", "b")
+
+    fix(retime, host)
+
+    assert_never_moved(host, cards)
+
+
+@pytest.mark.parametrize("version, names", [(CUDA, "ab"), (HALF, "abc")], ids=["idle", "half-idle"])
+def test_a_task_stays_beyond_a_card_that_has_room(make_host, retime, version, names):
+    host = make_host(Project("alpha", waiting(names, version)))
+    host.start("--suppress_net_info")
+    cards = seat_in_order(host, *names)
+    host.rpc.suspend("a")
+    del cards["a"]
+    wait_until(lambda: not host.rpc.results()["a"].running)
+    config = contents(host.folder)["cc_config.xml"]
+
+    fix(retime, host)
+
+    assert_never_moved(host, cards)
+    assert_whole(host, suspended=("a",))
+    assert contents(host.folder)["cc_config.xml"] == config
+    assert not list(host.folder.glob("cc_config.xml.*"))
+    host.rpc.resume("a")
+    assert host.wait_until_running("a") == {"a": 0}, "the card must not stay hidden"
+
+
+def test_a_task_on_two_cards_keeps_both(make_host, retime):
+    host = make_host(Project("alpha", [*waiting("w", replace(CUDA, app="wide", gpus=2)),
+                                       *waiting("a")]), cards=[GTX_460, GT_430, GT_430])
+    host.start()
+    cards = seat_in_order(host, "a", "w")
+
+    fix(retime, host)
+
+    assert_never_moved(host, cards)
+    assert host.rpc.results()["w"].cards == (1, 2)
+
+
+def test_two_vendors_each_keep_their_cards(make_host, retime):
+    amd = Version(app="other", plan_class="opencl_ati", vendor="amd")
+    host = make_host(Project("alpha", [*waiting("ab"), *waiting("xy", amd)]),
+                     cards=[GTX_460, GT_430, OpenClCard("amd", "R"), OpenClCard("amd", "R")])
+    host.start()
+    cards = seat_in_order(host, "b", "a", "y", "x")
+
+    fix(retime, host, "--speed", "amd:0=5", "--speed", "amd:1=5")
+
+    assert_never_moved(host, cards)
+
+
+def test_a_card_that_cannot_be_kept_defers_the_fix_unless_allowed(make_host, retime):
+    host = make_host(Project("alpha", [Task("a"), Task("b")]), cards=[GTX_460, GT_430, GT_430])
+    host.start()
+    cards = host.wait_until_running("a", "b")
+    config = host.folder / "cc_config.xml"
+    config.write_text(config.read_text().replace(
+        "</options>", "<ignore_nvidia_dev>1</ignore_nvidia_dev></options>"))
+
+    deferred = retime(host, "fix", *SPEEDS)
+    assert deferred.code == 75 and "cannot be kept on nvidia:1" in deferred.stderr
+    assert_never_moved(host, cards)
+
+    allowed = retime(host, "fix", "--json", "--allow-card-change", *SPEEDS)
+    assert allowed.json["restarted"] and "card-changed" in codes(allowed)
+    assert sorted(host.wait_until_running("a", "b").values()) == [0, 2]
+
+
+@pytest.mark.parametrize("kind", ["gpu", "run", "network"])
+def test_a_snooze_survives(make_host, retime, kind):
+    host = make_host(Project("alpha", [Task("a"), Task("b"), Task("cpu", CPU)]))
+    host.start()
+    host.wait_until_running("a", "b", "cpu")
+    host.wait_for_checkpoint("cpu")
+    host.rpc.set_mode(kind, "never", duration=3600)
+    asleep = {"gpu": ["a", "b"], "run": ["a", "b", "cpu"], "network": []}[kind]
+    wait_until(lambda: not any(host.rpc.results()[task].running for task in asleep))
+
+    fix(retime, host)
+
+    modes = host.rpc.modes()
+    snooze = modes.pop(kind)
+    assert (snooze.current, snooze.permanent) == ("never", "auto")
+    assert 3000 < snooze.seconds_left < 3600
+    assert {mode.current for mode in modes.values()} == {"auto"}
+    assert [len(host.runs(task)) for task in asleep] == [1] * len(asleep)
+    assert not any(result.suspended for result in host.rpc.results().values())
+
+
+def test_a_permanent_mode_survives(make_host, retime):
+    host = make_host(Project("alpha", [Task("a")]))
+    host.start()
+    host.rpc.set_mode("gpu", "always")
+
+    fix(retime, host)
+
+    mode = host.rpc.modes()["gpu"]
+    assert (mode.current, mode.permanent, mode.seconds_left) == ("always", "always", 0)
+
+
+def test_probe_pauses_the_cards_and_gives_each_its_task_back(make_host, retime):
+    amd = Version(plan_class="opencl_ati", vendor="amd")
+    host = make_host(Project("alpha", [*waiting("ab", amd), Task("cpu", CPU, checkpoint=None)]),
+                     cards=[OpenClCard("amd", "Radeon A"), OpenClCard("amd", "Radeon B")])
+    host.start()
+    cards = seat_in_order(host, "b", "a")
+    pid = host.pid()
+
+    report = retime(host, "probe", "--json", "--probe-timeout", 100).json
+
+    assert [device["source"] for device in report["devices"]] == ["measured"] * 2
+    assert_never_moved(host, cards)
+    assert (host.pid(), len(host.runs("a")), len(host.runs("cpu"))) == (pid, 2, 1)
+    assert_whole(host)
+    host.rpc.set_mode("gpu", "restore")
+    assert host.rpc.modes()["gpu"].permanent == "auto"
+
+
+def test_a_pause_for_probing_counts_as_a_stop(make_host, retime):
+    amd = Version(plan_class="opencl_ati", vendor="amd")
+    host = make_host(Project("alpha", [Task("a", amd, checkpoint=None)]),
+                     cards=[OpenClCard("amd", "Radeon A")])
+    host.start()
+    wait_until(lambda: host.rpc.results()["a"].elapsed > 2)
+
+    outcome = retime(host, "probe", "--max-loss", 1, "--wait", 0)
+
+    assert outcome.code == 75 and "a pause now would discard" in outcome.stderr
+    assert len(host.runs("a")) == 1 and host.wait_until_running("a")
