@@ -6,6 +6,7 @@
 
 #include <charconv>
 #include <cstdio>
+#include <cstdlib>
 #include <stdexcept>
 
 #include "kernels/doubts.hpp"
@@ -36,7 +37,14 @@ Device find_device(Backend& backend, unsigned index) {
     throw std::runtime_error("there is no device " + std::to_string(index));
 }
 
-Listing list_devices(Backend& backend) {
+template <typename Document>
+Reply reply_with(const Backend& backend, const Document& document,
+                 std::unique_ptr<Card> card = nullptr) {
+    return {document.error ? EX_UNAVAILABLE : EX_OK, to_json(backend.name(), document),
+            std::move(card)};
+}
+
+Reply list_devices(Backend& backend) {
     Listing listing;
     try {
         listing.devices = backend.devices();
@@ -44,37 +52,35 @@ Listing list_devices(Backend& backend) {
     } catch (const std::exception& failure) {
         listing.error = failure.what();
     }
-    return listing;
+    return reply_with(backend, listing);
 }
 
-Report measure_device(Backend& backend, unsigned index, const SamplingPolicy& policy) {
+Reply measure_device(Backend& backend, unsigned index, const SamplingPolicy& policy) {
     Report report;
+    std::unique_ptr<Card> card;
     try {
         Device& device = report.device.emplace(find_device(backend, index));
         const NvmlCard nvml(device);
         complete_identity(device, nvml);
 
         const Company company = await_quiet(nvml);
-        const std::unique_ptr<Card> card = backend.open(index);
+        card = backend.open(index);
         report.measurement = measure(*card, nvml, policy);
         judge_company(company, nvml, report.measurement.remarks);
     } catch (const std::exception& failure) {
         report.error = failure.what();
     }
-    return report;
+    return reply_with(backend, report, std::move(card));
 }
 
 }  // namespace
 
 Reply answer(Backend& backend, const std::vector<std::string>& arguments,
              const SamplingPolicy& policy) {
-    const auto reply = [&](const auto& document) {
-        return Reply{document.error ? EX_UNAVAILABLE : EX_OK, to_json(backend.name(), document)};
-    };
-    if (arguments.size() == 1 && arguments[0] == "--list") return reply(list_devices(backend));
+    if (arguments.size() == 1 && arguments[0] == "--list") return list_devices(backend);
     if (arguments.size() == 2 && arguments[0] == "--device") {
         if (const auto index = parse_index(arguments[1])) {
-            return reply(measure_device(backend, *index, policy));
+            return measure_device(backend, *index, policy);
         }
     }
     const std::string usage =
@@ -82,16 +88,16 @@ Reply answer(Backend& backend, const std::vector<std::string>& arguments,
     return {EX_USAGE, to_json(backend.name(), Listing{.error = usage})};
 }
 
-int run_program(Backend& backend, int argc, char** argv) {
+void run_program(Backend& backend, int argc, char** argv) {
     const int parent = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     dup2(STDERR_FILENO, STDOUT_FILENO);
 
     const Reply reply = answer(backend, {argv + 1, argv + argc});
     if (dprintf(parent, "%s\n", reply.json.c_str()) < 0) {
         std::perror("cannot write to standard output");
-        return EX_IOERR;
+        std::_Exit(EX_IOERR);
     }
-    return reply.exit_code;
+    std::_Exit(reply.exit_code);
 }
 
 }  // namespace retime::kernels

@@ -3,5 +3,5 @@
 
 int main(int argc, char** argv) {
     using namespace retime::kernels;
-    return run_program(*make_opencl_backend(), argc, argv);
+    run_program(*make_opencl_backend(), argc, argv);
 }
