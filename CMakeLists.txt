@@ -3,6 +3,7 @@ project(boinc-retime VERSION 0.1.0 LANGUAGES CXX)
 
 option(RETIME_WERROR "Treat compiler warnings as errors" OFF)
 option(RETIME_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(RETIME_FUZZ "Build the libFuzzer target; needs clang" OFF)
 option(RETIME_TESTS "Build the tests" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -25,7 +26,12 @@ if(RETIME_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
+if(RETIME_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
+
 add_subdirectory(src)
+add_subdirectory(man)
 if(RETIME_TESTS)
   enable_testing()
   add_subdirectory(tests)

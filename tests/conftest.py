@@ -39,6 +39,14 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("client_version", versions)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    for item in items:
+        on_many_clients = config.getoption("all_clients") and "client_version" in item.fixturenames
+        if on_many_clients or "boot" in item.fixturenames:
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport(item, call):
     report = (yield).get_result()

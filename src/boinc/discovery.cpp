@@ -105,8 +105,7 @@ std::optional<os::Path> locate_data_folder(const std::optional<os::Path>& given)
     auto folder = given ? given : folder_of_running_client();
     if (!folder) folder = usual_folder();
     if (!folder) return std::nullopt;
-    std::error_code error;
-    if (!os::status_of(*folder) || !std::filesystem::is_directory(*folder, error)) {
+    if (!os::status_of(*folder / ".")) {
         throw Error(Failure::no_data, fmt::format("{} is not a folder", folder->native()),
                     "name BOINC's data folder with --data-dir");
     }

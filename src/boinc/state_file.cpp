@@ -97,7 +97,6 @@ ResultRecord read_result(Scanner& scanner) {
     Task& task = result.task;
     int state = 0;
     bool reported = false;
-    Seconds received{};
     Seconds deadline{};
     scanner.children([&] {
         if (const std::size_t start = scanner.token_start();
@@ -109,14 +108,12 @@ ResultRecord read_result(Scanner& scanner) {
                scanner.read("state", state) || scanner.read("platform", result.platform) ||
                scanner.read("version_num", result.version) ||
                scanner.read("plan_class", result.plan_class) ||
-               scanner.read("received_time", received) ||
                scanner.read("report_deadline", deadline) ||
                scanner.read("ready_to_report", task.finished) ||
                scanner.read("got_server_ack", reported) || scanner.skip_text("stderr_out");
     });
     if (!task.suspended) task.suspension = {scanner.token_start(), 0};
     task.finished = task.finished || reported || state > files_downloaded;
-    task.received = WallTime{received};
     task.deadline = WallTime{deadline};
     return result;
 }

@@ -34,14 +34,13 @@ public:
           task_(task),
           workunit_(scope.project.workunits[task.workunit]),
           rate_(scope.rates.of(task)),
-          baseline_(rate_.baseline_for(task)),
-          limit_(std::min(limit_under(rate_.current.value), limit_under(baseline_))) {}
+          limit_(std::min(limit_under(rate_.current.value), limit_under(rate_.server))) {}
 
     // Promise 1: the limit in force gets no shorter, and nor does the one under the server's
     // figure.
     void keep_limits(Claim& claim) const {
         claim.demands.push_back({rate_.planned, limit_under(rate_.current.value)});
-        claim.demands.push_back({baseline_, limit_under(baseline_)});
+        claim.demands.push_back({rate_.server, limit_under(rate_.server)});
     }
 
     std::optional<Risk> judge_by_cards(Claim& claim, AppOutlook& app) const {
@@ -97,7 +96,7 @@ private:
     Seconds limit_under(Flops flops) const { return effective_limit(workunit_.bound.value, flops); }
 
     Seconds expected_on(CardId card) const {
-        return workunit_.estimate / scope_.paces.worst(card, baseline_);
+        return workunit_.estimate / scope_.paces.worst(card, rate_.server);
     }
 
     CardId slowest_card() const {
@@ -110,7 +109,7 @@ private:
         const bool greatest = std::ranges::all_of(
             claim.demands, [&](const Demand& earlier) { return earlier.limit < limit; });
         claim.demands.push_back({rate_.planned, limit});
-        claim.demands.push_back({baseline_, limit});
+        claim.demands.push_back({rate_.server, limit});
         return greatest || claim.reason.empty();
     }
 
@@ -118,7 +117,6 @@ private:
     const Task& task_;
     const Workunit& workunit_;
     const Rate& rate_;
-    Flops baseline_;
     Seconds limit_;
 };
 

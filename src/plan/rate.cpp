@@ -24,21 +24,13 @@ Flops mean_speed(const Rate& rate, const Paces& paces) {
 
 }  // namespace
 
-Flops Rate::baseline_for(const Task& task) const {
-    // On the anonymous platform a server rescales new tasks to cancel our lower figure.
-    return in_app_info && edited && task.received > *edited ? current.value : server;
-}
-
 Rates::Rates(const Host& host, const Project& project, const Paces& paces, const Ledger& ledger) {
     const auto make_rate = [&](std::string target, const AppVersion& version,
                                const Resources& resources) {
         const Flops current = resources.flops.value;
         Rate rate{
             {Field::flops, project.url, std::move(target)}, resources.flops, current, current};
-        if (const PastEdit* edit = ledger.edit_behind(rate.id, current.value)) {
-            rate.server = Flops{edit->original};
-            rate.edited = edit->at;
-        }
+        rate.server = Flops{ledger.original_of(rate.id, current.value)};
         rate.cards = eligible_cards(host.cards, project, version, resources);
         if (static_cast<double>(rate.cards.size()) < resources.gpus) rate.cards.clear();
         // An absent element stays absent: the client then works the figure out afresh at each

@@ -15,10 +15,6 @@ struct Rate {
     Flops planned;
     std::vector<CardId> cards;  // empty for CPU work, and for work that cannot start
     bool in_app_info = false;
-    std::optional<WallTime> edited;
-
-    // The `flops` that the server had in mind when it sized this task.
-    Flops baseline_for(const Task& task) const;
 };
 
 // The rates of a project's versions, and of those unfinished tasks that have their own.

@@ -65,7 +65,6 @@ struct Task {
     bool finished = false;
     bool suspended = false;
     Span suspension;  // the element that suspends it, or else the place for one
-    WallTime received{};
     WallTime deadline{};
     std::optional<Progress> progress;
 };

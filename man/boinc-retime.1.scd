@@ -1,0 +1,179 @@
+boinc-retime(1)
+
+# NAME
+
+boinc-retime - keep BOINC from aborting tasks on a host whose GPUs differ in speed
+
+# SYNOPSIS
+
+*boinc-retime* _command_ [_options_]
+
+# DESCRIPTION
+
+BOINC gives all of a vendor's GPUs one speed, so a task has the same time limit
+on every card. A slow card's tasks then end with exit 197, "exceeded elapsed
+time limit", and the client's estimates are wrong.
+
+*boinc-retime* measures each card and corrects three numbers in the client's
+files, from the cards that each task can be given:
+
+- *rsc_fpops_bound* sets a task's limit. It is raised and never lowered, and the
+  edit lasts for the life of the task.
+- *flops* sets the estimates. It becomes the mean speed of the cards. The server
+  overwrites it at its next reply, and the raised limits hold even so.
+- The duration correction factor is fitted to the job log, unless the project
+  does not use one. The client goes on adjusting it.
+
+New tasks arrive unedited, so run *fix* regularly. It restarts a running client
+only when a task is at risk or, once a day, when estimates are off by more than
+twice. It waits for checkpoints first, and puts each running task back on its
+card. A client that is not running is edited and not started.
+
+Run it as root or as the owner of the data folder. Root acts as that owner for
+everything but stopping and starting a system service.
+
+# COMMANDS
+
+*status*
+	Shows the cards, each app's headroom on each card, and the tasks at risk.
+	Headroom is the time limit over the expected run time. Changes nothing.
+
+*probe*
+	Measures the cards and caches their speeds until a card or its driver
+	changes. Pauses GPU work meanwhile. Also works where BOINC is absent.
+
+*fix*
+	Corrects limits and estimates. Before an edit, it measures any card whose
+	speed is not yet known.
+
+*undo*
+	Puts back the values that *fix* changed, in today's files. It leaves any that
+	the client or a server has changed since, and any bound that a started task
+	could not finish without.
+
+*probe*, *fix* and *undo* first finish the work of any run that died.
+
+# OPTIONS
+
+Options come after the command.
+
+*--data-dir* _dir_
+	BOINC's data folder. The default is the running client's, then
+	/var/lib/boinc, /var/lib/boinc-client and ~/.var/app/edu.berkeley.BOINC.
+
+*--json*
+	Print one JSON document on standard output, on failure too.
+
+*--quiet*
+	Print nothing on success.
+
+*--dry-run*
+	Show the plan, and anything that would block it. Write, pause and stop
+	nothing. A card that has not been measured counts at its nominal speed.
+
+*--force*
+	Apply the plan even when nothing is at risk. Overrides no safety check.
+
+*--detailed-exit-code*
+	Exit 2 when something changed, or would.
+
+*--speed* _vendor_:_number_=_gflops_
+	A card's FP32 speed, instead of probing it. The vendor is nvidia, amd or
+	intel, and the number is BOINC's. Repeatable. Give real figures: one far
+	below BOINC's own is taken to mean that BOINC overrates the card.
+
+*--headroom* _n_
+	Raise limits to _n_ times the run time expected on the slowest card. The
+	default is 10.
+
+*--min-headroom* _n_
+	A task with less headroom on any card that it can be given is at risk. The
+	default is 3.
+
+*--max-loss* _seconds_
+	The most unsaved work, per task, that a stop or a pause may discard. The
+	default is 120.
+
+*--wait* _seconds_
+	How long to wait for checkpoints before deferring. The default is 600.
+
+*--allow-card-change*
+	Go ahead when a running task cannot be kept on its card, instead of
+	deferring. Some apps fail when they resume on another card.
+
+*--stop-command* _command_, *--start-command* _command_
+	Shell commands that stop and start the client, for containers and other
+	supervisors. They run as whoever started *boinc-retime*. Without them, it
+	uses the client's systemd unit or init script, or else starts the client
+	again itself, as it was started before.
+
+*--include-cpu*
+	With *probe*, also measure OpenCL CPU devices.
+
+*--probe-dir* _dir_
+	Where the probe programs are, if not where they were installed.
+
+*--probe-timeout* _seconds_
+	How long a probe program may take. The default is 30.
+
+*--help*, *--version*
+	Print the usage or the version.
+
+# EXIT STATUS
+
+|[ 0
+:[ Done, or nothing to do
+|  2
+:  Something changed or would, with *--detailed-exit-code*
+|  64
+:  Wrong usage
+|  65
+:  An input file is unusable
+|  66
+:  No BOINC data was found
+|  69
+:  Something needed is unavailable, or the action is unsafe
+|  70
+:  A bug
+|  74
+:  An I/O error
+|  75
+:  Deferred or interrupted, or another run holds the lock
+|  77
+:  Permission was denied
+|  80
+:  *The client was left stopped*; the message says what to do
+
+# FILES
+
+_retime/retime.db_, in the data folder
+	Cached speeds, the original values, and the journal of a run under way.
+
+_retime/\*.xml_
+	The last five copies of each file from before an edit. Do not copy an old
+	state file back, as a server may then abandon the host's tasks; use *undo*.
+
+_/var/lib/boinc-retime_
+	Root's note of each service that it has stopped and not yet started again.
+
+# EXAMPLES
+
+See what would change:
+
+	boinc-retime fix --dry-run
+
+Protect new tasks every hour, from /etc/cron.d:
+
+	17 \* \* \* \* root /usr/local/bin/boinc-retime fix --quiet
+
+A client in a container, from the host:
+
+```
+boinc-retime fix --data-dir /srv/boinc \\
+    --stop-command 'docker stop -t 90 boinc' \\
+    --start-command 'docker start boinc'
+```
+
+# SEE ALSO
+
+*boinc*(1), *boinccmd*(1)

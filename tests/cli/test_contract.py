@@ -1,0 +1,150 @@
+"""The commands, JSON fields and exit codes that scripts rely on."""
+
+import os
+import pty
+import re
+import subprocess
+
+import pytest
+
+from rig import programs
+from rig.checks import SPEEDS, codes, contents
+from rig.command import Command
+
+COMMANDS = ["status", "probe", "fix", "undo"]
+
+
+def test_the_json_document(run):
+    report = run("fix", "--json", *SPEEDS).json
+
+    assert {key: report[key] for key in ("schema", "outcome", "changed", "restarted", "error")} == {
+        "schema": 1, "outcome": "changed", "changed": True, "restarted": False, "error": None}
+    assert report["devices"][1].items() >= {
+        "id": "nvidia:1", "name": "GeForce GT 430", "source": "given", "fp32_gflops": 100,
+        "fp64_gflops": None, "memory_gb_per_s": None}.items()
+    assert {
+        "project": "https://primes.example/", "target": "sieve_7310", "field": "rsc_fpops_bound",
+        "old": 1.71e15, "new": pytest.approx(7 * 1.71e15),
+        "reason": "10 times the 2.2 h expected on nvidia:1"} in report["changes"]
+    assert {tuple(finding) for finding in report["findings"]} == {
+        ("code", "severity", "message", "remedy")}
+
+
+def test_status_before_and_after(run):
+    before = run("status", "--json", *SPEEDS)
+    assert len(before.json["at_risk"]) == 8
+    assert codes(before) == {"limit-too-short", "estimate-off"}
+    assert before.json["apps"][0]["headroom"] == pytest.approx({"nvidia:0": 10, "nvidia:1": 10 / 7})
+    assert re.search(r"prime_sieve 1\.00 \(cuda23\) +4 +4 +10\.0 +! 1\.4\n",
+                     run("status", *SPEEDS).stdout)
+
+    run("fix", *SPEEDS)
+
+    after = run("status", "--json", *SPEEDS).json
+    assert after["at_risk"] == after["findings"] == []
+    assert after["apps"][0]["headroom"] == pytest.approx({"nvidia:0": 70, "nvidia:1": 10})
+
+
+def test_a_dry_run_gives_the_same_plan_and_writes_nothing(run, sample):
+    before = contents(sample)
+
+    dry = run("fix", "--json", "--dry-run", "--detailed-exit-code", *SPEEDS)
+
+    assert (dry.code, dry.json["outcome"], dry.json["changed"]) == (2, "would-change", False)
+    for command in COMMANDS:
+        assert run(command, "--dry-run").code == 0
+    assert contents(sample) == before
+    assert run("fix", "--json", *SPEEDS).json["changes"] == dry.json["changes"]
+
+
+def test_the_original_is_backed_up_and_undo_gives_it_back(run, sample):
+    state = sample / "client_state.xml"
+    state.write_bytes(original := state.read_bytes().replace(b"\n", b"\r\n"))
+    state.chmod(0o640)
+
+    assert run("fix", "--quiet", *SPEEDS).stdout == ""
+    assert [path.read_bytes() for path in sample.glob("retime/client_state.*.xml")] == [original]
+    assert state.read_bytes() != original and state.stat().st_mode & 0o777 == 0o640
+
+    run("undo")
+    assert state.read_bytes() == original
+
+
+@pytest.mark.parametrize("options", [
+    ["--nonsense"], ["extra"], ["--speed", "nvidia:1"], ["--speed", "cuda:0=1"],
+    ["--speed", "nvidia:0=0"], ["--speed", "nvidia:0=nan"], ["--speed", "nvidia:0=1,5"],
+    ["--speed", "nvidia:2=100"], ["--headroom", "0.5"], ["--headroom", "2", "--min-headroom", "3"],
+    ["--wait", "-1"], ["--stop-command", "true"], ["--data-dir", ""]], ids=" ".join)
+def test_bad_usage(run, sample, options):
+    before = contents(sample)
+
+    outcome = run("fix", *options, "--json")
+
+    assert (outcome.code, outcome.json["outcome"]) == (64, "failed")
+    assert outcome.json["error"]["message"]
+    assert contents(sample) == before
+
+
+def test_no_data(run, sample):
+    assert run("fix", "--data-dir", sample / "absent").code == 66
+    (sample / "client_state.xml").unlink()
+    outcome = run("fix")
+    assert outcome.code == 66 and f"no client_state.xml in {sample}" in outcome.stderr
+
+
+@pytest.mark.parametrize("name", ["client_state.xml", "coproc_info.xml"])
+def test_a_damaged_file_is_named_and_nothing_changes(run, sample, name):
+    os.truncate(sample / name, 1000)
+    before = contents(sample)
+
+    outcome = run("fix", "--quiet", *SPEEDS)
+
+    assert (outcome.code, outcome.stdout) == (65, "")
+    assert f"{sample / name}, line " in outcome.stderr
+    assert contents(sample) == before
+
+
+def test_input_beyond_the_limits_is_refused(run, sample):
+    state = sample / "client_state.xml"
+    state.write_text("<client_state>\n<project></project>\n" + "<result></result>\n" * 500_001
+                     + "</client_state>\n")
+    too_many = run("fix")
+    os.truncate(state, (512 << 20) + 1)
+    too_large = run("fix")
+
+    assert too_many.code == 65 and "limit of 500000 tasks" in too_many.stderr
+    assert too_large.code == 65 and "limit of 512 MiB" in too_large.stderr
+
+
+def test_names_stay_text(run, sample):
+    state = sample / "client_state.xml"
+    state.write_bytes(state.read_bytes().replace(b"sieve_7310", b'{0}%s"\x1b[2J\xe9\xc2\x9b'))
+
+    assert '{0}%s"\\x1b[2J\\xe9\\xc2\\x9b' in run("status").stdout
+    outcome = run("fix", "--json")
+    assert outcome.stdout.isascii()
+    assert '{0}%s"\x1b[2J\ufffd\x9b' in [change["target"] for change in outcome.json["changes"]]
+    assert len(run("undo", "--json").json["changes"]) == len(outcome.json["changes"])
+
+
+def test_progress_shows_on_a_terminal_only(run, sample, probes):
+    ours, theirs = pty.openpty()
+    subprocess.run([programs.product(), "probe", "--data-dir", sample, "--probe-dir", probes],
+                   stdout=subprocess.DEVNULL, stderr=theirs, check=True)
+    shown = os.read(ours, 4096)
+    os.close(ours), os.close(theirs)
+
+    assert b"Looking for the cards..." in shown and shown.endswith(b"\r\033[K")
+    assert run("probe").stderr == ""
+
+
+def test_the_man_page_has_every_command_and_option():
+    def options_in(text):
+        return set(re.findall(r"--[a-z][a-z-]+", text))
+
+    page = (programs.REPOSITORY / "man/boinc-retime.1.scd").read_text()
+    helps = [Command([programs.product(), *command, "--help"]).finish().stdout
+             for command in [[], *([name] for name in COMMANDS)]]
+
+    assert options_in("".join(helps)) == options_in("\n".join(re.findall(r"^\*-.*", page, re.M)))
+    assert re.findall(r"^  ([a-z]+) ", helps[0], re.M) == re.findall(r"^\*([a-z]+)\*$", page, re.M)

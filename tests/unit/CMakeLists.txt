@@ -1,0 +1,11 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(unit_tests ${sources})
+target_link_libraries(unit_tests PRIVATE retime_commands GTest::gtest_main)
+target_compile_definitions(unit_tests PRIVATE
+  SAMPLE_FOLDER="${PROJECT_SOURCE_DIR}/samples/mixed-gpus"
+  STORE_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/stores")
+target_compile_options(unit_tests PRIVATE -O0)  # halves the time to build
+gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST)

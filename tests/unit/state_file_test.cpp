@@ -1,0 +1,163 @@
+#include "retime/boinc/state_file.hpp"
+
+#include <gtest/gtest.h>
+
+#include "hosts.hpp"
+#include "retime/boinc/rewrite.hpp"
+#include "retime/model/text.hpp"
+#include "scratch.hpp"
+
+namespace retime::testing {
+namespace {
+
+const std::string clean = R"(<client_state>
+<project>
+  <master_url>http://a/</master_url>
+</project>
+<app_version>
+  <app_name>app</app_name><platform>x</platform><flops>2.0</flops>
+  <coproc><type>CUDA</type><count>0.5</count></coproc>
+</app_version>
+<workunit>
+  <name>w</name><app_name>app</app_name>
+  <rsc_fpops_bound>500.0</rsc_fpops_bound>
+  <command_line>go</command_line>
+</workunit>
+<result>
+  <name>t</name><wu_name>w</wu_name><platform>x</platform><state>2</state>
+</result>
+</client_state>
+)";
+
+std::string with(std::string_view old, std::string_view replacement, std::string text = clean) {
+    return text.replace(text.find(old), old.size(), replacement);
+}
+
+boinc::Snapshot load(const std::string& text) {
+    const Scratch folder;
+    folder.write("client_state.xml", text);
+    return boinc::read_snapshot(folder.path(), false);
+}
+
+TEST(StateFile, OddFormsReadAsTheCleanOne) {
+    const std::string forms[] = {
+        clean,
+        with("go", "a&b > c"),
+        with("go", "<word> x"),
+        with("go", "x <word>"),
+        with("go", "<![CDATA[a < b]]>"),
+        with("<state>",
+             "<stderr_out><![CDATA[<rsc_fpops_bound>1</rsc_fpops_bound></result>\x01]]></"
+             "stderr_out><state>"),
+        with("<state>", "<stderr_out><![CDATA[a]]> b </result> ]]></stderr_out><state>"),
+        with("<state>", "<unknown><name>other</name></unknown><empty /><state>"),
+        with("<workunit>", "<!-- <workunit> --><workunit kind=\"x\">"),
+        with("<rsc_fpops_bound>", "<rsc_fpops_bound>1</rsc_fpops_bound><rsc_fpops_bound>"),
+        with("500.0", "\r\n +5e2 <!-- raised -->"),
+        with("500.0", "0x1f4"),
+        with("<name>t<", "<name>&#116;<"),
+        with("<flops>2.0</flops>", "<flops>2.0</flops><flops>0</flops>"),
+        clean + std::string(10, '\0'),
+    };
+    for (const std::string& text : forms) {
+        SCOPED_TRACE(text);
+        const boinc::Snapshot snapshot = load(text);
+        const Project& project = snapshot.host.projects.at(0);
+        const Resources& resources = project.resources_of(project.tasks.at(0));
+        EXPECT_EQ(project.tasks[0].name, "t");
+        EXPECT_EQ(project.workunits.at(0).bound.value, Ops{500});
+        EXPECT_EQ(resources.flops.value, Flops{2});
+        EXPECT_EQ(resources.vendor, Vendor::nvidia);
+        const Span span = project.workunits[0].bound.span;
+        EXPECT_EQ(std::stod(text.substr(span.offset, span.length)), 500);
+    }
+}
+
+TEST(StateFile, WhatTheClientWouldMisreadIsRefusedWithItsLine) {
+    const std::pair<std::string, std::string> cases[] = {
+        {"", "line 1: the file is empty"},
+        {"\xef\xbb\xbf" + clean, "line 1: the file starts with a byte-order mark"},
+        {"\xff\xfe" + clean, "line 1: the file is saved as UTF-16"},
+        {"<?xml version=\"1.0\"?>\n" + clean, "line 1: an XML declaration"},
+        {"\n" + clean, "line 1: the first line is not"},
+        {"<client_state></client_state>", "line 1: </client_state> needs a line of its own"},
+        {with("</client_state>\n", ""), "line 17: the file is cut off"},
+        {with("<command_line>", "secret <command_line>"), "line 12: there is stray text"},
+        {with("go", "a < secret"), "line 12: <command_line> holds a stray '<'"},
+        {with("500.0", "5,5"), "line 11: <rsc_fpops_bound> does not hold a finite number"},
+        {with("500.0", "inf"), "line 11: <rsc_fpops_bound> does not hold a finite number"},
+        {with("2.0", "1e99"), "line 6: <flops> is outside"},
+        {with("</workunit>", ""), "line 9: <workunit> is never closed"},
+        {with("<result>", std::string{"\0<result>", 9}), "line 1: <client_state> is never closed"},
+    };
+    for (const auto& entry : cases) {
+        const std::string failure = failure_of([&] { load(entry.first); });
+        EXPECT_TRUE(failure.starts_with("65: ") &&
+                    contains(failure, "client_state.xml, " + entry.second))
+            << failure;
+        EXPECT_FALSE(contains(failure, "secret"));
+    }
+}
+
+TEST(StateFile, EveryPrefixIsRefused) {
+    for (std::size_t length = 0; length + 1 < clean.size(); ++length) {
+        const std::string prefix = clean.substr(0, length);
+        EXPECT_TRUE(boinc::reason_to_ignore(prefix)) << length;
+        EXPECT_NE(failure_of([&] { boinc::parse_state(prefix, ""); }), "") << length;
+    }
+}
+
+TEST(StateFile, DeepNestingIsRefusedWithoutExhaustingTheStack) {
+    std::string nest;
+    for (int i = 0; i < 100'000; ++i) nest += "<a>";
+    EXPECT_TRUE(contains(failure_of([&] { load(with("<state>", nest)); }), "nested too deeply"));
+}
+
+TEST(StateFile, TasksThatTheClientWouldDiscardAreListed) {
+    EXPECT_TRUE(
+        contains(load(with("<wu_name>w", "<wu_name>v")).doomed.at(0), "its workunit is missing"));
+    EXPECT_TRUE(contains(load(with("<state>", "<version_num>7</version_num><state>")).doomed.at(0),
+                         "app version is missing"));
+}
+
+TEST(StateFile, NamesMayRepeatAcrossProjects) {
+    const std::string second =
+        with("500.0", "900.0", with("http://a/", "http://b/", with("<client_state>", "")));
+    const boinc::Snapshot snapshot = load(with("</client_state>\n", second));
+    EXPECT_EQ(snapshot.host.projects.at(0).workunits.at(0).bound.value, Ops{500});
+    EXPECT_EQ(snapshot.host.projects.at(1).workunits.at(0).bound.value, Ops{900});
+}
+
+TEST(Rewrite, AddsAnAbsentElementAndSuspendsReversibly) {
+    const boinc::Snapshot before = load(clean);
+    const Change dcf{
+        {Field::dcf, "http://a/", "http://a/"}, 1, 2.5, "", before.host.projects[0].dcf.span};
+    EXPECT_EQ(boinc::rewrite(before, {{dcf}}).state.text,
+              with("</project>",
+                   "<duration_correction_factor>2.500000</duration_correction_factor></project>"));
+
+    const std::set<TaskId> task{{"http://a/", "t"}};
+    const boinc::Snapshot held = load(boinc::rewrite(before, {.suspend = task}).state.text);
+    EXPECT_TRUE(held.host.projects[0].tasks[0].suspended);
+    EXPECT_EQ(boinc::rewrite(held, {.resume = task}).state.text, clean);
+}
+
+TEST(Rewrite, RefusesAnEditThatDoesNotReadBack) {
+    const boinc::Snapshot before = load(clean);
+    const Span elsewhere = before.host.projects[0].versions[0].resources.flops.span;
+    const Change misplaced{{Field::bound, "http://a/", "w"}, 500, 900, "", elsewhere};
+    EXPECT_TRUE(failure_of([&] { boinc::rewrite(before, {{misplaced}}); }).starts_with("70: "));
+}
+
+TEST(Sample, ReadsAsItsDescriptionSays) {
+    const boinc::Snapshot sample = boinc::read_snapshot(SAMPLE_FOLDER, false);
+    ASSERT_EQ(sample.host.cards.size(), 2U);
+    EXPECT_EQ(sample.host.cards[1].name, "GeForce GT 430");
+    EXPECT_EQ(sample.host.cards[1].use, CardUse::used);
+    EXPECT_EQ(sample.host.projects.at(0).tasks.size() + sample.host.projects.at(1).tasks.size(),
+              10U);
+    EXPECT_TRUE(sample.findings.empty());
+}
+
+}  // namespace
+}  // namespace retime::testing

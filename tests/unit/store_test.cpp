@@ -1,0 +1,115 @@
+#include "retime/store/store.hpp"
+
+#include <gtest/gtest.h>
+
+#include "hosts.hpp"
+#include "retime/model/text.hpp"
+#include "scratch.hpp"
+
+namespace retime::testing {
+namespace {
+
+const TaskId latin1_task{"http://a/", "t\xe9"};
+const ValueId some_bound{Field::bound, latin1_task.project, latin1_task.name};
+
+// What every file under stores/ holds, each as its release wrote it.
+void fill(store::Store& store) {
+    Speed speed = measured(900, 70, 100);
+    speed.backend = "cuda";
+    store.cache_speed(fast, "card", speed, today);
+    Ledger ledger;
+    ledger.add(some_bound, {1e13, 7e13, today});
+    store.replace_ledger(ledger);
+    store.close_journal(today);
+    store.write_journal(
+        {Stage::stopping,
+         {42, "boot+7"},
+         {SupervisorKind::user_unit,
+          "boinc.service",
+          {"/usr/bin/boinc", {"boinc", "--daemon"}, {"A=1"}, "out", "err", 10, 3, 027, {1}}},
+         today,
+         {{Activity::network, RunMode::never, today}},
+         {{{{latin1_task, "app", Vendor::amd, 0.5, {1}}}, {slow}}},
+         {latin1_task}});
+}
+
+void expect_filled(const os::Path& folder) {
+    store::Store store{folder};
+    EXPECT_EQ(store.cached_speed("card").value().fp64, Flops{70 * giga});
+    EXPECT_EQ(store.ledger().original_of(some_bound, 7e13), 1e13);
+    EXPECT_EQ(store.last_restart(), today);
+    const Journal journal = store.open_journal().value();
+    EXPECT_EQ(journal.stage, Stage::stopping);
+    EXPECT_EQ(journal.client, (ProcessId{42, "boot+7"}));
+    EXPECT_EQ(journal.supervision.kind, SupervisorKind::user_unit);
+    EXPECT_EQ(journal.supervision.launch.arguments.at(1), "--daemon");
+    EXPECT_EQ(journal.snoozes.at(0).activity, Activity::network);
+    EXPECT_EQ(journal.waves.at(0).seats.at(0).vendor, Vendor::amd);
+    EXPECT_EQ(journal.waves.at(0).hidden, std::vector{slow});
+    EXPECT_EQ(journal.held, std::vector{latin1_task});
+}
+
+TEST(Store, KeepsWhatItIsGiven) {
+    const Scratch folder;
+    store::Store store{folder.path()};
+    fill(store);
+    expect_filled(folder.path());
+    if (const char* keep = std::getenv("RETIME_KEEP_STORE"))
+        std::filesystem::copy(folder.path() / "retime/retime.db", keep);
+}
+
+TEST(Store, OpensEveryReleasedFormatWhole) {
+    const auto files = os::entries_of(STORE_FIXTURES);
+    ASSERT_FALSE(files.empty());
+    for (const os::Path& file : files) {
+        const Scratch folder;
+        folder.write("retime/retime.db", os::read_file(file, os::mebibyte).value().text);
+        expect_filled(folder.path());
+    }
+}
+
+TEST(Store, ReadingCreatesNothing) {
+    const Scratch folder;
+    store::Store store{folder.path()};
+    EXPECT_FALSE(store.open_journal() || store.last_restart() || store.cached_speed("card"));
+    EXPECT_TRUE(std::filesystem::is_empty(folder.path()));
+}
+
+TEST(Store, ANewDriverReplacesACardsSpeed) {
+    const Scratch folder;
+    store::Store store{folder.path()};
+    store.cache_speed(fast, "old", given(1), today);
+    store.cache_speed(fast, "new", given(2), today);
+    EXPECT_FALSE(store.cached_speed("old"));
+    EXPECT_EQ(store.cached_speed("new").value().fp32, Flops{2 * giga});
+}
+
+TEST(Store, RefusesJunkAndLaterFormats) {
+    const Scratch folder;
+    const auto failure_on = [&](const std::string& bytes) {
+        folder.write("retime/retime.db", bytes);
+        return failure_of([&] { const store::Store store{folder.path()}; });
+    };
+    EXPECT_TRUE(failure_on(std::string(4096, 'x')).starts_with("65: "));
+
+    constexpr std::size_t user_version_byte = 63;
+    std::string later =
+        os::read_file(os::Path{STORE_FIXTURES} / "format-1.db", os::mebibyte).value().text;
+    later[user_version_byte] = 99;
+    EXPECT_TRUE(contains(failure_on(later), "from a later release"));
+}
+
+TEST(Store, KeepsTheNewestFiveBackupsOfEachFile) {
+    const Scratch folder;
+    store::Store store{folder.path()};
+    store.back_up("state.other", "x", today);
+    for (int i = 0; i < 8; ++i) store.back_up("state", std::to_string(i), today + Seconds{i});
+    std::string kept;
+    for (const os::Path& file : os::entries_of(folder.path() / "retime"))
+        kept += os::read_file(file, 1).value().text;
+    std::ranges::sort(kept);
+    EXPECT_EQ(kept, "34567x");
+}
+
+}  // namespace
+}  // namespace retime::testing
