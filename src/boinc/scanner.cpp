@@ -87,7 +87,10 @@ bool Scanner::finish() {
 
 bool Scanner::next() {
     for (;;) {
-        while (position_ < text_.size() && is_space(text_[position_])) ++position_;
+        position_ =
+            static_cast<std::size_t>(std::find_if_not(text_.begin() + position_, text_.end(),
+                                                      [](char c) { return is_space(c); }) -
+                                     text_.begin());
         if (position_ == text_.size()) return finish();
         start_ = position_;
         const std::string_view rest = text_.substr(start_);
@@ -99,6 +102,7 @@ bool Scanner::next() {
             position_ += length;
             return true;
         }
+        if (!rest.starts_with("<!")) return scan_tag();
         if (rest.starts_with("<!--")) {
             const std::size_t end = rest.find("-->", 4);
             if (end == npos) return finish();
@@ -118,8 +122,10 @@ bool Scanner::next() {
 
 // A tag's name is what comes before any space, plus every slash after it.
 bool Scanner::scan_tag() {
-    std::size_t end = start_ + 1;
-    while (end < text_.size() && text_[end] != '>' && !is_space(text_[end])) ++end;
+    // Letters and '_' come after '>', so one comparison passes nearly every character.
+    const auto ends_name = [](char c) { return c <= '>' && (c == '>' || is_space(c)); };
+    auto end = static_cast<std::size_t>(
+        std::find_if(text_.begin() + start_, text_.end(), ends_name) - text_.begin());
     token_ = text_.substr(start_ + 1, end - start_ - 1);
     if (end < text_.size() && text_[end] != '>') {
         spaced_tag_ = token_;
@@ -132,6 +138,10 @@ bool Scanner::scan_tag() {
     kind_ = Kind::tag;
     position_ = end + 1;
     return true;
+}
+
+bool Scanner::is_empty_element(std::string_view name) const {
+    return kind_ == Kind::tag && token_.ends_with('/') && token_.starts_with(name);
 }
 
 bool Scanner::closes(std::string_view name) const {
@@ -191,7 +201,7 @@ void Scanner::skip_to_end_of(const Element& element, std::string_view cause) {
 }
 
 void Scanner::skip() {
-    if (kind_ == Kind::end || contains(token_, "/")) return;
+    if (kind_ == Kind::end || token_.find('/') != npos) return;
     if (kind_ != Kind::tag) {
         if (stray_ == Stray::derails) skip_to_end_of(open(), "there is stray text");
         return;

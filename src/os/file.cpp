@@ -2,11 +2,13 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <memory>
 
 #include "retime/model/error.hpp"
 #include "retime/os/descriptor.hpp"
@@ -29,6 +31,17 @@ bool means_absent(int error) {
     return error == ENOENT || error == ENOTDIR;
 }
 
+// Faulting a large state file's buffer in a page at a time would take longer than reading it.
+void make_room(std::string& text, std::size_t size) {
+    constexpr std::size_t huge_page = 2 * mebibyte;
+    text.reserve(size);
+    void* start = text.data();
+    if (std::size_t room = size; std::align(huge_page, huge_page, start, room)) {
+        ::madvise(start, room - room % huge_page, MADV_HUGEPAGE);
+    }
+    text.resize(size);
+}
+
 enum class Excess { refuse, skip };
 
 std::optional<File> read_up_to(const Path& path, std::size_t limit, Excess excess) {
@@ -47,7 +60,7 @@ std::optional<File> read_up_to(const Path& path, std::size_t limit, Excess exces
                                                     path.native(), limit / mebibyte));
     }
 
-    result.text.resize(std::min(size, limit));
+    make_room(result.text, std::min(size, limit));
     const std::size_t start = size - result.text.size();
     for (std::size_t done = 0; done < result.text.size();) {
         const ssize_t count = ::pread(file.get(), &result.text[done], result.text.size() - done,

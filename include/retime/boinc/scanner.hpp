@@ -84,9 +84,9 @@ private:
     };
 
     bool is_element(std::string_view name) const {
-        return kind_ == Kind::tag && token_.starts_with(name) &&
-               (token_.size() == name.size() || token_.substr(name.size()) == "/");
+        return at(name) || (token_.size() == name.size() + 1 && is_empty_element(name));
     }
+    bool is_empty_element(std::string_view name) const;
     bool closes(std::string_view name) const;
     bool finish();
     bool scan_tag();
