@@ -163,8 +163,8 @@ std::vector<Card> parse_cards(std::string_view text, std::string_view origin,
         for (Record& record : records) cards.push_back(std::move(record.card));
     }
     std::ranges::stable_sort(cards, {}, &Card::id);
-    const auto repeats = std::ranges::unique(cards, {}, &Card::id);
-    cards.erase(repeats.begin(), repeats.end());
+    const auto is_same = [](const Card& a, const Card& b) { return a.id == b.id; };
+    cards.erase(std::unique(cards.begin(), cards.end(), is_same), cards.end());
     return cards;
 }
 

@@ -6,8 +6,9 @@
 namespace retime::boinc {
 namespace {
 
+constexpr std::size_t key_length = 4;
+
 std::optional<double> positive_after(std::string_view line, std::size_t key) {
-    constexpr std::size_t key_length = 4;
     if (key == std::string_view::npos) return std::nullopt;
     line.remove_prefix(key + key_length);
     const auto value = parse_number<double>(take_until(line, ' '));
@@ -25,7 +26,10 @@ std::optional<LoggedJob> parse_line(std::string_view line) {
     const bool failed =
         status != std::string_view::npos && status > line.rfind(" et ") && !line.ends_with(" es 0");
     if (!estimated || !work || !elapsed || failed) return std::nullopt;
-    return LoggedJob{Ops{*work}, Flops{*work / *estimated}, Seconds{*elapsed}};
+    auto name = line.substr(0, line.rfind(" et "));
+    name.remove_prefix(std::min(name.find(" nm "), name.size()));
+    return LoggedJob{Ops{*work}, Flops{*work / *estimated}, Seconds{*elapsed},
+                     std::string{name.substr(std::min(key_length, name.size()))}};
 }
 
 }  // namespace

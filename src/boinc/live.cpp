@@ -14,6 +14,15 @@ bool is_invented(const ActiveTask& active, const Project& project, const Task& t
            std::abs(1 - std::exp(-active.elapsed / estimate) - active.fraction_done) < 1e-4;
 }
 
+// The client names no device where its vendor has only one in use.
+std::optional<int> only_card(const Host& host, const Resources& resources) {
+    const auto is_candidate = [&](const Card& card) {
+        return card.id.vendor == resources.vendor && card.use == CardUse::used;
+    };
+    if (std::ranges::count_if(host.cards, is_candidate) != 1) return std::nullopt;
+    return std::ranges::find_if(host.cards, is_candidate)->id.number;
+}
+
 }  // namespace
 
 void add_live_progress(Host& host, const std::vector<ActiveTask>& running) {
@@ -26,7 +35,10 @@ void add_live_progress(Host& host, const std::vector<ActiveTask>& running) {
                 progress.fraction_done = active.fraction_done;
                 progress.fraction_done_at = active.elapsed;
             }
-            if (!active.cards.empty()) progress.card = active.cards.front();
+            if (!active.in_memory) return;
+            progress.in_this_process = active.process_age.value_or(active.elapsed);
+            progress.card = active.cards.empty() ? only_card(host, project.resources_of(task))
+                                                 : active.cards.front();
         });
     }
 }

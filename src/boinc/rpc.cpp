@@ -153,6 +153,24 @@ std::vector<Project> Rpc::projects() {
     return projects;
 }
 
+std::map<TaskId, TaskEnd> Rpc::reported_tasks() {
+    const std::string reply = call("<get_old_results/>");
+    std::map<TaskId, TaskEnd> ends;
+    for (Scanner scanner{reply}; scanner.next();) {
+        if (!scanner.at("old_result")) continue;
+        TaskId task;
+        TaskEnd end;
+        scanner.descendants([&] {
+            return scanner.read("project_url", task.project) ||
+                   scanner.read("result_name", task.name) ||
+                   scanner.read("exit_status", end.exit_status) ||
+                   scanner.read("elapsed_time", end.elapsed);
+        });
+        ends[task] = end;
+    }
+    return ends;
+}
+
 void Rpc::set_mode(Activity activity, RunMode mode, Seconds duration) {
     constexpr std::array operations{"set_run_mode", "set_gpu_mode", "set_network_mode"};
     constexpr std::array modes{"always", "auto", "never"};

@@ -16,7 +16,7 @@
 namespace retime::boinc {
 namespace {
 
-constexpr std::size_t jobs_to_fit = 50;
+constexpr std::size_t jobs_to_fit = 100;
 constexpr std::size_t job_log_tail = 32'768;
 
 // The one that the client would load. Where that is the previous copy, something is badly wrong,
@@ -131,11 +131,9 @@ void add_history(Snapshot& snapshot, Project& project) {
         snapshot.doomed.push_back(
             fmt::format("all tasks of {}, as its account file is missing", project.name));
     }
-    if (project.uses_dcf) {
-        if (const auto log = os::read_tail(snapshot.folder / fmt::format("job_log_{}.txt", stem),
-                                           job_log_tail)) {
-            project.recent_jobs = parse_job_log(log->text, jobs_to_fit);
-        }
+    if (const auto log =
+            os::read_tail(snapshot.folder / fmt::format("job_log_{}.txt", stem), job_log_tail)) {
+        project.recent_jobs = parse_job_log(log->text, jobs_to_fit);
     }
     for (Task& task : project.tasks) {
         if (!task.progress) continue;

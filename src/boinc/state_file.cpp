@@ -110,7 +110,10 @@ ResultRecord read_result(Scanner& scanner) {
                scanner.read("plan_class", result.plan_class) ||
                scanner.read("report_deadline", deadline) ||
                scanner.read("ready_to_report", task.finished) ||
-               scanner.read("got_server_ack", reported) || scanner.skip_text("stderr_out");
+               scanner.read("got_server_ack", reported) ||
+               scanner.read("exit_status", task.end.exit_status) ||
+               scanner.read("final_elapsed_time", task.end.elapsed) ||
+               scanner.skip_text("stderr_out");
     });
     if (!task.suspended) task.suspension = {scanner.token_start(), 0};
     task.finished = task.finished || reported || state > files_downloaded;

@@ -24,13 +24,12 @@ double number_between(std::string_view text, double least, double greatest, std:
 
 void add_speed(Options& options, const std::string& text) {
     std::string_view rest = text;
-    const auto vendor = parse_vendor(take_until(rest, ':'));
-    const auto number = parse_number<int>(take_until(rest, '='));
-    if (!vendor || !number || *number < 0) {
+    const auto card = parse_card_id(take_until(rest, '='));
+    if (!card) {
         reject(fmt::format(
             "--speed takes VENDOR:NUMBER=GFLOPS, with nvidia, amd or intel, not '{}'", text));
     }
-    options.given_speeds[{*vendor, *number}] =
+    options.given_speeds[*card] =
         Flops{number_between(rest, 1e-3, 1e9, "a --speed in GFLOPS") * giga};
 }
 
@@ -64,6 +63,11 @@ public:
         seconds("--max-loss", options_.max_loss, 0,
                 "Most unsaved work, per task, that a stop may discard");
         seconds("--wait", options_.wait, 0, "How long to wait for checkpoints before deferring");
+        text("--horizon", "SECONDS",
+             "Restart only for tasks that could fail before then; for cron, its period",
+             [&options = options_](const std::string& value) {
+                 options.horizon = Seconds{number_between(value, 0, 1e9, "--horizon")};
+             });
         command_.add_flag("--allow-card-change", options_.allow_card_change,
                           "Go ahead when a running task cannot be kept on its card");
         auto* stop = text(
@@ -155,6 +159,11 @@ Invocation parse(std::vector<std::string> arguments) {
     add_command("fix", "Correct time limits and estimates, restarting the client only if needed",
                 commands::fix);
     add_command("undo", "Put back the values that fix changed", commands::undo);
+    add_command("watch", "Stay running, learn run times, and fix at the best moment",
+                commands::watch);
+    add_command("history", "Show run times for each app and card", commands::history)
+        ->add_option("--svg", invocation.options.svg_file, "Also draw them against the limit")
+        ->type_name("FILE");
 
     try {
         std::ranges::reverse(arguments);  // as CLI11 wants them
@@ -166,7 +175,8 @@ Invocation parse(std::vector<std::string> arguments) {
     } catch (const CLI::ParseError& error) {
         reject(error.what());
     }
-    if (!invocation.command) reject("a command is needed: status, probe, fix or undo");
+    if (!invocation.command)
+        reject("a command is needed: status, probe, fix, undo, watch or history");
     return invocation;
 }
 

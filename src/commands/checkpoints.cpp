@@ -22,8 +22,7 @@ Seconds saved_by(const Site& site, const Host& host, const boinc::ActiveTask& ac
 
 std::string stake_in_waiting(const Plan& plan) {
     if (plan.risks.empty()) return "no task is at risk meanwhile";
-    const Risk worst = std::ranges::min(
-        plan.risks, {}, [](const Risk& risk) { return risk.limit / risk.expected; });
+    const Risk worst = std::ranges::min(plan.risks, {}, &Risk::headroom);
     return fmt::format(
         "meanwhile {} at risk, and {} could be aborted after {}",
         plan.risks.size() == 1 ? "1 task is" : count_of(plan.risks.size(), "task") + " are",

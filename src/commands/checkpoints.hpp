@@ -25,6 +25,6 @@ void wait_for_checkpoints(Site& site, View& view, Disruption disruption, Seconds
 // Says what is at stake on each side.
 Error deferral(const Site& site, const std::vector<Loss>& losses, Disruption disruption);
 
-bool runs_on_gpu(const Host& host, const TaskId& task);
+bool runs_on_gpu(const Host& host, const TaskId& id);
 
 }  // namespace retime::commands

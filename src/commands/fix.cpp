@@ -1,48 +1,46 @@
+#include "fix.hpp"
+
 #include "retime/os/clock.hpp"
-#include "speed_book.hpp"
-#include "transaction.hpp"
+#include "retime/plan/timing.hpp"
 
 namespace retime::commands {
-namespace {
 
-class Fix : public Job {
-public:
-    explicit Fix(Site& site)
-        : site_(site), speeds_(site), ledger_(site.store.ledger(Field::flops)) {}
+Fix::Fix(Site& site) : site_(site), speeds_(site), ledger_(site.store.ledger(Field::flops)) {}
 
-    Plan plan(const boinc::Snapshot& snapshot) override {
-        const Host& host = snapshot.host;
-        return plan::make_plan(host, speeds_.speeds_of(host.cards), ledger_, site_.options.policy,
-                               os::now());
-    }
+void Fix::run(View view) {
+    require_known_cards(site_.options, view.snapshot.host.cards);
+    if (view.rpc && !site_.options.dry_run) site_.keep_runs();
+    transact(site_, std::move(view), *this);
+}
 
-    bool justifies_restart(const Plan& plan) override {
-        return site_.options.force ||
-               plan::justifies_restart(plan, site_.store.last_restart(), os::now());
-    }
+Plan Fix::plan(const boinc::Snapshot& snapshot) {
+    const Host& host = snapshot.host;
+    return plan::make_plan(host, speeds_.speeds_of(host.cards), ledger_, site_.options.policy,
+                           os::now());
+}
 
-    bool needs_idle_cards(const View& view) override {
-        auto unknown = speeds_.unknown_among(view.snapshot.host.cards);
-        return !unknown.empty() && speeds_.prepare(view, std::move(unknown));
-    }
+bool Fix::justifies_restart(const Plan& plan) {
+    const Options& options = site_.options;
+    if (options.force) return true;
+    if (options.horizon) return plan::is_due_within(plan, *options.horizon);
+    return plan::justifies_restart(plan, site_.store.last_restart(), os::now());
+}
 
-    void use_idle_cards() override { speeds_.measure(); }
+bool Fix::needs_idle_cards(const View& view) {
+    auto unknown = speeds_.unknown_among(view.snapshot.host.cards);
+    return !unknown.empty() && speeds_.prepare(view, std::move(unknown));
+}
 
-private:
-    Site& site_;
-    SpeedBook speeds_;
-    Ledger ledger_;
-};
-
-}  // namespace
+void Fix::use_idle_cards() {
+    speeds_.measure();
+}
 
 void fix(const Options& options, report::Report& report) {
     Site site{options, report, require_data_folder(options),
               options.dry_run ? Access::look : Access::change};
     View view = begin(site);
-    require_known_cards(options, view.snapshot.host.cards);
-    Fix job{site};
-    transact(site, std::move(view), job);
+    Fix{site}.run(std::move(view));
+    if (!report.changed) report.next_run_within = plan::next_fix_within(report.plan);
 }
 
 }  // namespace retime::commands

@@ -38,9 +38,8 @@ Outage::Outage(Site& site, Journal journal)
 void Outage::during(Site& site, View& view, Journal journal,
                     const std::function<void(Outage&)>& work) {
     os::throw_if_interrupted();
-    journal.parked_until = os::now() + park_duration(site.options);
-    Outage outage{site, std::move(journal)};
-    site.store.write_journal(outage.journal_);
+    Outage outage{site, {}};
+    outage.proceed_with(std::move(journal));
     std::exception_ptr failure;
     try {
         work(outage);
@@ -52,6 +51,19 @@ void Outage::during(Site& site, View& view, Journal journal,
     if (failure) std::rethrow_exception(failure);
     if (outage.edited_ && outage.shown_)
         confirm(site, *outage.shown_, outage.before_, outage.changes_);
+}
+
+void Outage::keep_waiting(View& view, const std::vector<TaskId>& tasks) {
+    hold(tasks);
+    for (const TaskId& task : tasks) view.rpc->suspend(task);
+}
+
+void Outage::proceed_with(Journal journal) {
+    journal.parked_until = os::now() + park_duration(site_.options);
+    journal.held = journal_.held;
+    site_.store.write_journal(journal);
+    journal_ = std::move(journal);
+    supervisor_ = {journal_.supervision, site_.folder, site_.options.supervisor};
 }
 
 void Outage::park(View& view, bool everything) {

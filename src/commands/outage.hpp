@@ -18,6 +18,12 @@ public:
     // Does nothing unless an earlier run left its journal open.
     static void finish_abandoned(Site& site);
 
+    // Suspends these tasks until the end.
+    void keep_waiting(View& view, const std::vector<TaskId>& tasks);
+
+    // Takes over a journal that was planned since this outage began.
+    void proceed_with(Journal journal);
+
     // Pauses GPU work and waits for the cards to be free. With `everything`, CPU work too: the
     // client sleeps six seconds on its way out if any app is still there.
     void park(View& view, bool everything);

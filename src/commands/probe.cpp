@@ -66,7 +66,7 @@ void probe_without_boinc(const Options& options, report::Report& report) {
 }
 
 void measure_beside_client(Site& site, View& view, SpeedBook& speeds) {
-    auto journal = await_good_moment(site, view, Disruption::pause, [&] {
+    auto journal = await_good_moment(site, view, Disruption::pause, site.options.wait, [&] {
         return view.rpc_failure ||
                std::ranges::any_of(view.active, [&](const boinc::ActiveTask& task) {
                    return task.in_memory && runs_on_gpu(view.snapshot.host, task.id);

@@ -6,7 +6,9 @@
 
 #include "retime/boinc/discovery.hpp"
 #include "retime/boinc/live.hpp"
+#include "retime/os/clock.hpp"
 #include "retime/os/lock.hpp"
+#include "retime/plan/recording.hpp"
 
 namespace retime::commands {
 namespace {
@@ -25,6 +27,14 @@ os::Descriptor enter(const os::Path& folder, Access access, report::Report& repo
                     fmt::format("another run holds the lock on {}", folder.native()),
                     "try again when it has finished");
     return std::move(*lock);
+}
+
+void add_process_ages(std::vector<boinc::ActiveTask>& active, const os::Process& client) {
+    for (boinc::ActiveTask& task : active) {
+        const auto process = os::Process::find(task.pid);
+        if (process && process->parent() == client.id().pid)
+            task.process_age = os::now() - process->started();
+    }
 }
 
 }  // namespace
@@ -55,16 +65,40 @@ View Site::observe() {
     View view{boinc::read_snapshot(folder, client.has_value()), std::move(client)};
     report.client_was_running = view.client.has_value();
     for (const Finding& finding : view.snapshot.findings) note(finding);
-    if (!view.client) return view;
+    std::map<TaskId, TaskEnd> reported;
     try {
-        view.active = view.rpc.emplace(*view.client, folder).active_tasks();
-        boinc::add_live_progress(view.snapshot.host, view.active);
+        if (view.client) {
+            view.active = view.rpc.emplace(*view.client, folder).active_tasks();
+            reported = view.rpc->reported_tasks();
+            add_process_ages(view.active, *view.client);
+        }
     } catch (const Error& error) {
         // The files are enough to tell whether anything is needed.
         view.rpc.reset();
         view.rpc_failure = error;
     }
+    add_runs(view.snapshot.host, view.active, reported);
     return view;
+}
+
+void Site::add_runs(Host& host, const std::vector<boinc::ActiveTask>& active,
+                    const std::map<TaskId, TaskEnd>& reported) {
+    boinc::add_live_progress(host, active);
+    fresh_runs_.clear();
+    for (Project& project : host.projects) {
+        project.runs = store.runs_of(project.url);
+        for (Run& run : plan::record_runs(project, host.cards, reported, os::now()))
+            fresh_runs_.emplace(project.url, std::move(run));
+    }
+}
+
+void Site::keep_runs() {
+    try {
+        store.keep_runs(fresh_runs_, plan::runs_kept);
+    } catch (const Error& error) {
+        // Statistics are no reason to leave a task unprotected.
+        note({"runs-not-recorded", Severity::warning, error.what(), error.remedy()});
+    }
 }
 
 void Site::note(Finding finding) {

@@ -27,6 +27,13 @@ public:
 
     View observe();
 
+    // Adds what the client says of its started tasks, and what we remember of earlier ones.
+    void add_runs(Host& host, const std::vector<boinc::ActiveTask>& active,
+                  const std::map<TaskId, TaskEnd>& reported = {});
+
+    // Stores the runs as last seen.
+    void keep_runs();
+
     // Adds a finding, unless the report has it already.
     void note(Finding finding);
 
@@ -36,6 +43,7 @@ public:
 
 private:
     os::Descriptor lock_;
+    std::multimap<std::string, Run> fresh_runs_;
 
 public:
     store::Store store;

@@ -1,4 +1,5 @@
 #include "retime/os/clock.hpp"
+#include "retime/plan/timing.hpp"
 #include "speed_book.hpp"
 
 namespace retime::commands {
@@ -11,6 +12,7 @@ void status(const Options& options, report::Report& report) {
     report.plan = plan::make_plan(host, SpeedBook{site}.speeds_of(host.cards),
                                   site.store.ledger(Field::flops), options.policy, os::now());
     report.plan.changes.clear();
+    report.next_run_within = plan::next_fix_within(report.plan);
     if (view.rpc_failure) {
         site.note({"client-unreachable", Severity::info, view.rpc_failure->what(),
                    "running tasks are judged by their last checkpoints"});

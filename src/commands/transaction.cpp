@@ -2,7 +2,7 @@
 
 #include "outage.hpp"
 #include "retime/boinc/discovery.hpp"
-#include "retime/boinc/live.hpp"
+
 #include "retime/os/clock.hpp"
 
 namespace retime::commands {
@@ -43,22 +43,49 @@ void edit_stopped(Site& site, View& view, Job& job) {
                 "run this again");
 }
 
-void edit_running(Site& site, View& view, Job& job, Journal journal, bool needs_idle_cards) {
-    Outage::during(site, view, std::move(journal), [&](Outage& outage) {
-        if (needs_idle_cards) {
-            outage.park(view, false);
-            job.use_idle_cards();
-            if (!replan(site, view, job)) return;
-        }
-        outage.park(view, true);
-        outage.stop(view);
-        const std::vector<boinc::ActiveTask> last_seen = std::move(view.active);
-        view.snapshot = {};  // as large as the one that is about to be read
-        outage.edit([&](boinc::Snapshot& snapshot) {
-            boinc::add_live_progress(snapshot.host, last_seen);
-            site.report.plan = job.plan(snapshot);
-            return site.report.plan.changes;
+void stop_and_edit(Site& site, View& view, Job& job, Outage& outage, bool needs_idle_cards) {
+    if (needs_idle_cards) {
+        outage.park(view, false);
+        job.use_idle_cards();
+        if (!replan(site, view, job)) return;
+    }
+    outage.park(view, true);
+    outage.stop(view);
+    view.snapshot = {};  // as large as the one that is about to be read
+    outage.edit([&](boinc::Snapshot& snapshot) {
+        site.add_runs(snapshot.host, view.active);
+        site.report.plan = job.plan(snapshot);
+        return site.report.plan.changes;
+    });
+}
+
+// Does nothing if the client turns out to have stopped.
+void edit_running(Site& site, View& view, Job& job) {
+    const bool needs_idle_cards = job.needs_idle_cards(view);
+    // Listing the cards can take seconds, in which tasks move on.
+    if (needs_idle_cards) view = site.observe();
+    if (!view.client) return;
+
+    const std::vector<TaskId> waiting = job.tasks_to_keep_waiting(view);
+    if (waiting.empty()) {
+        auto journal = await_good_moment(site, view, Disruption::stop, site.options.wait,
+                                         [&] { return replan(site, view, job); });
+        if (!journal) return;
+        return Outage::during(site, view, std::move(*journal), [&](Outage& outage) {
+            stop_and_edit(site, view, job, outage, needs_idle_cards);
         });
+    }
+
+    plan_outage(site, view,
+                Disruption::stop);  // draining is no use if the restart would be refused
+    Outage::during(site, view, {.client = view.client->id()}, [&](Outage& outage) {
+        outage.keep_waiting(view, waiting);
+        constexpr Seconds longest_drain = std::chrono::hours{24};
+        auto journal =
+            await_good_moment(site, view, Disruption::stop, longest_drain, [] { return true; });
+        if (!journal) return;
+        outage.proceed_with(std::move(*journal));
+        stop_and_edit(site, view, job, outage, false);
     });
 }
 
@@ -70,8 +97,9 @@ View begin(Site& site) {
 }
 
 std::optional<Journal> await_good_moment(Site& site, View& view, Disruption disruption,
+                                         Seconds longest_wait,
                                          const std::function<bool()>& is_needed) {
-    const auto deadline = std::chrono::steady_clock::now() + site.options.wait;
+    const auto deadline = std::chrono::steady_clock::now() + longest_wait;
     while (view.client && is_needed()) {
         Journal journal = plan_outage(site, view, disruption);
         const auto losses = excessive_losses(site, view, disruption);
@@ -86,17 +114,12 @@ std::optional<Journal> await_good_moment(Site& site, View& view, Disruption disr
 
 void transact(Site& site, View view, Job& job) {
     if (site.options.dry_run) return rehearse(site, view, job);
-    if (view.client && !replan(site, view, job)) return;
-    if (view.client) {
-        const bool needs_idle_cards = job.needs_idle_cards(view);
-        // Listing the cards can take seconds, in which tasks move on.
-        if (needs_idle_cards) view = site.observe();
-        if (auto journal = await_good_moment(site, view, Disruption::stop,
-                                             [&] { return replan(site, view, job); })) {
-            return edit_running(site, view, job, std::move(*journal), needs_idle_cards);
-        }
-    }
-    if (!view.client) edit_stopped(site, view, job);
+    if (!view.client) return edit_stopped(site, view, job);
+    if (!replan(site, view, job)) return;
+    edit_running(site, view, job);
+    if (view.client) return;
+    site.report.plan.changes.clear();
+    throw Error(Failure::deferred, "someone else stopped the client meanwhile", "run this again");
 }
 
 }  // namespace retime::commands

@@ -16,6 +16,9 @@ public:
     // Whether it has something to do on idle cards first. It may look, but must not disturb them.
     virtual bool needs_idle_cards(const View&) { return false; }
     virtual void use_idle_cards() {}
+
+    // Tasks to suspend while the running ones finish, where no good moment would come otherwise.
+    virtual std::vector<TaskId> tasks_to_keep_waiting(const View&) { return {}; }
 };
 
 // Finishes any open journal, then takes the first look.
@@ -26,6 +29,7 @@ void transact(Site& site, View view, Job& job);
 // Waits for checkpoints, looking again after each wait, until the client can be disturbed. Gives
 // nothing once it has stopped, or `is_needed` is false. Throws if it cannot be, or not in time.
 std::optional<Journal> await_good_moment(Site& site, View& view, Disruption disruption,
+                                         Seconds longest_wait,
                                          const std::function<bool()>& is_needed);
 
 }  // namespace retime::commands

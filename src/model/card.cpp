@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "retime/model/number.hpp"
+#include "retime/model/text.hpp"
+
 namespace retime {
 
 Speed nominal_speed(const Card& card, std::string why) {
@@ -32,6 +35,13 @@ std::optional<Vendor> parse_vendor(std::string_view name) {
         if (to_string(vendor) == name) return vendor;
     }
     return std::nullopt;
+}
+
+std::optional<CardId> parse_card_id(std::string_view text) {
+    const auto vendor = parse_vendor(take_until(text, ':'));
+    const auto number = parse_number<int>(text);
+    if (!vendor || !number || *number < 0) return std::nullopt;
+    return CardId{*vendor, *number};
 }
 
 }  // namespace retime

@@ -1,7 +1,10 @@
 #include "retime/os/clock.hpp"
 
+#include <poll.h>
+
+#include <algorithm>
+#include <cmath>
 #include <csignal>
-#include <thread>
 
 #include "retime/model/error.hpp"
 
@@ -11,6 +14,15 @@ namespace {
 volatile std::sig_atomic_t interrupted = 0;
 int shields = 0;
 
+// A signal that comes just before the sleep does not end it, so none lasts long.
+bool sleep_unless_signalled(Seconds time) {
+    constexpr Seconds longest{3};
+    return ::poll(nullptr, 0,
+                  static_cast<int>(
+                      std::ceil(std::clamp(time, Seconds{}, longest).count() * 1000))) == 0 &&
+           time <= longest;
+}
+
 }  // namespace
 
 WallTime now() {
@@ -19,15 +31,13 @@ WallTime now() {
 
 bool wait_until(const std::function<bool()>& done, Seconds timeout, Seconds interval) {
     using Clock = std::chrono::steady_clock;
-    constexpr Seconds longest_nap{0.05};
     const auto deadline = Clock::now() + timeout;
     while (!done()) {
         if (Clock::now() >= deadline) return false;
         const auto next = std::min(deadline, Clock::now() + interval);
-        while (Clock::now() < next) {
+        do {
             throw_if_interrupted();
-            std::this_thread::sleep_for(std::min(interval, longest_nap));
-        }
+        } while (!sleep_unless_signalled(next - Clock::now()));
     }
     return true;
 }
@@ -46,6 +56,10 @@ void catch_interruptions() {
     std::signal(SIGXFSZ, SIG_IGN);
     // If this is inherited as ignored, no child can be waited for.
     std::signal(SIGCHLD, SIG_DFL);
+}
+
+bool is_interrupted() {
+    return interrupted != 0;
 }
 
 void throw_if_interrupted() {

@@ -38,18 +38,12 @@ Plan make_plan(const Host& host, const Speeds& speeds, const Ledger& ledger, con
     Plan plan{.findings = paces.findings()};
     for (const Project& project : host.projects) {
         const Rates rates{host, project, paces, ledger};
-        const Scope scope{project, rates, paces, policy, now};
+        const Scope scope{project, rates, policy, now};
         plan_bounds(scope, plan);
         plan_estimates(scope, plan);
         report_stranded_apps(host, scope, plan.findings);
     }
     return plan;
-}
-
-bool justifies_restart(const Plan& plan, std::optional<WallTime> last_restart, WallTime now) {
-    if (plan.changes.empty()) return false;
-    const bool rested = !last_restart || abs(now - *last_restart) >= std::chrono::hours{24};
-    return !plan.risks.empty() || (plan.estimates_off && rested);
 }
 
 }  // namespace retime::plan

@@ -4,7 +4,16 @@
 
 namespace retime::plan {
 
+bool has_stalled(const Progress& progress) {
+    // Some apps report only now and then.
+    constexpr Seconds longest_quiet_spell{600};
+    const Seconds still = progress.elapsed - progress.fraction_done_at;
+    return progress.fraction_done > 0 &&
+           still > std::max(progress.fraction_done_at, longest_quiet_spell);
+}
+
 std::optional<Seconds> projected_time(const Progress& progress) {
+    if (has_stalled(progress)) return {};
     // Below this, start-up time swamps the pace.
     constexpr double least_telling_fraction = 0.01;
     if (progress.fraction_done < least_telling_fraction || progress.fraction_done > 1) return {};

@@ -9,7 +9,6 @@ namespace retime::plan {
 struct Scope {
     const Project& project;
     const Rates& rates;
-    const Paces& paces;
     const Policy& policy;
     WallTime now;
 };

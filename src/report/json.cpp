@@ -58,12 +58,18 @@ Json change_json(const Change& change) {
 
 Json app_json(const AppOutlook& app) {
     Json headroom = Json::object();
-    for (const auto& [card, value] : app.headroom) headroom[to_string(card)] = value;
+    Json observed = Json::object();
+    for (const auto& [card, outlook] : app.cards) {
+        headroom[to_string(card)] = outlook.headroom;
+        if (outlook.samples > 0) observed[to_string(card)] = outlook.samples;
+    }
     return {{"project", app.project},
             {"version", app.version},
             {"tasks", app.tasks},
             {"tasks_at_risk", app.tasks_at_risk},
-            {"headroom", headroom}};
+            {"work_left_s", app.work_left.count()},
+            {"headroom", headroom},
+            {"observed", observed}};
 }
 
 Json risk_json(const Risk& risk) {
@@ -72,7 +78,27 @@ Json risk_json(const Risk& risk) {
             {"limit_s", risk.limit.count()},
             {"expected_s", risk.expected.count()},
             {"device", risk.card ? Json(to_string(*risk.card)) : Json()},
-            {"basis", risk.from_progress ? "progress" : "speed"}};
+            {"basis",
+             std::array{"speed", "observed", "progress"}.at(static_cast<std::size_t>(risk.basis))}};
+}
+
+Json seconds_or_null(std::optional<Seconds> time) {
+    return time ? Json(time->count()) : Json();
+}
+
+Json group_json(const RunGroup& group) {
+    return {{"project", group.project},
+            {"version", or_null(group.version)},
+            {"device", group.card ? Json(to_string(*group.card)) : Json()},
+            {"device_name", or_null(group.card_name)},
+            {"source", group.card ? "observed" : "job-log"},
+            {"succeeded", group.count(Ending::succeeded)},
+            {"timed_out", group.count(Ending::timed_out)},
+            {"failed", group.count(Ending::failed)},
+            {"running", group.count(Ending::running)},
+            {"median_s", seconds_or_null(group.quantile(0.5))},
+            {"slow_tail_s", seconds_or_null(group.quantile(tail_share))},
+            {"limit_s", group.card ? Json(group.runs.back().limit.count()) : Json()}};
 }
 
 Json finding_json(const Finding& finding) {
@@ -110,6 +136,8 @@ std::string to_json(const Report& report) {
     document["apps"] = array_of(report.plan.apps, app_json);
     document["at_risk"] = array_of(report.plan.risks, risk_json);
     document["changes"] = array_of(report.plan.changes, change_json);
+    document["next_run_within_s"] = seconds_or_null(report.next_run_within);
+    document["history"] = array_of(report.history, group_json);
     document["findings"] = array_of(report.all_findings(), finding_json);
     document["error"] = report.error ? error_json(*report.error) : Json();
     // ASCII only, so that no byte of a name can reach a terminal as a control.

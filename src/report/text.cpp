@@ -70,24 +70,27 @@ std::string probe_section(const Report& report) {
     return "Measurement and identity\n" + table.text();
 }
 
+std::string headroom_text(const CardOutlook& outlook, double least) {
+    return fmt::format("{}{:.1f}{}", outlook.headroom < least ? "! " : "", outlook.headroom,
+                       outlook.samples > 0 ? " observed" : "");
+}
+
 std::string headroom_section(const Report& report) {
     if (report.plan.apps.empty()) return "";
     std::set<CardId> cards;
     for (const AppOutlook& app : report.plan.apps) {
-        for (const auto& entry : app.headroom) cards.insert(entry.first);
+        for (const auto& entry : app.cards) cards.insert(entry.first);
     }
-    std::vector<std::string> headings{"project", "app", ">tasks", ">at risk"};
+    std::vector<std::string> headings{"project", "app", ">tasks", ">work left", ">at risk"};
     for (const CardId card : cards) headings.push_back('>' + to_string(card));
     Table table{headings};
     for (const AppOutlook& app : report.plan.apps) {
         std::vector row{app.project_name, app.version, std::to_string(app.tasks),
-                        std::to_string(app.tasks_at_risk)};
+                        duration_text(app.work_left), std::to_string(app.tasks_at_risk)};
         for (const CardId card : cards) {
-            const auto found = app.headroom.find(card);
-            const bool is_low = found != app.headroom.end() && found->second < report.min_headroom;
-            row.push_back(found == app.headroom.end()
-                              ? "-"
-                              : fmt::format("{}{:.1f}", is_low ? "! " : "", found->second));
+            const auto found = app.cards.find(card);
+            row.push_back(
+                found == app.cards.end() ? "-" : headroom_text(found->second, report.min_headroom));
         }
         table.add(std::move(row));
     }
@@ -97,14 +100,14 @@ std::string headroom_section(const Report& report) {
 
 std::string risks_section(std::vector<Risk> risks) {
     if (risks.empty()) return "No task is at risk.\n";
-    std::ranges::stable_sort(risks, {},
-                             [](const Risk& risk) { return risk.limit / risk.expected; });
+    std::ranges::stable_sort(risks, {}, &Risk::headroom);
     Table table{{"task", ">limit", ">may need", "on", "judged by"}};
     for (std::size_t i = 0; i < std::min(risks.size(), most_rows); ++i) {
         const Risk& risk = risks[i];
         table.add({risk.task.name, duration_text(risk.limit), duration_text(risk.expected),
                    risk.card ? to_string(*risk.card) : "-",
-                   risk.from_progress ? "its progress" : "card speed"});
+                   std::array{"card speed", "observed runs", "its progress"}.at(
+                       static_cast<std::size_t>(risk.basis))});
     }
     return fmt::format("{} at risk\n{}{}", count_of(risks.size(), "task"), table.text(),
                        and_more(risks.size()));
@@ -141,6 +144,35 @@ std::string findings_section(const Report& report) {
     return text;
 }
 
+std::string history_section(const std::vector<RunGroup>& groups) {
+    if (groups.empty()) return "No runs have been recorded yet; watch and fix record them.\n";
+    const auto time_text = [](std::optional<Seconds> time) {
+        return time ? duration_text(*time) : "-";
+    };
+    Table table{{"project", "app", "card", ">done", ">median", ">slow tail", ">limit", ">timed out",
+                 ">failed", ">running"}};
+    for (const RunGroup& group : groups) {
+        const auto count = [&](Ending ending) {
+            return group.card ? std::to_string(group.count(ending)) : "-";
+        };
+        table.add({group.project_name, group.card ? group.version : "(job log)",
+                   group.card ? to_string(*group.card) : "-",
+                   std::to_string(group.count(Ending::succeeded)), time_text(group.quantile(0.5)),
+                   time_text(group.quantile(tail_share)),
+                   group.card ? duration_text(group.runs.back().limit) : "-",
+                   count(Ending::timed_out), count(Ending::failed), count(Ending::running)});
+    }
+    return "Run times\n" + table.text();
+}
+
+std::string nothing_done(const Report& report) {
+    if (report.restarted) return "Nothing was left to change. The client is running again.\n";
+    if (!report.next_run_within) return "Nothing to do.\n";
+    return fmt::format("Nothing to do yet, with {} at risk. The next run is needed within {}.\n",
+                       count_of(report.plan.risks.size(), "task"),
+                       duration_text(*report.next_run_within));
+}
+
 std::string edit_summary(const Report& report) {
     const auto values = count_of(report.plan.changes.size(), "value");
     const std::size_t risks = report.plan.risks.size();
@@ -150,9 +182,7 @@ std::string edit_summary(const Report& report) {
         return fmt::format("Would change {}{}{}. Nothing was written.\n", values, rescue,
                            report.client_was_running ? ", and restart the client" : "");
     }
-    if (!report.changed)
-        return report.restarted ? "Nothing was left to change. The client is running again.\n"
-                                : "Nothing to do.\n";
+    if (!report.changed) return nothing_done(report);
     return fmt::format("Changed {}{}. {}\n", values, rescue,
                        report.restarted ? "The client is running again, with every task."
                                         : "The client was not running, and has not been started.");
@@ -172,6 +202,10 @@ std::string to_text(const Report& report) {
                     risks_section(report.plan.risks),
                     findings_section(report),
                     report.plan.risks.empty() ? "" : "boinc-retime fix raises these limits.\n"};
+    } else if (report.command == "history") {
+        sections = {history_section(report.history)};
+    } else if (report.command == "watch") {
+        return "";  // its log has said it all
     } else if (report.command == "probe") {
         sections = {cards_section(report), probe_section(report), findings_section(report)};
     } else {

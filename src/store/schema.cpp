@@ -19,6 +19,13 @@ constexpr std::array steps{R"(
     CREATE INDEX edits_by_field ON edits (field);
     CREATE TABLE journal (id INTEGER PRIMARY KEY CHECK (id = 1), cbor BLOB NOT NULL);
     CREATE TABLE restarts (restarted_at REAL NOT NULL);
+    CREATE TABLE runs (
+        project BLOB NOT NULL, task BLOB NOT NULL, version BLOB NOT NULL,
+        version_label BLOB NOT NULL, card BLOB NOT NULL, card_name BLOB NOT NULL,
+        estimate REAL NOT NULL, time_limit REAL NOT NULL, elapsed REAL NOT NULL,
+        fraction_done REAL NOT NULL, fraction_done_at REAL NOT NULL,
+        has_checkpointed REAL NOT NULL, ending BLOB NOT NULL, seen_at REAL NOT NULL,
+        UNIQUE (project, task));
 )"};
 
 constexpr int current_version = steps.size();

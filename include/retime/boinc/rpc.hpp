@@ -29,8 +29,9 @@ struct ActiveTask {
     bool scheduled = false;
     bool finished = false;
     Seconds elapsed{};
-    double fraction_done = 0;  // may be the client's invention
-    std::vector<int> cards;    // empty where the vendor has only one
+    std::optional<Seconds> process_age;  // if we can see its process
+    double fraction_done = 0;            // may be the client's invention
+    std::vector<int> cards;              // empty where the vendor has only one
 };
 
 class Rpc {
@@ -40,6 +41,9 @@ public:
     ClientStatus status();
     std::vector<ActiveTask> active_tasks();
     std::vector<Project> projects();
+
+    // The tasks reported in about the last hour, failures too.
+    std::map<TaskId, TaskEnd> reported_tasks();
 
     // Without a duration, the mode is permanent.
     void set_mode(Activity activity, RunMode mode, Seconds duration = {});

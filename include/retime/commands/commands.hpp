@@ -20,6 +20,8 @@ struct Options {
     plan::Policy policy;
     Seconds max_loss{120};
     Seconds wait{600};
+    std::optional<Seconds> horizon;
+    os::Path svg_file;
     bool allow_card_change = false;
     boinc::SupervisorCommands supervisor;
     bool include_cpu = false;
@@ -31,5 +33,9 @@ void status(const Options& options, report::Report& report);
 void probe(const Options& options, report::Report& report);
 void fix(const Options& options, report::Report& report);
 void undo(const Options& options, report::Report& report);
+void history(const Options& options, report::Report& report);
+
+// Returns when it is sent a signal.
+void watch(const Options& options, report::Report& report);
 
 }  // namespace retime::commands

@@ -61,5 +61,6 @@ std::string_view to_string(Source source);
 std::string_view to_string(CardUse use);
 std::string to_string(CardId id);
 std::optional<Vendor> parse_vendor(std::string_view name);
+std::optional<CardId> parse_card_id(std::string_view text);
 
 }  // namespace retime

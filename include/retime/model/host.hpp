@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "retime/model/card.hpp"
+#include "retime/model/run.hpp"
 #include "retime/model/units.hpp"
 
 namespace retime {
@@ -55,7 +56,14 @@ struct Progress {
     Seconds saved{};           // elapsed time at the last checkpoint
     double fraction_done = 0;  // as the app reported it, never as the client invents it
     Seconds fraction_done_at{};
-    std::optional<int> card;  // known only while the task runs
+    // These two are known only while the task runs.
+    std::optional<int> card;
+    std::optional<Seconds> in_this_process;
+};
+
+struct TaskEnd {
+    int exit_status = 0;
+    Seconds elapsed{};
 };
 
 struct Task {
@@ -67,12 +75,14 @@ struct Task {
     Span suspension;  // the element that suspends it, or else the place for one
     WallTime deadline{};
     std::optional<Progress> progress;
+    TaskEnd end;  // once it has finished
 };
 
 struct LoggedJob {
     Ops estimate;
     Flops flops;  // in force when it ran
     Seconds elapsed{};
+    std::string task;
 };
 
 struct Exclusion {
@@ -92,6 +102,7 @@ struct Project {
     std::vector<Task> tasks;
     std::vector<Exclusion> exclusions;
     std::vector<LoggedJob> recent_jobs;
+    std::vector<Run> runs;  // oldest first
 
     const Resources& resources_of(const Task& task) const;
 };

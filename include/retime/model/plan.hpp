@@ -35,12 +35,26 @@ struct Change {
     bool in_app_info = false;
 };
 
+enum class Basis { speed, observed, progress };
+
 struct Risk {
     TaskId task;
     Seconds limit{};
     Seconds expected{};
     std::optional<CardId> card;
-    bool from_progress = false;
+    Basis basis = Basis::speed;
+
+    // How long a fix can wait if nobody is watching, and if somebody is. Neither is set for a task
+    // that is safe for as long as it stays as it is.
+    std::optional<Seconds> fix_within;
+    std::optional<Seconds> watch_for;
+
+    double headroom() const { return limit / expected; }
+};
+
+struct CardOutlook {
+    double headroom = 0;      // the least among the app's tasks
+    std::size_t samples = 0;  // the real runs that it rests on
 };
 
 struct AppOutlook {
@@ -49,13 +63,15 @@ struct AppOutlook {
     std::string version;
     std::size_t tasks = 0;
     std::size_t tasks_at_risk = 0;
-    std::map<CardId, double> headroom;  // the least among its tasks, on each card they can be given
+    Seconds work_left{};
+    std::map<CardId, CardOutlook> cards;  // those that its tasks can be given
 };
 
 struct Plan {
     std::vector<Change> changes;
     std::vector<Risk> risks;
     std::vector<AppOutlook> apps;
+    std::vector<TaskId> unsafe_to_start;  // waiting GPU tasks of apps not seen to checkpoint
     bool estimates_off = false;
     Findings findings;
 };

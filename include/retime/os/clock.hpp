@@ -15,6 +15,7 @@ bool wait_until(const std::function<bool()>& done, Seconds timeout,
 
 // Turns SIGINT, SIGTERM and SIGHUP into an Error at the next wait, so that unwinding tidies up.
 void catch_interruptions();
+bool is_interrupted();
 void throw_if_interrupted();
 
 // While one exists, waits ignore interruptions: putting the client back must run to its end.

@@ -1,8 +1,6 @@
 // From a host and its cards' speeds to the changes that protect its tasks. No I/O.
 #pragma once
 
-#include <optional>
-
 #include "retime/model/ledger.hpp"
 #include "retime/model/plan.hpp"
 
@@ -17,8 +15,5 @@ struct Policy {
 // task's effective limit gets shorter, under our `flops` or the server's.
 Plan make_plan(const Host& host, const Speeds& speeds, const Ledger& ledger, const Policy& policy,
                WallTime now);
-
-// A task at risk always does. Wrong estimates do once a day, as the server overwrites our `flops`.
-bool justifies_restart(const Plan& plan, std::optional<WallTime> last_restart, WallTime now);
 
 }  // namespace retime::plan

@@ -37,6 +37,8 @@ struct Report {
     std::vector<Device> devices;
     Plan plan;          // its changes are those made, or that a dry run would make
     Findings findings;  // about the host and the run; the plan has its own
+    std::optional<Seconds> next_run_within;
+    std::vector<RunGroup> history;
     std::optional<Error> error;
 
     Findings all_findings() const;

@@ -26,6 +26,12 @@ public:
     Ledger ledger(std::optional<Field> only = std::nullopt);
     void replace_ledger(const Ledger& ledger);
 
+    std::vector<Run> runs_of(const std::string& project);
+
+    // Adds or updates these, and drops the oldest of each version and card beyond `most_of_a_kind`.
+    void keep_runs(const std::multimap<std::string, Run>& runs_by_project,
+                   std::size_t most_of_a_kind);
+
     std::optional<Journal> open_journal();
     void write_journal(const Journal& journal);
     void close_journal(std::optional<WallTime> restarted);

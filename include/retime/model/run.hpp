@@ -1,0 +1,56 @@
+// One task's stay on a card, as we saw it. BOINC itself keeps no record of which card ran what.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "retime/model/card.hpp"
+
+namespace retime {
+
+enum class Ending { running, succeeded, timed_out, failed, unknown };
+inline constexpr std::array ending_names{"running", "succeeded", "timed-out", "failed", "unknown"};
+
+constexpr std::string_view to_string(Ending ending) {
+    return ending_names.at(static_cast<std::size_t>(ending));
+}
+
+struct Run {
+    std::string task;
+    std::string version;  // its key
+    std::string version_label;
+    std::optional<CardId> card;  // none if it changed card, or ran where we did not see it
+    std::string card_name;
+    Ops estimate;
+    Seconds limit{};
+    Seconds elapsed{};
+    double fraction_done = 0;
+    Seconds fraction_done_at{};  // when that figure was first seen
+    bool has_checkpointed = false;
+    Ending ending = Ending::running;
+    WallTime seen{};
+};
+
+// The runs of one app version on one card, or a project's job log from before we watched it.
+struct RunGroup {
+    std::string project;
+    std::string project_name;
+    std::string version;  // empty for the job log
+    std::optional<CardId> card;
+    std::string card_name;
+    std::vector<Run> runs;
+
+    std::size_t count(Ending ending) const;
+
+    // Of the run times of those that succeeded.
+    std::optional<Seconds> quantile(double share) const;
+};
+
+// The least value that `share` of the values do not exceed. There must be one.
+double quantile(std::vector<double> values, double share);
+
+// Where the slow tail is taken to begin.
+inline constexpr double tail_share = 0.99;
+
+}  // namespace retime

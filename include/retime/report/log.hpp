@@ -1,0 +1,26 @@
+// A service's output: a line when something happens, and nothing while things stay as they are.
+#pragma once
+
+#include <set>
+
+#include "retime/report/report.hpp"
+
+namespace retime::report {
+
+class Log {
+public:
+    // Failures go to standard error even when the rest is not wanted.
+    explicit Log(bool wanted) : wanted_(wanted) {}
+
+    void say(const std::string& line) const;
+    void tell(const Report& report);
+
+private:
+    bool wanted_;
+    std::optional<bool> client_runs_;
+    std::optional<Failure> failure_;
+    bool would_change_ = false;
+    std::set<std::string> codes_;
+};
+
+}  // namespace retime::report

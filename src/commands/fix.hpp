@@ -1,0 +1,29 @@
+// The main job, which `watch` does too.
+#pragma once
+
+#include "speed_book.hpp"
+#include "transaction.hpp"
+
+namespace retime::commands {
+
+class Fix : public Job {
+public:
+    explicit Fix(Site& site);
+
+    // Samples the running tasks, then corrects what needs it.
+    void run(View view);
+
+    Plan plan(const boinc::Snapshot& snapshot) override;
+    bool justifies_restart(const Plan& plan) override;
+    bool needs_idle_cards(const View& view) override;
+    void use_idle_cards() override;
+
+protected:
+    Site& site_;
+
+private:
+    SpeedBook speeds_;
+    Ledger ledger_;
+};
+
+}  // namespace retime::commands

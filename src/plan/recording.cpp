@@ -1,0 +1,119 @@
+#include "retime/plan/recording.hpp"
+
+#include <algorithm>
+#include <set>
+#include <tuple>
+
+#include "retime/plan/limits.hpp"
+
+namespace retime::plan {
+namespace {
+
+constexpr int exit_time_limit_exceeded = 197;
+
+// Whether so much of the task ran out of our sight that it may have been on another card.
+bool has_blind_spot(const Progress& progress, Seconds seen_before) {
+    const Seconds unseen =
+        progress.elapsed - progress.in_this_process.value_or(progress.elapsed) - seen_before;
+    return unseen > std::max(Seconds{60}, progress.elapsed * 0.1);
+}
+
+Run first_sight(const Project& project, const Task& task, const Card& card) {
+    const AppVersion& version = project.versions[task.version];
+    return {task.name, key_of(version), label_of(version),
+            card.id,   card.name,       project.workunits[task.workunit].estimate};
+}
+
+void follow(Run& run, const Project& project, const Task& task, const Card& card) {
+    const Progress& progress = *task.progress;
+    if (run.card != card.id || has_blind_spot(progress, run.elapsed)) run.card.reset();
+    if (progress.fraction_done != run.fraction_done) {
+        run.fraction_done = progress.fraction_done;
+        run.fraction_done_at = progress.fraction_done_at;
+    }
+    run.elapsed = progress.elapsed;
+    run.has_checkpointed = progress.saved > Seconds{0};
+    run.limit = effective_limit(project.workunits[task.workunit].bound.value,
+                                project.resources_of(task).flops.value);
+}
+
+// False while the task may still run.
+bool conclude(Run& run, const Project& project, const std::map<TaskId, TaskEnd>& reported) {
+    const auto task = std::ranges::find(project.tasks, run.task, &Task::name);
+    const auto job = std::ranges::find(project.recent_jobs, run.task, &LoggedJob::task);
+    const auto report = reported.find({project.url, run.task});
+    std::optional<TaskEnd> end;
+    if (job != project.recent_jobs.end()) {
+        end = {0, job->elapsed};
+    } else if (task != project.tasks.end()) {
+        if (!task->finished) return false;
+        end = task->end;
+    } else if (report != reported.end()) {
+        end = report->second;
+    }
+    run.ending = !end                                           ? Ending::unknown
+                 : end->exit_status == 0                        ? Ending::succeeded
+                 : end->exit_status == exit_time_limit_exceeded ? Ending::timed_out
+                                                                : Ending::failed;
+    if (end && end->elapsed > Seconds{0}) run.elapsed = end->elapsed;
+    return true;
+}
+
+}  // namespace
+
+std::vector<Run> record_runs(Project& project, const std::vector<Card>& cards,
+                             const std::map<TaskId, TaskEnd>& reported, WallTime now) {
+    std::vector<Run> changed;
+    for (Run& run : project.runs) {
+        if (run.ending == Ending::running && conclude(run, project, reported))
+            changed.push_back(run);
+    }
+    for (Task& task : project.tasks) {
+        const auto vendor = project.resources_of(task).vendor;
+        if (task.finished || !task.progress || !vendor) continue;
+        Progress& progress = *task.progress;
+        auto run = std::ranges::find(project.runs, task.name, &Run::task);
+        const auto card =
+            std::ranges::find(cards, CardId{*vendor, progress.card.value_or(-1)}, &Card::id);
+        if (card != cards.end()) {
+            if (run == project.runs.end())
+                run = project.runs.insert(run, first_sight(project, task, *card));
+            if (run->ending != Ending::running) continue;
+            follow(*run, project, task, *card);
+            run->seen = now;
+            changed.push_back(*run);
+        }
+        if (run != project.runs.end() && run->fraction_done == progress.fraction_done) {
+            progress.fraction_done_at = run->fraction_done_at;
+        }
+    }
+    return changed;
+}
+
+std::vector<RunGroup> group_runs(const Project& project) {
+    std::map<std::tuple<std::string, CardId, std::string>, RunGroup> by_card;
+    std::set<std::string_view> known;
+    for (const Run& run : project.runs) {
+        known.insert(run.task);
+        if (!run.card) continue;
+        const RunGroup empty{project.url, project.name, run.version_label, run.card, run.card_name};
+        by_card.try_emplace({run.version, *run.card, run.card_name}, empty)
+            .first->second.runs.push_back(run);
+    }
+    std::vector<RunGroup> groups;
+    groups.reserve(by_card.size() + 1);
+    for (auto& entry : by_card) groups.push_back(std::move(entry.second));
+
+    RunGroup logged{project.url, project.name};
+    for (const LoggedJob& job : project.recent_jobs) {
+        if (known.contains(job.task)) continue;
+        logged.runs.push_back({.task = job.task,
+                               .estimate = job.estimate,
+                               .elapsed = job.elapsed,
+                               .ending = Ending::succeeded});
+    }
+    if (!logged.runs.empty()) groups.push_back(std::move(logged));
+    return groups;
+}
+
+}  // namespace retime::plan

@@ -1,0 +1,46 @@
+#include "retime/report/log.hpp"
+
+#include <fmt/core.h>
+
+#include <cstdio>
+#include <utility>
+
+#include "retime/model/text.hpp"
+
+namespace retime::report {
+
+void Log::say(const std::string& line) const {
+    if (!wanted_) return;
+    std::puts(printable(line).c_str());
+    std::fflush(stdout);
+}
+
+void Log::tell(const Report& report) {
+    const auto failure = report.error ? std::optional{report.error->failure()} : std::nullopt;
+    if (std::exchange(failure_, failure) != failure && failure)
+        std::fputs(error_text(*report.error).c_str(), stderr);
+    if (failure && !report.changed) return;
+
+    if (std::exchange(client_runs_, report.client_was_running) != report.client_was_running) {
+        say(report.client_was_running ? "the client is running" : "the client is not running");
+    }
+    // By code, as the figures in a message move from one look to the next.
+    std::set<std::string> codes;
+    for (const Finding& finding : report.all_findings()) {
+        if (finding.code == "estimate-off") continue;  // never a reason for a watcher to act
+        if (!codes_.contains(finding.code)) say(finding.message);
+        codes.insert(finding.code);
+    }
+    codes_ = std::move(codes);
+
+    const bool is_news =
+        !std::exchange(would_change_, report.would_change()) && report.would_change();
+    if (report.changed || is_news) {
+        say(fmt::format("{} {} to protect {}",
+                        report.changed ? "restarted the client and changed" : "would change",
+                        count_of(report.plan.changes.size(), "value"),
+                        count_of(report.plan.risks.size(), "task")));
+    }
+}
+
+}  // namespace retime::report

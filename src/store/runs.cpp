@@ -1,0 +1,77 @@
+// The store's record of which card ran what.
+#include <algorithm>
+
+#include "database.hpp"
+#include "retime/store/store.hpp"
+
+namespace retime::store {
+namespace {
+
+// Versions and projects come and go, so the total needs a bound of its own.
+constexpr double most_runs = 10'000;
+
+Run run_in(const Statement& row) {
+    const auto* const ending = std::ranges::find(ending_names, row.bytes(11));
+    return {row.bytes(0),
+            row.bytes(1),
+            row.bytes(2),
+            parse_card_id(row.bytes(3)),
+            row.bytes(4),
+            Ops{row.real(5)},
+            Seconds{row.real(6)},
+            Seconds{row.real(7)},
+            row.real(8),
+            Seconds{row.real(9)},
+            row.real(10) != 0,
+            ending == ending_names.end() ? Ending::unknown
+                                         : static_cast<Ending>(ending - ending_names.begin()),
+            WallTime{Seconds{row.real(12)}}};
+}
+
+}  // namespace
+
+std::vector<Run> Store::runs_of(const std::string& project) {
+    std::vector<Run> runs;
+    if (!database_) return runs;
+    Statement row{*database_,
+                  "SELECT task, version, version_label, card, card_name, estimate, time_limit, "
+                  "elapsed, fraction_done, "
+                  "fraction_done_at, has_checkpointed, ending, seen_at FROM runs "
+                  "WHERE project = ? AND estimate BETWEEN 0 AND 1e50 AND elapsed BETWEEN 0 AND "
+                  "1e12 ORDER BY seen_at"};
+    for (row.with(project); row.step();) runs.push_back(run_in(row));
+    return runs;
+}
+
+void Store::keep_runs(const std::multimap<std::string, Run>& runs_by_project,
+                      std::size_t most_of_a_kind) {
+    if (runs_by_project.empty()) return;
+    Database& database = for_writing();
+    database.in_transaction([&] {
+        Statement insert{database,
+                         "REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"};
+        Statement trim{database,
+                       "DELETE FROM runs WHERE rowid IN (SELECT rowid FROM runs WHERE project = ? "
+                       "AND version = ? AND card = ? "
+                       "ORDER BY seen_at DESC LIMIT -1 OFFSET ?)"};
+        for (const auto& [project, run] : runs_by_project) {
+            const std::string card = run.card ? to_string(*run.card) : "";
+            insert
+                .with(project, run.task, run.version, run.version_label, card, run.card_name,
+                      run.estimate.value, run.limit.count(), run.elapsed.count(), run.fraction_done,
+                      run.fraction_done_at.count(), run.has_checkpointed ? 1.0 : 0.0,
+                      to_string(run.ending), run.seen.time_since_epoch().count())
+                .step();
+            if (run.ending != Ending::running)
+                trim.with(project, run.version, card, static_cast<double>(most_of_a_kind)).step();
+        }
+        // REPLACE gives a row the highest rowid, so this drops those not seen for longest.
+        Statement{database,
+                  "DELETE FROM runs WHERE rowid IN (SELECT rowid FROM runs ORDER BY rowid DESC "
+                  "LIMIT -1 OFFSET ?)"}
+            .with(most_runs)
+            .step();
+    });
+}
+
+}  // namespace retime::store
