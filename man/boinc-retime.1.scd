@@ -24,7 +24,10 @@ files, from the cards that each task can be given:
 - The duration correction factor is fitted to the job log, unless the project
   does not use one. The client goes on adjusting it.
 
-New tasks arrive unedited, so run *fix* regularly. It restarts a running client
+New tasks arrive unedited, so leave *watch* running, or run *fix* regularly. Both
+record the run times of real tasks, which come to outrank the measurements.
+
+*fix* restarts a running client
 only when a task is at risk or, once a day, when estimates are off by more than
 twice. It waits for checkpoints first, and puts each running task back on its
 card. A client that is not running is edited and not started.
@@ -51,7 +54,17 @@ everything but stopping and starting a system service.
 	the client or a server has changed since, and any bound that a started task
 	could not finish without.
 
-*probe*, *fix* and *undo* first finish the work of any run that died.
+*watch*
+	Stays running and follows the tasks. When one is seen to be running out of
+	time, it fixes the whole queue in one restart. It outlives the client's
+	restarts, never starts a client that you stopped, and ends on SIGTERM or
+	SIGINT. It prints a line when something happens; with *--json*, one document
+	at the end.
+
+*history*
+	Shows the recorded run times and failures, for each app and card.
+
+*probe*, *fix*, *undo* and *watch* first finish the work of any run that died.
 
 # OPTIONS
 
@@ -97,6 +110,10 @@ Options come after the command.
 *--wait* _seconds_
 	How long to wait for checkpoints before deferring. The default is 600.
 
+*--horizon* _seconds_
+	Make *fix* restart the client only for tasks that could fail before the next
+	run, which is this far off. It then says when a run is needed.
+
 *--allow-card-change*
 	Go ahead when a running task cannot be kept on its card, instead of
 	deferring. Some apps fail when they resume on another card.
@@ -109,6 +126,9 @@ Options come after the command.
 
 *--include-cpu*
 	With *probe*, also measure OpenCL CPU devices.
+
+*--svg* _file_
+	With *history*, also draw the run times against their limits.
 
 *--probe-dir* _dir_
 	Where the probe programs are, if not where they were installed.
@@ -147,7 +167,7 @@ Options come after the command.
 # FILES
 
 _retime/retime.db_, in the data folder
-	Cached speeds, the original values, and the journal of a run under way.
+	Cached speeds, recorded runs, the original values, and the journal of a run under way.
 
 _retime/\*.xml_
 	The last five copies of each file from before an edit. Do not copy an old
@@ -164,7 +184,7 @@ See what would change:
 
 Protect new tasks every hour, from /etc/cron.d:
 
-	17 \* \* \* \* root /usr/local/bin/boinc-retime fix --quiet
+	17 \* \* \* \* root /usr/local/bin/boinc-retime fix --quiet --horizon 3600
 
 A client in a container, from the host:
 

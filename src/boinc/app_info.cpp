@@ -27,7 +27,13 @@ AppInfo parse_app_info(std::string_view text,
         if (scanner.at("app")) {
             apps.insert(read_name(scanner));
         } else if (scanner.at("file_info") || scanner.at("file")) {
-            if (auto name = read_name(scanner); file_exists(name)) files.insert(std::move(name));
+            // The client refuses one with a URL, which people get by pasting from the state file.
+            std::string name, url;
+            scanner.children([&] {
+                return scanner.read("name", name) || scanner.read("url", url) ||
+                       scanner.read("download_url", url) || scanner.read("upload_url", url);
+            });
+            if (url.empty() && file_exists(name)) files.insert(std::move(name));
         } else if (scanner.at("app_version")) {
             std::vector<std::string> needed;
             AppVersion version = read_app_version(scanner, &needed);

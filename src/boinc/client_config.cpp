@@ -60,6 +60,16 @@ bool read_ignored_card(Scanner& scanner, ClientConfig& config) {
     return false;
 }
 
+bool read_forbidden_technology(Scanner& scanner, ClientConfig& config) {
+    for (const std::string technology : {"vbox", "docker", "wsl"}) {
+        if (bool set = false; scanner.read("dont_use_" + technology, set)) {
+            if (set) config.forbidden.insert(technology);
+            return true;
+        }
+    }
+    return false;
+}
+
 void read_options(Scanner& scanner, ClientConfig& config) {
     config.ignored.clear();  // the client starts this list afresh for each <options>
     scanner.children([&] {
@@ -69,7 +79,9 @@ void read_options(Scanner& scanner, ClientConfig& config) {
             read_declared_coproc(scanner, config);
         } else {
             return scanner.read("use_all_gpus", config.use_all_gpus) ||
-                   scanner.read("no_gpus", config.no_gpus) || read_ignored_card(scanner, config);
+                   scanner.read("no_gpus", config.no_gpus) ||
+                   scanner.read("start_delay", config.start_delay) ||
+                   read_ignored_card(scanner, config) || read_forbidden_technology(scanner, config);
         }
         return true;
     });
@@ -89,8 +101,7 @@ bool mentions_abort_on_exit(std::string_view text) {
 ClientConfig parse_client_config(std::string_view text) {
     ClientConfig config{.abort_jobs_on_exit = mentions_abort_on_exit(text)};
     Scanner scanner{text, Scanner::Stray::is_ignored};
-    if (scanner.next() && text.substr(scanner.token_start()).starts_with("<?xml")) scanner.next();
-    if (scanner.at("cc_config")) {
+    if (enter_root(scanner, text, "cc_config")) {
         scanner.children([&] {
             if (scanner.at("options")) {
                 read_options(scanner, config);
@@ -103,14 +114,8 @@ ClientConfig parse_client_config(std::string_view text) {
             return false;
         });
         if (scanner.at("/cc_config")) config.root_end = scanner.token_start();
-    } else {
-        scanner.complain(
-            scanner.token_start(),
-            text.starts_with("\xef\xbb\xbf")
-                ? "the file starts with a byte-order mark, so the client ignores all of it"
-                : "the file does not start with <cc_config>, so the client ignores all of it");
     }
-    if (!trimmed(text).empty()) config.problem = first_problem(scanner, text);
+    config.problem = first_problem(scanner, text);
     return config;
 }
 

@@ -54,7 +54,7 @@ Project link_tasks(ProjectRecord record, const StateRecord& state,
         if (!version) {
             doomed.push_back(fmt::format("{} of {}, as {}", result.task.name, project.name,
                                          workunit == workunits.end() ? "its workunit is missing"
-                                         : project.anonymous
+                                         : project.has_app_info
                                              ? "app_info.xml has no usable version for it"
                                              : "its app version is missing"));
             continue;

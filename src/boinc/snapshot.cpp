@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "discards.hpp"
+#include "retime/boinc/app_config.hpp"
 #include "retime/boinc/app_info.hpp"
 #include "retime/boinc/cards.hpp"
 #include "retime/boinc/job_log.hpp"
@@ -70,7 +72,7 @@ std::optional<Problem> adopt_app_info(const os::Path& folder, Project& project,
             version.resources.cpus = copy.resources.cpus;
         }
     }
-    project.anonymous = true;
+    project.has_app_info = true;
     project.versions = std::move(info.versions);
     return info.problem;
 }
@@ -124,13 +126,16 @@ void add_cards(Snapshot& snapshot, std::vector<Card> summary) {
     }
 }
 
+void add_app_config(Snapshot& snapshot, Project& project) {
+    const auto file = os::read_file(project_folder(snapshot.folder, project) / "app_config.xml",
+                                    largest_other_file);
+    if (const auto problem = file ? apply_app_config(file->text, project.versions) : std::nullopt) {
+        snapshot.findings.push_back(unreadable(file->path, *problem));
+    }
+}
+
 void add_history(Snapshot& snapshot, Project& project) {
     const std::string stem = file_stem(project.url);
-    if (!project.tasks.empty() &&
-        !os::name_exists(snapshot.folder / fmt::format("account_{}.xml", stem))) {
-        snapshot.doomed.push_back(
-            fmt::format("all tasks of {}, as its account file is missing", project.name));
-    }
     if (const auto log =
             os::read_tail(snapshot.folder / fmt::format("job_log_{}.txt", stem), job_log_tail)) {
         project.recent_jobs = parse_job_log(log->text, jobs_to_fit);
@@ -157,7 +162,11 @@ Snapshot read_snapshot(const os::Path& folder, bool client_is_running) {
     add_projects(snapshot, state, sources);
     add_config(snapshot);
     add_cards(snapshot, std::move(state.cards));
-    for (Project& project : snapshot.host.projects) add_history(snapshot, project);
+    for (Project& project : snapshot.host.projects) {
+        add_app_config(snapshot, project);
+        add_history(snapshot, project);
+        list_discards(snapshot, project);
+    }
     if (!snapshot.doomed.empty()) {
         snapshot.findings.push_back(
             {"tasks-would-be-discarded", Severity::error,

@@ -132,7 +132,8 @@ Project read_project(Scanner& scanner) {
         return scanner.read("master_url", project.url) ||
                scanner.read("project_name", project.name) ||
                scanner.read("duration_correction_factor", project.dcf) ||
-               scanner.read("dont_use_dcf", dont_use_dcf);
+               scanner.read("dont_use_dcf", dont_use_dcf) ||
+               scanner.read("anonymous_platform", project.had_app_info);
     });
     project.dcf = placed<double>(project.dcf, scanner);
     project.uses_dcf = !dont_use_dcf;

@@ -1,12 +1,27 @@
 #include "well_formed.hpp"
 
+#include <fmt/core.h>
 #include <tinyxml2.h>
 
 #include <algorithm>
 
+#include "retime/model/text.hpp"
+
 namespace retime::boinc {
 
+bool enter_root(Scanner& scanner, std::string_view text, std::string_view root) {
+    if (scanner.next() && text.substr(scanner.token_start()).starts_with("<?xml")) scanner.next();
+    if (scanner.at(root)) return true;
+    const auto fault = text.starts_with("\xef\xbb\xbf")
+                           ? "starts with a byte-order mark"
+                           : fmt::format("does not start with <{}>", root);
+    scanner.complain(scanner.token_start(),
+                     fmt::format("the file {}, so the client ignores all of it", fault));
+    return false;
+}
+
 std::optional<Problem> first_problem(const Scanner& scanner, std::string_view text) {
+    if (trimmed(text).empty()) return std::nullopt;
     if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
         return Problem{1, "the file is saved as UTF-16, so the client ignores all of it"};
     }

@@ -70,9 +70,11 @@ void wait_for_checkpoints(Site& site, View& view, Disruption disruption, Seconds
         patience, Seconds{0.5});
 }
 
-Error deferral(const Site& site, const std::vector<Loss>& losses, Disruption disruption) {
+void require_little_loss(const Site& site, const View& view, Disruption disruption) {
+    const auto losses = excessive_losses(site, view, disruption);
+    if (losses.empty()) return;
     const Loss& worst = losses.front();
-    return {
+    throw Error{
         Failure::deferred,
         fmt::format(
             "a {} now would discard {} of work by {}, which {}{}; {}",

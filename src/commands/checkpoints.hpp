@@ -22,8 +22,8 @@ std::vector<Loss> excessive_losses(const Site& site, const View& view, Disruptio
 // Returns when there are none, or after `patience`.
 void wait_for_checkpoints(Site& site, View& view, Disruption disruption, Seconds patience);
 
-// Says what is at stake on each side.
-Error deferral(const Site& site, const std::vector<Loss>& losses, Disruption disruption);
+// Defers if there are any, saying what is at stake on each side.
+void require_little_loss(const Site& site, const View& view, Disruption disruption);
 
 bool runs_on_gpu(const Host& host, const TaskId& id);
 

@@ -10,7 +10,21 @@ Fix::Fix(Site& site) : site_(site), speeds_(site), ledger_(site.store.ledger(Fie
 void Fix::run(View view) {
     require_known_cards(site_.options, view.snapshot.host.cards);
     if (view.rpc && !site_.options.dry_run) site_.keep_runs();
+    // Only a measurement can show that nominal speeds which look safe are not.
+    const bool must_look = site_.options.force && !site_.options.dry_run && view.client &&
+                           plan(view.snapshot).changes.empty();
+    if (must_look && needs_idle_cards(view)) {
+        with_idle_cards(site_, view, [&] { use_idle_cards(); });
+        view = site_.observe();
+    }
+    const std::vector<Card> cards = view.snapshot.host.cards;
     transact(site_, std::move(view), *this);
+    if (site_.report.plan.apps.empty() || site_.options.dry_run ||
+        speeds_.unknown_among(cards).empty())
+        return;
+    site_.note({"card-not-measured", Severity::info,
+                "a card has not been measured, and its nominal speed may hide a risk",
+                "run boinc-retime probe once"});
 }
 
 Plan Fix::plan(const boinc::Snapshot& snapshot) {

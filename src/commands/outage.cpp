@@ -7,6 +7,7 @@
 #include "reseat.hpp"
 #include "retime/boinc/reconfigure.hpp"
 #include "retime/os/clock.hpp"
+#include "retime/plan/survival.hpp"
 
 namespace retime::commands {
 namespace {
@@ -68,6 +69,7 @@ void Outage::proceed_with(Journal journal) {
 
 void Outage::park(View& view, bool everything) {
     site_.progress.show("Pausing the tasks");
+    if (last_seen_.empty()) last_seen_ = view.active;
     boinc::Rpc& rpc = *view.rpc;
     std::set<TaskId> on_gpus;
     bool cpus_are_busy = false;
@@ -112,7 +114,7 @@ void Outage::stop(View& view) {
     supervisor_.stop(*view.client, *view.rpc);
 }
 
-void Outage::edit(const std::function<std::vector<Change>(boinc::Snapshot&)>& decide) {
+void Outage::edit(const std::function<std::vector<Change>(const boinc::Snapshot&)>& decide) {
     site_.progress.show("Editing the state file");
     const os::Descriptor lock = lock_out_clients(site_.folder);
     boinc::Snapshot snapshot = boinc::read_snapshot(site_.folder, false);
@@ -121,13 +123,19 @@ void Outage::edit(const std::function<std::vector<Change>(boinc::Snapshot&)>& de
                     "the client was left stopped, as it would discard " + snapshot.doomed.front(),
                     "put back what is missing, then run this again");
     }
+    site_.add_runs(snapshot.host, last_seen_);
     boinc::Edits edits{decide(snapshot)};
+    std::vector<Change> vital;
+    plan::keep_started_tasks_alive(snapshot.host, vital);
+    start_would_end_a_task_ = !vital.empty();
+    plan::keep_started_tasks_alive(snapshot.host, edits.changes);
     hold(tasks_to_hold(snapshot.host, journal_));
     edits.suspend.insert(journal_.held.begin(), journal_.held.end());
     commit(site_, snapshot, edits);
     edited_ = true;
     before_ = std::move(snapshot.host.projects);
     changes_ = std::move(edits.changes);
+    if (!changes_.empty()) site_.report.plan.changes = changes_;
 }
 
 // Into the journal first: a suspension that is not there would pass for the user's own.

@@ -31,7 +31,7 @@ public:
     void stop(View& view);
 
     // Reads the stopped client's files and makes the changes that `decide` gives for them.
-    void edit(const std::function<std::vector<Change>(boinc::Snapshot&)>& decide);
+    void edit(const std::function<std::vector<Change>(const boinc::Snapshot&)>& decide);
 
 private:
     Outage(Site& site, Journal journal);
@@ -48,6 +48,8 @@ private:
     Site& site_;
     Journal journal_;
     boinc::Supervisor supervisor_;
+    std::vector<boinc::ActiveTask> last_seen_;  // before any pause
+    bool start_would_end_a_task_ = false;       // unless the files are edited first
     bool edited_ = false;
     std::vector<Project> before_;  // for confirming the edit
     std::vector<Change> changes_;

@@ -4,6 +4,7 @@
 
 #include "retime/boinc/live.hpp"
 #include "retime/boinc/names.hpp"
+#include "retime/model/number.hpp"
 #include "retime/model/text.hpp"
 #include "retime/os/clock.hpp"
 #include "retime/plan/seating.hpp"
@@ -54,15 +55,32 @@ void give_up_seat(Site& site, const Seat& seat, std::string_view why) {
     site.note({"card-changed", Severity::warning, message, "check that the task goes on"});
 }
 
-std::vector<Wave> plan_seating(Site& site, const View& view, Disruption disruption) {
+Seconds start_delay_of(const View& view) {
+    // The file is read after the command line, and so wins.
+    if (view.snapshot.config.start_delay > Seconds{0}) return view.snapshot.config.start_delay;
+    const auto arguments = view.client->arguments();
+    for (std::size_t i = 1; i < arguments.size(); ++i) {
+        if (boinc::is_flag(arguments[i - 1], "start_delay"))
+            return Seconds{parse_number<double>(arguments[i]).value_or(0)};
+    }
+    return {};
+}
+
+std::vector<Wave> plan_seating(Site& site, const View& view, Seconds start_delay) {
+    constexpr Seconds longest_start_delay{600};
     const boinc::Snapshot& snapshot = view.snapshot;
-    std::vector<Seat> seats = boinc::seats_of(snapshot.host, view.active);
-    std::erase_if(seats, [&](const Seat& seat) {
-        // A mere pause does not make the client read its configuration again.
-        if (disruption == Disruption::pause || plan::can_return(snapshot.host, seat)) return false;
-        give_up_seat(site, seat, "cc_config.xml now keeps it off that card");
-        return true;
-    });
+    const std::vector<Seat> running = boinc::seats_of(snapshot.host, view.active);
+    std::vector<Seat> seats;
+    for (const Seat& seat : running) {
+        if (!plan::can_return(snapshot.host, seat, seats)) {
+            give_up_seat(site, seat,
+                         "cc_config.xml or app_config.xml no longer leaves it room there");
+        } else if (start_delay > longest_start_delay) {
+            give_up_seat(site, seat, "the client's start_delay is too long to wait out");
+        } else {
+            seats.push_back(seat);
+        }
+    }
     std::vector<Wave> waves = plan::plan_waves(snapshot.host, std::move(seats));
     for (Wave& wave : waves) {
         if (wave.hidden.empty() || !snapshot.config.problem) continue;
@@ -85,10 +103,11 @@ Journal plan_outage(Site& site, View& view, Disruption disruption) {
         journal.supervision =
             boinc::identify_supervision(*view.client, site.folder, site.options.supervisor);
         require_room(view);
+        journal.start_delay = start_delay_of(view);
     }
     if (view.rpc_failure) throw Error{*view.rpc_failure};
     journal.snoozes = boinc::snoozes_of(view.rpc->status(), os::now());
-    journal.waves = plan_seating(site, view, disruption);
+    journal.waves = plan_seating(site, view, journal.start_delay);
     return journal;
 }
 

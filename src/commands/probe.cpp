@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "outage.hpp"
 #include "retime/boinc/discovery.hpp"
 #include "retime/probe/survey.hpp"
 #include "speed_book.hpp"
@@ -65,20 +64,6 @@ void probe_without_boinc(const Options& options, report::Report& report) {
     require_a_device(inventory, report);
 }
 
-void measure_beside_client(Site& site, View& view, SpeedBook& speeds) {
-    auto journal = await_good_moment(site, view, Disruption::pause, site.options.wait, [&] {
-        return view.rpc_failure ||
-               std::ranges::any_of(view.active, [&](const boinc::ActiveTask& task) {
-                   return task.in_memory && runs_on_gpu(view.snapshot.host, task.id);
-               });
-    });
-    if (!journal) return speeds.measure();
-    Outage::during(site, view, std::move(*journal), [&](Outage& outage) {
-        outage.park(view, false);
-        speeds.measure();
-    });
-}
-
 }  // namespace
 
 void probe(const Options& options, report::Report& report) {
@@ -93,8 +78,7 @@ void probe(const Options& options, report::Report& report) {
     std::erase_if(wanted, [&](const Card& card) { return options.given_speeds.contains(card.id); });
     SpeedBook speeds{site};
     if (speeds.prepare(view, std::move(wanted)) && !options.dry_run) {
-        view = site.observe();
-        measure_beside_client(site, view, speeds);
+        with_idle_cards(site, view, [&] { speeds.measure(); });
     }
     speeds.speeds_of(cards);
     add_other_devices(options, speeds.programs(), speeds.inventory(), report);

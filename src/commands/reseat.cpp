@@ -14,7 +14,7 @@ namespace {
 // The client schedules once a second.
 constexpr Seconds time_to_start{10};
 
-// It may first sit out its CPU benchmark, or a start_delay.
+// It may first sit out its CPU benchmark.
 constexpr Seconds time_to_wake{90};
 
 const boinc::ActiveTask* find_active(const std::vector<boinc::ActiveTask>& active,
@@ -29,7 +29,8 @@ bool is_running(const boinc::ActiveTask& task) {
 
 class Usher {
 public:
-    Usher(Site& site, boinc::Rpc& rpc) : site_(site), rpc_(rpc) {}
+    Usher(Site& site, boinc::Rpc& rpc, Seconds start_delay)
+        : site_(site), rpc_(rpc), start_delay_(start_delay) {}
 
     void wait_until_seated(const Wave& wave) {
         std::vector<boinc::ActiveTask> active;
@@ -43,7 +44,7 @@ public:
         constexpr Seconds interval{0.02};
         if (!os::wait_until(all_seated, may_wake_ ? time_to_start : Seconds{}, interval) &&
             may_wake_ && rpc_.status().gpu_work_is_suspended) {
-            may_wake_ = os::wait_until(all_seated, time_to_wake, interval);
+            may_wake_ = os::wait_until(all_seated, time_to_wake + start_delay_, interval);
         }
         for (const Seat& seat : wave.seats) {
             if (const auto* task = find_active(active, seat)) check(seat, *task);
@@ -67,6 +68,7 @@ private:
 
     Site& site_;
     boinc::Rpc& rpc_;
+    Seconds start_delay_;
     bool may_wake_ = true;
 };
 
@@ -106,7 +108,7 @@ void release_tasks(Site& site, const os::Process& client, boinc::Rpc& rpc, const
     std::set<TaskId> held(journal.held.begin(), journal.held.end());
     if (held.empty()) return;
     site.progress.show("Putting each task back on its card");
-    Usher usher{site, rpc};
+    Usher usher{site, rpc, journal.start_delay};
     bool hiding = false;
     for (const Wave& wave : journal.waves) {
         if (hiding || !wave.hidden.empty()) boinc::reload_config(rpc, client, site.folder, wave);

@@ -119,6 +119,11 @@ void Outage::make_ready_to_start() {
         return;
     } catch (const Error& error) {
         if (error.failure() == Failure::left_stopped) throw;
+        if (start_would_end_a_task_) {
+            throw_left_stopped(
+                fmt::format("a task needs a higher limit to outlive a start, and {}", error.what()),
+                "mend that, then run this again");
+        }
         // A change of card is better than a stopped client.
         if (!journal_.waves.empty()) {
             site_.note(seats_not_kept(error));

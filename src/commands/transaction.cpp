@@ -15,12 +15,28 @@ bool replan(Site& site, const View& view, Job& job) {
     return !plan.changes.empty();
 }
 
+// Waits for checkpoints, looking again after each wait, until the client can be disturbed. Gives
+// nothing once it has stopped, or `is_needed` is false. Throws if it cannot be, or not in time.
+std::optional<Journal> await_good_moment(Site& site, View& view, Disruption disruption,
+                                         Seconds longest_wait,
+                                         const std::function<bool()>& is_needed) {
+    const auto deadline = std::chrono::steady_clock::now() + longest_wait;
+    while (view.client && is_needed()) {
+        Journal journal = plan_outage(site, view, disruption);
+        if (excessive_losses(site, view, disruption).empty()) return journal;
+        const Seconds patience = deadline - std::chrono::steady_clock::now();
+        if (patience <= Seconds{0}) require_little_loss(site, view, disruption);
+        wait_for_checkpoints(site, view, disruption, patience);
+        view = site.observe();
+    }
+    return std::nullopt;
+}
+
 void rehearse(Site& site, View& view, Job& job) {
     if (!replan(site, view, job) || !view.client) return;
     try {
         plan_outage(site, view, Disruption::stop);
-        const auto losses = excessive_losses(site, view, Disruption::stop);
-        if (!losses.empty()) throw deferral(site, losses, Disruption::stop);
+        require_little_loss(site, view, Disruption::stop);
     } catch (const Error& error) {
         const bool may_pass = error.failure() == Failure::deferred;
         site.note({error.finding().empty() ? "restart-blocked" : error.finding(),
@@ -48,12 +64,16 @@ void stop_and_edit(Site& site, View& view, Job& job, Outage& outage, bool needs_
         outage.park(view, false);
         job.use_idle_cards();
         if (!replan(site, view, job)) return;
+        // CPU tasks have worked on meanwhile.
+        constexpr Seconds longest_idle_wait{30};
+        wait_for_checkpoints(site, view, Disruption::stop,
+                             std::min(site.options.wait, longest_idle_wait));
+        require_little_loss(site, view, Disruption::stop);
     }
     outage.park(view, true);
     outage.stop(view);
     view.snapshot = {};  // as large as the one that is about to be read
-    outage.edit([&](boinc::Snapshot& snapshot) {
-        site.add_runs(snapshot.host, view.active);
+    outage.edit([&](const boinc::Snapshot& snapshot) {
         site.report.plan = job.plan(snapshot);
         return site.report.plan.changes;
     });
@@ -96,20 +116,19 @@ View begin(Site& site) {
     return site.observe();
 }
 
-std::optional<Journal> await_good_moment(Site& site, View& view, Disruption disruption,
-                                         Seconds longest_wait,
-                                         const std::function<bool()>& is_needed) {
-    const auto deadline = std::chrono::steady_clock::now() + longest_wait;
-    while (view.client && is_needed()) {
-        Journal journal = plan_outage(site, view, disruption);
-        const auto losses = excessive_losses(site, view, disruption);
-        if (losses.empty()) return journal;
-        const Seconds patience = deadline - std::chrono::steady_clock::now();
-        if (patience <= Seconds{0}) throw deferral(site, losses, disruption);
-        wait_for_checkpoints(site, view, disruption, patience);
-        view = site.observe();
-    }
-    return std::nullopt;
+void with_idle_cards(Site& site, View& view, const std::function<void()>& work) {
+    view = site.observe();
+    auto journal = await_good_moment(site, view, Disruption::pause, site.options.wait, [&] {
+        return view.rpc_failure ||
+               std::ranges::any_of(view.active, [&](const boinc::ActiveTask& task) {
+                   return task.in_memory && runs_on_gpu(view.snapshot.host, task.id);
+               });
+    });
+    if (!journal) return work();
+    Outage::during(site, view, std::move(*journal), [&](Outage& outage) {
+        outage.park(view, false);
+        work();
+    });
 }
 
 void transact(Site& site, View view, Job& job) {

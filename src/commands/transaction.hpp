@@ -26,10 +26,7 @@ View begin(Site& site);
 
 void transact(Site& site, View view, Job& job);
 
-// Waits for checkpoints, looking again after each wait, until the client can be disturbed. Gives
-// nothing once it has stopped, or `is_needed` is false. Throws if it cannot be, or not in time.
-std::optional<Journal> await_good_moment(Site& site, View& view, Disruption disruption,
-                                         Seconds longest_wait,
-                                         const std::function<bool()>& is_needed);
+// Pauses GPU work for the length of `work`, if any is running.
+void with_idle_cards(Site& site, View& view, const std::function<void()>& work);
 
 }  // namespace retime::commands

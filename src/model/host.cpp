@@ -9,6 +9,12 @@ const Resources& Project::resources_of(const Task& task) const {
     return own ? *own : versions[task.version].resources;
 }
 
+std::optional<CardId> present_card(const Project& project, const Task& task) {
+    const auto vendor = project.resources_of(task).vendor;
+    if (task.finished || !vendor || !task.progress || !task.progress->card) return std::nullopt;
+    return CardId{*vendor, *task.progress->card};
+}
+
 std::string key_of(const AppVersion& version) {
     return fmt::format("{} {} {} {}", version.app, version.number,
                        version.plan_class.empty() ? "cpu" : version.plan_class, version.platform);

@@ -7,6 +7,12 @@ std::string_view to_string(Field field) {
     return names.at(static_cast<std::size_t>(field));
 }
 
+ValueId flops_id_of(const Project& project, const Task& task) {
+    const Workunit& workunit = project.workunits[task.workunit];
+    return {Field::flops, project.url,
+            workunit.own_resources ? workunit.name : key_of(project.versions[task.version])};
+}
+
 std::map<ValueId, double> values_of(const std::vector<Project>& projects) {
     std::map<ValueId, double> values;
     for (const Project& project : projects) {

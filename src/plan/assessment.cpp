@@ -13,14 +13,11 @@ namespace {
 // Keeps a bound of exactly ten times the estimate from falling short by a rounding error.
 constexpr double rounding_slack = 1 + 1e-9;
 
-// Many apps start slowly, so progress counts only from one of these.
-constexpr double credible_fraction = 0.05;
-constexpr double credible_share_of_limit = 0.1;
-
-// A task that reports no progress gets this many times its elapsed time, but only until it has had
-// this many times its headroom. After that it is taken to be hung.
-constexpr double blind_extension = 2.5;
+// A task that reports no progress is taken to be hung once it has had this many times its headroom.
 constexpr double most_blind_headrooms = 3;
+
+// The limit that such a task started with may be far longer than today's figures show.
+constexpr double worrying_share_of_limit = 1.0 / 3;
 
 // The run that saves a task may have to wait for checkpoints.
 constexpr double usable_share_of_time_left = 2.0 / 3;
@@ -80,7 +77,7 @@ std::optional<Risk> Assessment::judge_by_progress() {
     if (!projected_time(*task_.progress) || is_overdue()) return judge_silence();
     const auto projected = credible_projection();
     if (!projected || !is_too_close(*projected, limit_)) return std::nullopt;
-    if (demand(*projected * std::max(scope_.policy.headroom, blind_extension))) {
+    if (demand(*projected * std::max(scope_.policy.headroom, lease_of_life))) {
         claim_.reason =
             fmt::format("its progress shows that it needs {}", duration_text(*projected));
     }
@@ -89,20 +86,22 @@ std::optional<Risk> Assessment::judge_by_progress() {
 
 std::optional<Risk> Assessment::judge_silence() {
     const Seconds elapsed = task_.progress->elapsed;
-    if (!is_too_close(elapsed, limit_)) return std::nullopt;
+    if (elapsed <= limit_ * worrying_share_of_limit) return std::nullopt;
     const Seconds expected =
         has_expectations_ ? expected_on(slowest_card()) : workunit_.estimate / rate_.server;
     const bool has_hope = !is_overdue() && !has_stalled(*task_.progress) &&
                           elapsed < expected * scope_.policy.headroom * most_blind_headrooms;
     // Even without hope, our restart must not be what ends it.
     if (!has_hope && elapsed <= limit_) return std::nullopt;
-    if (demand(elapsed * blind_extension))
+    if (demand(elapsed * lease_of_life))
         claim_.reason = fmt::format("it has already run for {}", duration_text(elapsed));
-    return has_hope && has_expectations_ ? std::optional{running_out(elapsed)} : std::nullopt;
+    return has_hope && has_expectations_ && is_too_close(elapsed, limit_)
+               ? std::optional{running_out(elapsed)}
+               : std::nullopt;
 }
 
 bool Assessment::is_safe_where_it_runs() const {
-    const auto card = present_card();
+    const auto card = present_card(scope_.project, task_);
     if (!card) return false;
     if (const auto projected = credible_projection()) return !is_too_close(*projected, limit_);
     return rate_.cards.contains(*card) && limit_ >= expected_on(*card) * scope_.policy.min_headroom;
@@ -117,8 +116,13 @@ std::optional<Seconds> Assessment::credible_projection() const {
 
 Risk Assessment::running_out(Seconds needed) const {
     const Seconds left = std::max(limit_ - task_.progress->elapsed, Seconds{});
-    return {{scope_.project.url, task_.name}, limit_,   needed, present_card(), Basis::progress,
-            left * usable_share_of_time_left, Seconds{}};
+    return {{scope_.project.url, task_.name},
+            limit_,
+            needed,
+            present_card(scope_.project, task_),
+            Basis::progress,
+            left * usable_share_of_time_left,
+            Seconds{}};
 }
 
 Seconds Assessment::work_left() const {
@@ -151,12 +155,6 @@ CardId Assessment::slowest_card() const {
     return std::ranges::min_element(rate_.cards, {},
                                     [](const auto& entry) { return entry.second.worst; })
         ->first;
-}
-
-std::optional<CardId> Assessment::present_card() const {
-    const auto vendor = scope_.project.resources_of(task_).vendor;
-    if (!vendor || !task_.progress || !task_.progress->card) return std::nullopt;
-    return CardId{*vendor, *task_.progress->card};
 }
 
 bool Assessment::is_overdue() const {

@@ -38,7 +38,6 @@ private:
     Seconds limit_under(Flops flops) const;
     Seconds expected_on(CardId card) const;
     CardId slowest_card() const;
-    std::optional<CardId> present_card() const;
     bool is_overdue() const;
     bool demand(Seconds limit);
 

@@ -50,15 +50,18 @@ double typical_ratio(const Card& a, const Card& b, const Speeds& speeds) {
 
 Paces::Paces(const std::vector<Card>& cards, const Speeds& speeds) {
     for (const Vendor vendor : all_vendors) {
-        std::vector<const Card*> used;
+        std::vector<const Card*> all, used;
         for (const Card& card : cards) {
-            if (card.id.vendor == vendor && card.use == CardUse::used) used.push_back(&card);
+            if (card.id.vendor != vendor) continue;
+            all.push_back(&card);
+            if (card.use == CardUse::used) used.push_back(&card);
         }
-        if (!used.empty()) add_vendor(used, speeds);
+        if (!all.empty()) add_vendor(all, used.empty() ? all : used, speeds);
     }
 }
 
-void Paces::add_vendor(const std::vector<const Card*>& used, const Speeds& speeds) {
+void Paces::add_vendor(const std::vector<const Card*>& all, const std::vector<const Card*>& used,
+                       const Speeds& speeds) {
     const auto fp32 = [&](const Card* card) { return speeds.at(card->id).fp32; };
     const Card* const fastest = std::ranges::max(used, {}, fp32);
     const Card* reported = fastest;
@@ -82,7 +85,7 @@ void Paces::add_vendor(const std::vector<const Card*>& used, const Speeds& speed
         }
     }
 
-    for (const Card* card : used) {
+    for (const Card* card : all) {
         Pace pace = shared;
         // Against every card: the one that is fastest in FP32 may not be so in FP64.
         for (const Card* other : used) {

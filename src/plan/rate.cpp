@@ -49,7 +49,15 @@ Rates::Rates(const Host& host, const Project& project, const Paces& paces, const
 
     for (const AppVersion& version : project.versions) {
         by_version_.push_back(guess(key_of(version), version, version.resources));
-        by_version_.back().in_app_info = project.anonymous;
+        by_version_.back().in_app_info = project.has_app_info;
+    }
+    // A running client may not have read the configuration that would keep it off a card.
+    for (const Task& task : project.tasks) {
+        const auto card = present_card(project, task);
+        if (!card || std::ranges::count(host.cards, *card, &Card::id) == 0) continue;
+        Rate& rate = by_version_[task.version];
+        rate.cards.try_emplace(
+            *card, Expectation{paces.worst(*card, rate.server), paces.typical(*card, rate.server)});
     }
     learn(host, project);
     fit_dcf(project);

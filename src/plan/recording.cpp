@@ -69,12 +69,10 @@ std::vector<Run> record_runs(Project& project, const std::vector<Card>& cards,
             changed.push_back(run);
     }
     for (Task& task : project.tasks) {
-        const auto vendor = project.resources_of(task).vendor;
-        if (task.finished || !task.progress || !vendor) continue;
+        if (task.finished || !task.progress) continue;
         Progress& progress = *task.progress;
         auto run = std::ranges::find(project.runs, task.name, &Run::task);
-        const auto card =
-            std::ranges::find(cards, CardId{*vendor, progress.card.value_or(-1)}, &Card::id);
+        const auto card = std::ranges::find(cards, present_card(project, task), &Card::id);
         if (card != cards.end()) {
             if (run == project.runs.end())
                 run = project.runs.insert(run, first_sight(project, task, *card));

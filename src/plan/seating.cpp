@@ -1,6 +1,7 @@
 #include "retime/plan/seating.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "retime/plan/eligibility.hpp"
@@ -32,11 +33,19 @@ void hide_rivals(const Host& host, const Seat& seat, const std::map<CardId, doub
 
 }  // namespace
 
-bool can_return(const Host& host, const Seat& seat) {
+bool can_return(const Host& host, const Seat& seat, const std::vector<Seat>& others) {
     const auto open = cards_open_to(host, seat);
-    return std::ranges::all_of(seat.cards, [&](int card) {
-        return std::ranges::count(open, CardId{seat.vendor, card}) > 0;
-    });
+    const auto has_room = [&](int card) {
+        double load = 0;
+        for (const Seat& other : others) {
+            if (other.vendor == seat.vendor && std::ranges::count(other.cards, card) > 0)
+                load += std::min(other.gpus, 1.0);
+        }
+        return load + std::min(seat.gpus, 1.0) <= 1 &&
+               std::ranges::count(open, CardId{seat.vendor, card}) > 0;
+    };
+    return std::ceil(seat.gpus) == static_cast<double>(seat.cards.size()) &&
+           std::ranges::all_of(seat.cards, has_room);
 }
 
 std::vector<Wave> plan_waves(const Host& host, std::vector<Seat> seats) {

@@ -35,7 +35,7 @@ public:
                 restore_flops(workunit.name, *workunit.own_resources, false);
         }
         for (const AppVersion& version : project_.versions) {
-            restore_flops(key_of(version), version.resources, project_.anonymous);
+            restore_flops(key_of(version), version.resources, project_.has_app_info);
         }
         restore(Field::dcf, project_.url, project_.dcf.value, project_.dcf.span);
     }
@@ -44,9 +44,7 @@ private:
     // The bound that a started task must have if the original would end it.
     std::optional<Ops> bound_needed_by(const Task& task) {
         const Workunit& workunit = project_.workunits[task.workunit];
-        const auto flops_target =
-            workunit.own_resources ? workunit.name : key_of(project_.versions[task.version]);
-        const Flops flops{ledger_.original_of({Field::flops, project_.url, flops_target},
+        const Flops flops{ledger_.original_of(flops_id_of(project_, task),
                                               project_.resources_of(task).flops.value.value)};
         const Ops bound = workunit.bound.value;
         const Ops original{

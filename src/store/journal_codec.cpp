@@ -6,6 +6,14 @@
 using nlohmann::json;
 
 template <>
+struct nlohmann::adl_serializer<retime::Seconds> {
+    static void to_json(json& out, retime::Seconds time) { out = time.count(); }
+    static void from_json(const json& in, retime::Seconds& time) {
+        time = retime::Seconds{in.get<double>()};
+    }
+};
+
+template <>
 struct nlohmann::adl_serializer<retime::WallTime> {
     static void to_json(json& out, retime::WallTime time) { out = time.time_since_epoch().count(); }
     static void from_json(const json& in, retime::WallTime& time) {
@@ -40,8 +48,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Supervision, kind, unit, launch)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Snooze, activity, mode, until)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Seat, task, app, vendor, gpus, cards)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Wave, seats, hidden)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Journal, stage, client, supervision, parked_until, snoozes,
-                                   waves, held)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Journal, stage, client, supervision, parked_until, start_delay,
+                                   snoozes, waves, held)
 
 }  // namespace retime
 

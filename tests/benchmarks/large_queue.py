@@ -15,7 +15,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from rig import programs  # noqa: E402
 
-# The sample's tasks have no files. Real ones have an input and an output, as the client writes them.
+# The sample's tasks have no files. Real ones have an input and an output.
 FILE = """<file>
     <name>@_{0}</name>
     <nbytes>366512.000000</nbytes>
@@ -66,9 +66,11 @@ def main() -> None:
             lengthen(state, tasks)
             ours = [programs.product(), "fix", "--dry-run", "--quiet", "--data-dir", folder]
             assert subprocess.run([*ours, "--detailed-exit-code"]).returncode == 2
-            rounds = [(*cost(ours), *cost(["xmllint", "--noout", state])) for _ in range(options.runs)]
+            theirs = ["xmllint", "--noout", state]
+            rounds = [(*cost(ours), *cost(theirs)) for _ in range(options.runs)]
             ms, mib, their_ms, their_mib = map(statistics.median, zip(*rounds))
-            print(f"| {tasks:,} | {state.stat().st_size / 2**20:.0f} MiB | {ms:.0f} ms, {mib:.0f} MiB "
+            print(f"| {tasks:,} | {state.stat().st_size / 2**20:.0f} MiB "
+                  f"| {ms:.0f} ms, {mib:.0f} MiB "
                   f"| {their_ms:.0f} ms, {their_mib:.0f} MiB | {ms / their_ms:.2f} "
                   f"| {1000 * ms / tasks:.1f} ms, {1000 * mib / tasks:.1f} MiB |")
 

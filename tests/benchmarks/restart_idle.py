@@ -55,8 +55,9 @@ def main() -> None:
     delays = [random.Random(run).random() for run in range(runs)]
     print("| Host | Plain quit and start | `fix` | Ratio |\n|---|---|---|---|")
     for label, cpu_tasks in ("2 GPU tasks", 0), ("2 GPU and 4 CPU tasks", 4):
-        plain, ours = (statistics.median(idle_seconds(restart, cpu_tasks, delay) for delay in delays)
-                       for restart in (plain_restart, fix))
+        plain, ours = (
+            statistics.median(idle_seconds(restart, cpu_tasks, delay) for delay in delays)
+            for restart in (plain_restart, fix))
         print(f"| {label} | {plain:.1f} s | {ours:.1f} s | {ours / plain:.2f} |")
 
 

@@ -11,7 +11,7 @@ from rig import programs
 from rig.checks import SPEEDS, codes, contents
 from rig.command import Command
 
-COMMANDS = ["status", "probe", "fix", "undo"]
+COMMANDS = ["status", "probe", "fix", "undo", "watch", "history"]
 
 
 def test_the_json_document(run):
@@ -35,7 +35,7 @@ def test_status_before_and_after(run):
     assert len(before.json["at_risk"]) == 8
     assert codes(before) == {"limit-too-short", "estimate-off"}
     assert before.json["apps"][0]["headroom"] == pytest.approx({"nvidia:0": 10, "nvidia:1": 10 / 7})
-    assert re.search(r"prime_sieve 1\.00 \(cuda23\) +4 +4 +10\.0 +! 1\.4\n",
+    assert re.search(r"prime_sieve 1\.00 \(cuda23\) +4 +\d+ min +4 +10\.0 +! 1\.4\n",
                      run("status", *SPEEDS).stdout)
 
     run("fix", *SPEEDS)
@@ -51,7 +51,7 @@ def test_a_dry_run_gives_the_same_plan_and_writes_nothing(run, sample):
     dry = run("fix", "--json", "--dry-run", "--detailed-exit-code", *SPEEDS)
 
     assert (dry.code, dry.json["outcome"], dry.json["changed"]) == (2, "would-change", False)
-    for command in COMMANDS:
+    for command in set(COMMANDS) - {"watch"}:
         assert run(command, "--dry-run").code == 0
     assert contents(sample) == before
     assert run("fix", "--json", *SPEEDS).json["changes"] == dry.json["changes"]

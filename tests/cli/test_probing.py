@@ -102,7 +102,9 @@ def test_opencl_takes_over_for_all_when_cuda_cannot_serve_one(run, install):
     install("cuda", slow=says(error="no kernel image"))
     install("opencl")
 
-    assert [device["backend"] for device in run("probe", "--json").json["devices"]] == ["opencl"] * 2
+    devices = run("probe", "--json").json["devices"]
+
+    assert [device["backend"] for device in devices] == ["opencl"] * 2
 
 
 def test_a_doubtful_figure_is_marked_not_cached_and_not_trusted(run, install):
@@ -140,8 +142,8 @@ def test_probe_works_without_boinc(tmp_path):
         pytest.skip("no namespace can be had to hide this machine's own BOINC")
     env = {"PATH": os.defpath, "HOME": str(tmp_path)}
 
-    outcome = Command([programs.product(), "probe", "--include-cpu", "--json", "--probe-timeout", 100],
-                      launcher=alone, env=env).finish()
+    outcome = Command([programs.product(), "probe", "--include-cpu", "--json",
+                       "--probe-timeout", 100], launcher=alone, env=env).finish()
 
     cpu = next(device for device in outcome.json["devices"] if device["id"] == "cpu:0")
     assert (cpu["source"], cpu["backend"], outcome.json["data_dir"]) == ("measured", "opencl", None)

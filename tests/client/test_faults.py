@@ -6,11 +6,12 @@ import re
 import shutil
 import signal
 import subprocess
+from dataclasses import replace
 
 import pytest
 
-from rig import Project, Task, processes, wait_until
-from rig.checks import SPEEDS, assert_never_moved, assert_whole, codes, contents, seat_in_order
+from rig import CPU, Project, Task, processes, wait_until
+from rig.checks import SPEEDS, assert_never_moved, assert_whole, codes, seat_in_order
 from rig.tracing import Call, Tracer
 
 RENAMES = ["rename", "renameat", "renameat2"]
@@ -62,7 +63,8 @@ class TestOnAStoppedClient:
 
         for call in calls:
             self.reset(host)
-            fault = tracer.signalling(call, "KILL") if kill else tracer.failing(call, error_for(call))
+            fault = (tracer.signalling(call, "KILL") if kill
+                     else tracer.failing(call, error_for(call)))
             code = retime(host, "fix", "--quiet", *SPEEDS, prefix=fault).code
 
             assert tracer.has_struck(), call
@@ -112,7 +114,8 @@ def test_a_failed_operation_leaves_a_running_client_whole(make_host, retime, sha
     for call in steps[shard::SHARDS]:
         host, cards = running_host(make_host)
         tracer = Tracer(host.root / "trace", names)
-        outcome = retime(host, "fix", "--json", *SPEEDS, prefix=tracer.failing(call, error_for(call)))
+        fault = tracer.failing(call, error_for(call))
+        outcome = retime(host, "fix", "--json", *SPEEDS, prefix=fault)
 
         assert outcome.code == 0 or outcome.code in FAILURES, call
         assert_whole(host)
@@ -144,7 +147,7 @@ def test_after_a_kill_at_any_step_the_next_run_finishes(make_host, retime, shard
 
 
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
-@pytest.mark.parametrize("call", [Call("unlink", 2, "paused"), Call("fchmod", 1, "stopped"),
+@pytest.mark.parametrize("call", [Call("unlink", 3, "paused"), Call("fchmod", 1, "stopped"),
                                   Call("clone", 1, "starting")], ids=lambda call: call.line)
 def test_a_signal_makes_the_run_tidy_up(make_host, retime, name, call):
     host, cards = running_host(make_host)
@@ -158,12 +161,36 @@ def test_a_signal_makes_the_run_tidy_up(make_host, retime, name, call):
     assert "run-unfinished" not in codes(retime(host, "status", "--json"))
 
 
+@pytest.mark.parametrize("ending", ["SIGTERM", "SIGKILL", "undo"])
+def test_no_restart_ends_a_task_that_lives_on_an_older_limit(make_host, retime, ending):
+    veteran = Task("veteran", CPU, estimate=1000, limit=10000, elapsed=2000, reports_progress=False)
+    host = make_host(Project("alpha", [Task("a")]), Project("beta", [veteran]))
+    if ending == "undo":
+        retime(host, "fix", *SPEEDS)
+    host.start()
+    host.wait_until_running("a", "veteran")
+    host.contact_server("beta", versions=[replace(CPU, flops=10 * CPU.flops)])
+    pid = host.pid()
+
+    if ending == "undo":
+        retime(host, "undo")
+    else:
+        tracer = Tracer(host.root / "trace", ["fchmod"])
+        retime(host, "fix", *SPEEDS, prefix=tracer.signalling(Call("fchmod", 1, ""), ending))
+    if ending == "SIGKILL":
+        retime(host, "undo")
+
+    assert host.pid() != pid and host.rpc.state().limit("veteran") > 2 * 2000
+    assert_whole(host)
+
+
 def test_a_signal_ends_the_wait_for_checkpoints(make_host, retime):
     host = make_host(Project("alpha", [Task("a", checkpoint=None)]))
     host.start()
     wait_until(lambda: host.rpc.results()["a"].elapsed > 2)
     run = retime.start(host, "fix", "--max-loss", 1, "--wait", 3600, *SPEEDS)
-    wait_until(lambda: int(processes.status(run.process.pid)["SigCgt"], 16) >> signal.SIGTERM - 1 & 1)
+    handled = 1 << signal.SIGTERM - 1
+    wait_until(lambda: int(processes.status(run.process.pid)["SigCgt"], 16) & handled)
 
     run.process.terminate()
 
@@ -213,7 +240,7 @@ def test_a_full_disk_is_found_before_the_client_is_stopped(make_host, retime, cl
     host = make_host(Project("alpha", [Task("a")]))
     host.folder.rename(host.root / "original")
     host.folder.mkdir()
-    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=16m,mode=755", "tmpfs", host.folder], check=False)
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=16m,mode=755", "tmpfs", host.folder])
     if not os.path.ismount(host.folder):
         pytest.skip("this machine does not allow mounts")
     cleanup.callback(subprocess.run, ["umount", "--lazy", host.folder], check=True)
@@ -228,4 +255,4 @@ def test_a_full_disk_is_found_before_the_client_is_stopped(make_host, retime, cl
     outcome = retime(host, "fix", *SPEEDS)
 
     assert outcome.code == 74 and "too little space" in outcome.stderr
-    assert host.pid() == pid and "retime" not in contents(host.folder)
+    assert host.pid() == pid

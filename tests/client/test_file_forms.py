@@ -15,7 +15,8 @@ def first(old, new):
 
 
 def in_stderr(output):
-    return first(b"</result>", b"<stderr_out>\n<![CDATA[\n%s\n]]>\n</stderr_out>\n</result>" % output)
+    element = b"<stderr_out>\n<![CDATA[\n%s\n]]>\n</stderr_out>\n" % output
+    return first(b"</result>", element + b"</result>")
 
 
 READABLE = [

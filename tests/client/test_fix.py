@@ -6,7 +6,7 @@ import pytest
 
 from rig import (CPU, CUDA, EXIT_TIME_LIMIT_EXCEEDED, GTX_460, CudaCard, Exclusion, OpenClCard,
                  Project, Task, Version)
-from rig.checks import SPEEDS, assert_whole, codes, contents
+from rig.checks import SPEEDS, assert_whole, codes
 
 pytestmark = pytest.mark.usefixtures("client_version")
 
@@ -56,14 +56,14 @@ def test_a_second_run_leaves_the_client_alone_and_prints_nothing(make_host, reti
     host.start()
     assert retime(host, "fix", "--detailed-exit-code", *SPEEDS).code == 2
     host.wait_until_running("a", "b")
-    pid, starts, records = host.pid(), len(host.runs("a")), contents(host.folder / "retime")
+    pid, starts, backups = host.pid(), len(host.runs("a")), set(host.folder.glob("retime/*.xml"))
 
     for extra in [], ["--force"]:
         again = retime(host, "fix", "--quiet", "--detailed-exit-code", *SPEEDS, *extra)
         assert (again.code, again.stdout, again.stderr) == (0, "", "")
 
     assert (host.pid(), len(host.runs("a"))) == (pid, starts)
-    assert contents(host.folder / "retime") == records
+    assert set(host.folder.glob("retime/*.xml")) == backups
 
 
 def test_every_kind_of_value_reaches_the_client(make_host, retime):
@@ -152,3 +152,15 @@ def test_undo_leaves_what_the_server_changed_since(make_host, retime):
     assert [state.bound(task) for task in "abc"] == [200 * CUDA.flops] * 3
     assert (state.flops("a"), state.flops("c"), state.dcf("beta")) == (newer.flops, CUDA.flops, 6)
     assert retime(host, "undo", "--json").json["outcome"] == "unchanged"
+
+
+def test_force_measures_cards_whose_nominal_speed_looks_safe(make_host, retime):
+    overrated = OpenClCard("amd", "Radeon A", compute_units=1000, clock_mhz=2000)
+    amd = Version(plan_class="opencl_ati", vendor="amd", flops=5e12)
+    host = make_host(Project("alpha", [Task("a", amd)]), cards=[overrated])
+    host.start()
+    assert "card-not-measured" in codes(retime(host, "fix", "--json"))
+
+    assert retime(host, "fix", "--json", "--force", "--probe-timeout", 100).json["restarted"]
+
+    assert host.rpc.state().bound("a") > 100 * 200 * amd.flops

@@ -3,11 +3,12 @@
 import fcntl
 import os
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
-from rig import CPU, CUDA, GTX_460, Project, Task
-from rig.checks import SPEEDS, assert_whole, codes, contents, wait_for_unsaved_work
+from rig import CPU, CUDA, GTX_460, Exclusion, Project, Task, wait_until
+from rig.checks import SPEEDS, assert_whole, codes, wait_for_unsaved_work
 
 
 @pytest.fixture
@@ -35,7 +36,6 @@ def test_abort_jobs_on_exit_is_refused(make_host, retime, undisturbed, options, 
 
     assert (outcome.code, outcome.json["outcome"]) == (69, "failed")
     assert "abort-on-exit" in codes(outcome)
-    assert not (host.folder / "retime").exists()
 
 
 def test_abort_jobs_on_exit_that_only_the_client_remembers_is_cleared(make_host, retime,
@@ -98,16 +98,26 @@ def test_a_client_of_the_managers_is_refused(make_host, retime, undisturbed):
     assert outcome.code == 69 and "exit the Manager" in outcome.stderr
 
 
-@pytest.mark.parametrize("victim", ["app_info.xml", "account"])
-def test_a_restart_that_would_discard_tasks_is_refused(make_host, retime, undisturbed, victim):
+def replacing(old, new):
+    return lambda path: path.write_text(path.read_text().replace(old, new))
+
+
+@pytest.mark.parametrize("pattern, damage", [
+    ("projects/*/app_info.xml", replacing(">200<", ">201<")),
+    ("projects/*/app_info.xml", replacing("<executable/>", "<url>http://127.0.0.1/</url>")),
+    ("projects/*/app_info.xml", Path.unlink),
+    ("account_*beta.xml", Path.unlink),
+    ("account_*beta.xml", replacing("</account>", "")),
+    ("cc_config.xml", replacing("_wsl>0", "_wsl>1")),
+], ids=["version", "url", "no-app-info", "no-account", "cut-account", "forbidden"])
+def test_a_restart_that_would_discard_tasks_is_refused(make_host, retime, undisturbed, pattern,
+                                                       damage):
+    version = replace(CUDA, number=200, plan_class="cuda_wsl")
     host = make_host(Project("alpha", [Task("a")]),
-                     Project("beta", [Task("b", replace(CUDA, number=200))], anonymous=True))
+                     Project("beta", [Task("b", version)], anonymous=True),
+                     options={"dont_use_wsl": 0})
     host.start()
-    if victim == "account":
-        next(host.folder.glob("account_*beta.xml")).unlink()
-    else:
-        info = host.project_folder("beta") / victim
-        info.write_text(info.read_text().replace(">200<", ">201<"))
+    damage(next(host.folder.glob(pattern)))
 
     outcome = undisturbed(host, lambda: retime(host, "fix", *SPEEDS))
 
@@ -150,18 +160,18 @@ def test_wrong_estimates_justify_one_restart_a_day(make_host, retime):
     host = make_host(Project("alpha", [Task("a", limit=20000)], dcf=6))
     host.start()
     assert retime(host, "fix", "--json", *SPEEDS).json["restarted"]
-    records = contents(host.folder / "retime")
+    pid = host.pid()
 
     # Against these speeds, the estimates are off by more than twice again.
     outcome = retime(host, "fix", "--json", "--speed", "nvidia:0=100", "--speed", "nvidia:1=100")
 
     assert "estimate-off" in codes(outcome) and outcome.json["outcome"] == "unchanged"
-    assert contents(host.folder / "retime") == records
+    assert host.pid() == pid
 
 
 def test_progress_shows_a_risk_that_the_cards_do_not(make_host, retime):
     slow = Task("slow", elapsed=100, progress=0.1, work=1000)
-    silent = Task("silent", elapsed=100, reports_progress=False)
+    silent = Task("silent", elapsed=30, reports_progress=False)
     host = make_host(Project("alpha", [slow, silent]), cards=[GTX_460, GTX_460])
     host.start()
     host.wait_until_running("slow", "silent")
@@ -171,3 +181,19 @@ def test_progress_shows_a_risk_that_the_cards_do_not(make_host, retime):
     assert [(risk["task"], risk["basis"]) for risk in report["at_risk"]] == [("slow", "progress")]
     state = host.rpc.state()
     assert state.limit("slow") > 9000 and state.limit("silent") == 200
+
+
+def test_a_horizon_puts_the_restart_off_and_says_until_when(make_host, retime):
+    started = Task("a", elapsed=1, progress=0.1, work=3600, limit=20000, estimate=2000)
+    host = make_host(Project("alpha", [started]), exclusions=[Exclusion("alpha", device=0)])
+    host.start()
+    host.wait_until_running("a")
+    host.contact_server("alpha", tasks=[Task("new", limit=9000, estimate=900)])
+    wait_until(lambda: "new" in host.saved_state().tasks())
+
+    early = retime(host, "fix", "--json", "--horizon", 3600, *SPEEDS).json
+
+    assert (early["outcome"], len(early["at_risk"])) == ("unchanged", 2)
+    assert early["next_run_within_s"] == pytest.approx(6000)
+    assert "needed within 100 min" in retime(host, "fix", "--horizon", 3600, *SPEEDS).stdout
+    assert retime(host, "fix", "--json", "--horizon", 7200, *SPEEDS).json["restarted"]

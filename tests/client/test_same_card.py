@@ -168,3 +168,28 @@ def test_a_pause_for_probing_counts_as_a_stop(make_host, retime):
 
     assert outcome.code == 75 and "a pause now would discard" in outcome.stderr
     assert len(host.runs("a")) == 1 and host.wait_until_running("a")
+
+
+@pytest.mark.parametrize("before, after, code", [(CUDA, 0.5, 0), (HALF, 1, 75)])
+def test_shares_that_the_client_has_yet_to_read_are_foreseen(make_host, retime, before, after,
+                                                             code):
+    host = make_host(Project("alpha", waiting("ab", before)))
+    host.start()
+    cards = seat_in_order(host, "b", "a")
+    (host.project_folder("alpha") / "app_config.xml").write_text(
+        f"<app_config><app><name>search</name><gpu_versions><gpu_usage>{after}</gpu_usage>"
+        "<cpu_usage>0.1</cpu_usage></gpu_versions></app></app_config>")
+
+    assert retime(host, "fix", *SPEEDS).code == code
+
+    assert_never_moved(host, cards)
+
+
+def test_a_start_delay_is_waited_out(make_host, retime):
+    host = make_host(Project("alpha", waiting("ab")), options={"start_delay": 13})
+    host.start()
+    cards = seat_in_order(host, "b", "a")
+
+    fix(retime, host)
+
+    assert_never_moved(host, cards)

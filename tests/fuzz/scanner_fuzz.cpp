@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <cstdlib>
 
+#include "retime/boinc/app_config.hpp"
 #include "retime/boinc/app_info.hpp"
 #include "retime/boinc/cards.hpp"
 #include "retime/boinc/job_log.hpp"
@@ -47,6 +48,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     only_bad_input_may_fail(
         [&] { boinc::parse_cards(text, "", boinc::parse_client_config(text)); });
     boinc::parse_app_info(text, [](const std::string&) { return true; });
+    std::vector<AppVersion> versions(1);
+    boinc::apply_app_config(text, versions);
     boinc::parse_job_log(text, 50);
     return 0;
 }

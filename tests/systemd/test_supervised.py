@@ -6,6 +6,7 @@ from rig.machine import BUILD, USER, USER_UNIT
 
 HOST = HostDescription([Project("alpha", [Task(name, suspended=True) for name in "ab"])])
 PRODUCT = BUILD / "bin/boinc-retime"
+AS_A_TIMER_WOULD = ("systemd-run", "--wait", "--pipe", "--service-type=oneshot")
 
 
 def seated(guest):
@@ -20,7 +21,8 @@ def assert_fixed(guest, cards):
 
 
 def main_pid(machine, *unit, user="root"):
-    return int(machine.run("systemctl", "show", "--value", "-p", "MainPID", *unit, user=user).stdout)
+    shown = machine.run("systemctl", "show", "--value", "-p", "MainPID", *unit, user=user)
+    return int(shown.stdout)
 
 
 def test_system_and_user_units_side_by_side(boot):
@@ -60,8 +62,7 @@ def test_the_packages_client_is_found_and_its_linked_config_left_alone(boot):
               guest.data_dir / "cc_config.xml")
     before = machine.run(*config).stdout
 
-    # As a timer would run it.
-    machine.run("systemd-run", "--wait", "--pipe", "--service-type=oneshot", PRODUCT, "fix", *SPEEDS)
+    machine.run(*AS_A_TIMER_WOULD, PRODUCT, "fix", *SPEEDS)
 
     assert guest.rpc.state().bound("a") == 1400e11
     assert_never_moved(guest, {"a": 1})
@@ -93,12 +94,11 @@ def test_a_hand_started_client_is_not_restarted_from_a_unit_that_would_kill_it(b
     machine.run("env", *variables, "boinc", "--daemon", "--dir", guest.data_dir, "--gui_rpc_port",
                 guest.port, user=USER)
     cards = seated(guest)
-    timer = ("systemd-run", "--wait", "--pipe", "--service-type=oneshot")
 
-    refused = machine.run(*timer, PRODUCT, "fix", *SPEEDS, check=False)
+    refused = machine.run(*AS_A_TIMER_WOULD, PRODUCT, "fix", *SPEEDS, check=False)
     assert refused.code == 69 and "KillMode=process" in refused.stderr
 
-    machine.run(*timer, "-p", "KillMode=process", PRODUCT, "fix", *SPEEDS)
+    machine.run(*AS_A_TIMER_WOULD, "-p", "KillMode=process", PRODUCT, "fix", *SPEEDS)
     assert_fixed(guest, cards)
 
 

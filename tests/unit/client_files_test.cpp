@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include "hosts.hpp"
+#include "retime/boinc/app_config.hpp"
 #include "retime/boinc/app_info.hpp"
 #include "retime/boinc/cards.hpp"
 #include "retime/boinc/job_log.hpp"
@@ -133,6 +134,37 @@ TEST(AppInfo, AVersionLoadsOnlyWithItsAppAndFiles) {
     EXPECT_EQ(boinc::parse_app_info(text, [](const auto&) { return false; }).versions.size(), 0U);
 }
 
+TEST(AppInfo, AFileWithAUrlDoesNotCount) {
+    const std::string text =
+        "<app_info><app><name>a</name></app><file><name>f</name><url>u</url></file>"
+        "<app_version><app_name>a</app_name><file_ref><file_name>f</file_name></file_ref></"
+        "app_version></app_info>";
+    EXPECT_TRUE(boinc::parse_app_info(text, [](const auto&) { return true; }).versions.empty());
+}
+
+TEST(AppConfig, SetsSharesAsTheClientWould) {
+    const auto share_under = [](const std::string& entries,
+                                const std::string& closing = "</app_config>") {
+        Scene scene;
+        boinc::apply_app_config("<app_config>" + entries + closing, scene.project().versions);
+        return scene.project().versions[0].resources.gpus;
+    };
+    const std::string app =
+        "<app><name>app</name><gpu_versions><gpu_usage>.5</gpu_usage><cpu_usage>1</cpu_usage></"
+        "gpu_versions></app>";
+    EXPECT_EQ(share_under(app), 0.5);
+    EXPECT_EQ(share_under(app + "note"), 1);
+    EXPECT_EQ(share_under("<app_version><app_name>app</app_name><plan_class>cuda</"
+                          "plan_class><ngpus>.25</ngpus></app_version>" +
+                          app),
+              0.25);
+    EXPECT_EQ(
+        share_under(
+            "<app><name>app</name><gpu_versions><gpu_usage>.5</gpu_usage></gpu_versions></app>"),
+        1);
+    EXPECT_EQ(share_under(app, "<app_config>"), 1);
+}
+
 TEST(JobLog, KeepsTheLastWholeLines) {
     const auto jobs = boinc::parse_job_log(
         "1 ue 1 ct 1 fe 1 nm too-old et 1 es 0\n"
@@ -143,6 +175,7 @@ TEST(JobLog, KeepsTheLastWholeLines) {
         2);
     ASSERT_EQ(jobs.size(), 2U);
     EXPECT_EQ(jobs[0].flops, Flops{500});
+    EXPECT_EQ(jobs[0].task, "a et 9 fe 7 name");
     EXPECT_EQ(jobs[0].elapsed, Seconds{20.5});
     EXPECT_EQ(jobs[1].elapsed, Seconds{30});
 }

@@ -3,6 +3,8 @@
 #include "hosts.hpp"
 #include "retime/plan/limits.hpp"
 #include "retime/plan/seating.hpp"
+#include "retime/plan/survival.hpp"
+#include "retime/plan/timing.hpp"
 #include "retime/plan/undo.hpp"
 
 namespace retime::testing {
@@ -16,8 +18,8 @@ TEST(Bound, GivesTheSlowestCardItsHeadroom) {
     const Plan plan = scene.plan();
     ASSERT_EQ(plan.risks.size(), 1U);
     EXPECT_EQ(plan.risks[0].card, slow);
-    EXPECT_NEAR(plan.apps.at(0).headroom.at(fast), 10, close);
-    EXPECT_NEAR(plan.apps.at(0).headroom.at(slow), 10.0 / 7, close);
+    EXPECT_NEAR(plan.apps.at(0).cards.at(fast).headroom, 10, close);
+    EXPECT_NEAR(plan.apps.at(0).cards.at(slow).headroom, 10.0 / 7, close);
     EXPECT_NEAR(scene.fix().limit(), 7000, close);
     EXPECT_NEAR(scene.flops_share(), mean_of_both, close);
 }
@@ -174,7 +176,7 @@ TEST(Flops, IsEditedInTheWorkunitThatHasItsOwn) {
 
 TEST(Flops, OnTheAnonymousPlatformLaterTasksAreSizedForOurs) {
     Scene scene;
-    scene.project().anonymous = true;
+    scene.project().has_app_info = true;
     EXPECT_TRUE(scene.plan().changes.back().in_app_info);
     add_task(scene.fix().project(), 100, 1000);
     EXPECT_NEAR(scene.fix().limit(1) / mean_of_both, 7000, 1e-3);
@@ -207,16 +209,37 @@ TEST(Progress, PutsEvenACpuTaskAtRisk) {
     scene.project().versions[0].resources = {{}, 0, 1, stored(server_flops)};
     scene.project().tasks[0].progress =
         Progress{.elapsed = Seconds{500}, .fraction_done = 0.25, .fraction_done_at = Seconds{500}};
-    EXPECT_TRUE(scene.plan().risks.at(0).from_progress);
+    EXPECT_EQ(scene.plan().risks.at(0).basis, Basis::progress);
     EXPECT_NEAR(scene.fix().limit(), 10 * 2000, close);
 }
 
-TEST(Progress, ASilentTaskCausesNoRestartButSurvivesOne) {
+TEST(Progress, ASilentTaskSurvivesARestartLongBeforeItCausesOne) {
     Scene scene;
     scene.speeds[slow] = scene.speeds[fast];
-    scene.project().tasks[0].progress = Progress{.elapsed = Seconds{1200}};
+    scene.project().tasks[0].progress = Progress{.elapsed = Seconds{700}};
     EXPECT_FALSE(plan::justifies_restart(scene.plan(), {}, today));
-    EXPECT_GT(scene.fix().limit(), 2 * 1200);
+    EXPECT_NEAR(Scene{scene}.fix().limit(), 4 * 700, close);
+    scene.project().tasks[0].progress->elapsed = Seconds{900};
+    EXPECT_TRUE(plan::justifies_restart(scene.plan(), {}, today));
+}
+
+TEST(Progress, ATasksPresentCardCountsWhateverTheConfigurationSays) {
+    Scene scene;
+    scene.host.cards[1].use = CardUse::ignored;
+    scene.project().tasks[0].progress = Progress{.card = 1};
+    EXPECT_NEAR(scene.fix().limit(), 7000, close);
+}
+
+TEST(Restart, ForAnyPurposeKeepsATaskThatHasOutlivedItsLimit) {
+    Scene scene;
+    std::vector<Change> changes;
+    scene.project().tasks[0].progress = Progress{.elapsed = Seconds{900}};
+    plan::keep_started_tasks_alive(scene.host, changes);
+    EXPECT_TRUE(changes.empty());
+    scene.project().tasks[0].progress->elapsed = Seconds{2000};
+    plan::keep_started_tasks_alive(scene.host, changes);
+    scene.apply({changes});
+    EXPECT_NEAR(scene.limit(), 4 * 2000, close);
 }
 
 TEST(Restart, ForEstimatesAloneComesOnceADay) {
@@ -259,7 +282,9 @@ TEST(Seating, HidesAnEarlierCardOnlyIfTheTaskCouldLandThere) {
     EXPECT_EQ(hidden(scene, {seat(1, 1)}), std::vector{fast});
     scene.project().exclusions = {{{}, 0, ""}};
     EXPECT_EQ(hidden(scene, {seat(1, 1)}), std::vector<CardId>{});
-    EXPECT_FALSE(plan::can_return(scene.host, seat(1, 0)));
+    EXPECT_FALSE(plan::can_return(scene.host, seat(1, 0), {}));
+    EXPECT_TRUE(plan::can_return(scene.host, seat(0.5, 1), {seat(0.5, 1)}));
+    EXPECT_FALSE(plan::can_return(scene.host, seat(1, 1), {seat(1, 1)}));
 }
 
 }  // namespace

@@ -12,6 +12,12 @@ namespace {
 const TaskId latin1_task{"http://a/", "t\xe9"};
 const ValueId some_bound{Field::bound, latin1_task.project, latin1_task.name};
 
+Run some_run(const std::string& task, CardId card, WallTime seen) {
+    return {task,          "key",       "label", card,        "name", Ops{1e12},
+            Seconds{1000}, Seconds{90}, 0.5,     Seconds{80}, true,   Ending::timed_out,
+            seen};
+}
+
 // What every file under stores/ holds, each as its release wrote it.
 void fill(store::Store& store) {
     Speed speed = measured(900, 70, 100);
@@ -21,6 +27,7 @@ void fill(store::Store& store) {
     ledger.add(some_bound, {1e13, 7e13, today});
     store.replace_ledger(ledger);
     store.close_journal(today);
+    store.keep_runs({{latin1_task.project, some_run(latin1_task.name, fast, today)}}, 1);
     store.write_journal(
         {Stage::stopping,
          {42, "boot+7"},
@@ -28,6 +35,7 @@ void fill(store::Store& store) {
           "boinc.service",
           {"/usr/bin/boinc", {"boinc", "--daemon"}, {"A=1"}, "out", "err", 10, 3, 027, {1}}},
          today,
+         Seconds{30},
          {{Activity::network, RunMode::never, today}},
          {{{{latin1_task, "app", Vendor::amd, 0.5, {1}}}, {slow}}},
          {latin1_task}});
@@ -38,6 +46,10 @@ void expect_filled(const os::Path& folder) {
     EXPECT_EQ(store.cached_speed("card").value().fp64, Flops{70 * giga});
     EXPECT_EQ(store.ledger().original_of(some_bound, 7e13), 1e13);
     EXPECT_EQ(store.last_restart(), today);
+    const Run run = store.runs_of(latin1_task.project).at(0);
+    EXPECT_TRUE(run.task == latin1_task.name && run.card == fast &&
+                run.ending == Ending::timed_out && run.has_checkpointed);
+    EXPECT_EQ(run.fraction_done_at, Seconds{80});
     const Journal journal = store.open_journal().value();
     EXPECT_EQ(journal.stage, Stage::stopping);
     EXPECT_EQ(journal.client, (ProcessId{42, "boot+7"}));
@@ -66,6 +78,17 @@ TEST(Store, OpensEveryReleasedFormatWhole) {
         folder.write("retime/retime.db", os::read_file(file, os::mebibyte).value().text);
         expect_filled(folder.path());
     }
+}
+
+TEST(Store, KeepsOnlyTheNewestRunsOfEachCard) {
+    const Scratch folder;
+    store::Store store{folder.path()};
+    store.keep_runs({{"p", some_run("s", slow, today)}}, 3);
+    for (int i = 1; i <= 5; ++i)
+        store.keep_runs({{"p", some_run(std::to_string(i), fast, today + Seconds{i})}}, 3);
+    std::string kept;
+    for (const retime::Run& run : store.runs_of("p")) kept += run.task;
+    EXPECT_EQ(kept, "s345");
 }
 
 TEST(Store, ReadingCreatesNothing) {

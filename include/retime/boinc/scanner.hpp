@@ -26,6 +26,7 @@ public:
 
     // Closing tags are "/name", and empty elements "name/".
     bool at(std::string_view tag) const { return kind_ == Kind::tag && token_ == tag; }
+    bool at_text() const { return kind_ == Kind::text; }
     std::size_t token_start() const { return start_; }
     std::size_t token_end() const { return position_; }
 

@@ -94,7 +94,8 @@ struct Exclusion {
 struct Project {
     std::string url;
     std::string name;
-    bool anonymous = false;  // its versions come from app_info.xml
+    bool has_app_info = false;  // its versions come from that file
+    bool had_app_info = false;  // when the client last started
     bool uses_dcf = true;
     Stored<double> dcf{1.0, {}};
     std::vector<AppVersion> versions;
@@ -127,6 +128,9 @@ void with_task(AnyHost& host, const TaskId& id, Visit visit) {
     const auto task = std::ranges::find(project->tasks, id.name, &Task::name);
     if (task != project->tasks.end()) visit(*project, *task);
 }
+
+// The card that a task is running on now.
+std::optional<CardId> present_card(const Project& project, const Task& task);
 
 // Unique within a project: "search 108 cuda x86_64-pc-linux-gnu".
 std::string key_of(const AppVersion& version);

@@ -71,6 +71,7 @@ struct Journal {
     ProcessId client;
     Supervision supervision;
     WallTime parked_until{};  // tells our pause from a snooze that the user set later
+    Seconds start_delay{};
     std::vector<Snooze> snoozes;
     std::vector<Wave> waves;
     std::vector<TaskId> held;  // suspended by us, never by the user

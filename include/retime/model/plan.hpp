@@ -23,6 +23,9 @@ struct ValueId {
     auto operator<=>(const ValueId&) const = default;
 };
 
+// The `flops` that is in force for this task.
+ValueId flops_id_of(const Project& project, const Task& task);
+
 // Every value that we might edit.
 std::map<ValueId, double> values_of(const std::vector<Project>& projects);
 

@@ -31,7 +31,8 @@ private:
         bool peak_error_is_sure = true;
     };
 
-    void add_vendor(const std::vector<const Card*>& used, const Speeds& speeds);
+    void add_vendor(const std::vector<const Card*>& all, const std::vector<const Card*>& used,
+                    const Speeds& speeds);
     static double inherited_error(const Pace& pace, Flops server_flops);
 
     std::map<CardId, Pace> paces_;

@@ -7,8 +7,8 @@
 
 namespace retime::plan {
 
-// False if the configuration on disk no longer allows the task its present cards.
-bool can_return(const Host& host, const Seat& seat);
+// False if the configuration on disk no longer allows the task its present cards, beside `others`.
+bool can_return(const Host& host, const Seat& seat, const std::vector<Seat>& others);
 
 // Assumes that every other GPU task is suspended meanwhile. The client gives a task the lowest
 // card with room, so where such a card comes before the task's own, its wave hides that card.

@@ -1,0 +1,11 @@
+// app_config.xml, as far as it sets the share of a card that a task takes.
+#pragma once
+
+#include "retime/boinc/scanner.hpp"
+
+namespace retime::boinc {
+
+// Gives the versions the shares that the client would at its next start.
+std::optional<Problem> apply_app_config(std::string_view text, std::vector<AppVersion>& versions);
+
+}  // namespace retime::boinc

@@ -1,0 +1,52 @@
+#include "discards.hpp"
+
+#include <fmt/core.h>
+
+#include "retime/boinc/names.hpp"
+#include "retime/model/error.hpp"
+#include "retime/model/text.hpp"
+#include "retime/os/identity.hpp"
+
+namespace retime::boinc {
+namespace {
+
+bool has_usable_account(const os::Path& folder, const Project& project) {
+    std::optional<os::File> file;
+    try {
+        file = os::read_file(folder / fmt::format("account_{}.xml", file_stem(project.url)),
+                             largest_other_file);
+    } catch (const Error& error) {
+        if (error.failure() != Failure::permission) throw;
+        // What we may not read, the client still may, unless we are its user.
+        return os::status_of(folder).value().owner != os::acting_credentials().user;
+    }
+    if (!file) return false;
+    std::string url;
+    for (Scanner scanner{file->text}; scanner.next();) {
+        if (scanner.at("/account")) return comparable_url(url) == comparable_url(project.url);
+        scanner.read("master_url", url);
+    }
+    return false;
+}
+
+}  // namespace
+
+void list_discards(Snapshot& snapshot, const Project& project) {
+    if (project.tasks.empty()) return;
+    const auto doom_all = [&](std::string_view why) {
+        snapshot.doomed.push_back(fmt::format("all tasks of {}, as {}", project.name, why));
+    };
+    if (!has_usable_account(snapshot.folder, project))
+        doom_all("its account file is missing or damaged");
+    if (project.had_app_info && !project.has_app_info) doom_all("its app_info.xml has gone");
+
+    for (const std::string& technology : snapshot.config.forbidden) {
+        for (const Task& task : project.tasks) {
+            if (!contains(project.versions[task.version].plan_class, technology)) continue;
+            snapshot.doomed.push_back(fmt::format("{} of {}, as cc_config.xml has dont_use_{}",
+                                                  task.name, project.name, technology));
+        }
+    }
+}
+
+}  // namespace retime::boinc

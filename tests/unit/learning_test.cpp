@@ -1,0 +1,211 @@
+// Recording runs, what the planner makes of them, and when it wants a restart.
+#include <gtest/gtest.h>
+
+#include "hosts.hpp"
+#include "retime/plan/recording.hpp"
+#include "retime/plan/timing.hpp"
+
+namespace retime::testing {
+namespace {
+
+constexpr double close = 1e-3;
+
+// Runs of tasks like the scene's own, which the server puts at 100 s.
+void add_runs(Scene& scene, CardId card, int count, double seconds,
+              Ending ending = Ending::succeeded) {
+    Project& project = scene.project();
+    for (int i = 0; i < count; ++i) {
+        project.runs.push_back({.task = "run" + std::to_string(project.runs.size()),
+                                .version = key_of(project.versions[0]),
+                                .card = card,
+                                .card_name = scene.host.cards[card.number].name,
+                                .estimate = Seconds{100} * server_flops,
+                                .elapsed = Seconds{seconds},
+                                .has_checkpointed = true,
+                                .ending = ending});
+    }
+}
+
+Scene with_equal_cards() {
+    Scene scene;
+    scene.speeds[slow] = scene.speeds[fast];
+    return scene;
+}
+
+// The first task, as a watcher would see it now.
+std::vector<Run> observe(Scene& scene, int card, double elapsed, double fraction,
+                         std::optional<double> process_age = {}) {
+    scene.project().tasks[0].progress = Progress{0,
+                                                 Seconds{elapsed},
+                                                 Seconds{elapsed},
+                                                 fraction,
+                                                 Seconds{elapsed},
+                                                 card,
+                                                 Seconds{process_age.value_or(elapsed)}};
+    return plan::record_runs(scene.project(), scene.host.cards, {}, today);
+}
+
+TEST(Recording, FollowsATaskToItsEndWhereverThatIsTold) {
+    const auto ending_after = [](auto tell, const std::map<TaskId, TaskEnd>& reported = {}) {
+        Scene scene;
+        observe(scene, 1, 50, 0.5);
+        tell(scene.project());
+        const auto run =
+            plan::record_runs(scene.project(), scene.host.cards, reported, today).at(0);
+        EXPECT_EQ(run.card, slow);
+        return std::pair{run.ending, run.elapsed.count()};
+    };
+    const auto report = [](Project& project) { project.tasks.clear(); };
+    EXPECT_EQ(ending_after([](Project& project) {
+                  project.tasks[0].finished = true, project.tasks[0].end = {197, Seconds{70}};
+              }),
+              std::pair(Ending::timed_out, 70.0));
+    EXPECT_EQ(ending_after([](Project& project) {
+                  project.recent_jobs = {{{}, {}, Seconds{80}, "task0"}};
+              }),
+              std::pair(Ending::succeeded, 80.0));
+    EXPECT_EQ(ending_after(report, {{{"http://a/", "task0"}, {1, Seconds{60}}}}),
+              std::pair(Ending::failed, 60.0));
+    EXPECT_EQ(ending_after(report), std::pair(Ending::unknown, 50.0));
+}
+
+TEST(Recording, LeavesOutATaskThatChangedCardOrMayHave) {
+    Scene moved;
+    observe(moved, 1, 50, 0.1);
+    EXPECT_FALSE(observe(moved, 0, 60, 0.2).at(0).card);
+    EXPECT_FALSE(observe(moved, 1, 70, 0.3).at(0).card);
+    EXPECT_TRUE(plan::group_runs(moved.project()).empty());
+
+    Scene unseen;
+    EXPECT_FALSE(observe(unseen, 1, 500, 0.5, 100).at(0).card);
+
+    Scene restarted;
+    observe(restarted, 1, 400, 0.4);
+    EXPECT_EQ(observe(restarted, 1, 500, 0.5, 100).at(0).card, slow);
+}
+
+TEST(Learning, OneSlowRunIsBelievedAtOnce) {
+    Scene scene = with_equal_cards();
+    add_runs(scene, slow, 1, 700);
+    EXPECT_EQ(scene.plan().risks.at(0).basis, Basis::observed);
+    EXPECT_NEAR(scene.fix().limit(), 7000, close);
+}
+
+TEST(Learning, CardsThatDifferOnlyInFp64StopCausingRestarts) {
+    Scene scene;
+    scene.speeds = {{fast, measured(700, 350, 400)}, {slow, measured(700, 11, 400)}};
+    add_runs(scene, slow, 2, 100);
+    EXPECT_FALSE(scene.plan().risks.empty());
+    add_runs(scene, slow, 6, 100);
+    EXPECT_TRUE(scene.plan().changes.empty());
+}
+
+TEST(Learning, LimitsComeFromTheTailAndEstimatesFromTheMiddle) {
+    Scene scene = with_equal_cards();
+    for (const CardId card : {fast, slow}) {
+        add_runs(scene, card, 19, 100);
+        add_runs(scene, card, 1, 600);
+    }
+    EXPECT_NEAR(scene.fix().limit(), 6000, close);
+    EXPECT_NEAR(scene.flops_share(), 100.0 / 125, close);
+}
+
+TEST(Learning, AServersErrorCarriesOverToCardsNotYetSeen) {
+    Scene scene;
+    add_runs(scene, fast, 8, 500);
+    EXPECT_NEAR(scene.fix().limit(), 10 * 7 * 500, close);
+}
+
+TEST(Learning, IgnoresFailuresAndACardThatWasReplaced) {
+    Scene scene = with_equal_cards();
+    add_runs(scene, fast, 8, 900, Ending::failed);
+    add_runs(scene, slow, 8, 900);
+    scene.host.cards[1].name = "another";
+    EXPECT_TRUE(scene.plan().changes.empty());
+}
+
+TEST(Learning, HungTasksDoNotMultiplyTheLimits) {
+    Scene scene = with_equal_cards();
+    add_runs(scene, slow, 1, 1e9, Ending::timed_out);
+    EXPECT_NEAR(Scene{scene}.fix().limit(), 10 * 30 * 100, close);
+    add_runs(scene, slow, 3, 100);
+    EXPECT_TRUE(scene.plan().changes.empty());
+}
+
+TEST(Learning, ATaskThatMakesNoProgressIsNotRescuedForEver) {
+    for (const double fraction : {0.0, 0.3}) {
+        Scene scene = with_equal_cards();
+        int rescues = 0;
+        double elapsed = 50;
+        for (; elapsed < scene.limit() && elapsed < 1e6; elapsed += 50) {
+            observe(scene, 1, elapsed, fraction);
+            if (!plan::is_due_now(scene.plan())) continue;
+            ++rescues;
+            scene.fix();
+        }
+        EXPECT_LE(rescues, 2) << fraction;
+        EXPECT_LT(elapsed, 2e4) << fraction;
+    }
+}
+
+TEST(Fitting, OneAppNoLongerThrowsAnothersEstimateOff) {
+    // The CPU app takes four times its estimate, and the GPU app is as the server says.
+    Scene scene = with_equal_cards();
+    constexpr Flops cpu{4 * giga};
+    scene.project().versions.push_back({"cpu", 100, "", "linux", {{}, 0, 1, stored(cpu)}});
+    scene.project().recent_jobs.assign(5, {Seconds{100} * cpu, cpu, Seconds{400}});
+    add_runs(scene, fast, 8, 100);
+    EXPECT_TRUE(has_finding(scene.plan().findings, "dcf-cannot-fit-all"));
+    EXPECT_EQ(scene.fix().project().dcf.value, 4);
+    EXPECT_NEAR(scene.flops_share(), 4, close);
+    EXPECT_NEAR(scene.limit() / 4, 1000, close) << "the limit is kept";
+    EXPECT_TRUE(scene.plan().changes.empty());
+}
+
+TEST(Fitting, LeavesOutJobsOfVersionsThatHaveGone) {
+    Scene scene = with_equal_cards();
+    scene.project().recent_jobs.assign(
+        50, {Seconds{100} * Flops{4 * giga}, Flops{4 * giga}, Seconds{100}});
+    EXPECT_TRUE(scene.plan().changes.empty());
+}
+
+TEST(Fitting, TheJobLogsTailRaisesLimits) {
+    Scene scene = with_equal_cards();
+    scene.project().recent_jobs.assign(7,
+                                       {Seconds{100} * server_flops, server_flops, Seconds{100}});
+    scene.project().recent_jobs.push_back(
+        {Seconds{100} * server_flops, server_flops, Seconds{700}});
+    EXPECT_NEAR(scene.fix().limit(), 7000, close);
+}
+
+TEST(Timing, AWaitingTaskCanFailNoSoonerThanItsLimit) {
+    Scene scene;
+    add_runs(scene, fast, 1, 100);
+    EXPECT_NEAR(plan::next_fix_within(scene.plan()).value().count(), 1000 * 2.0 / 3, close);
+    EXPECT_FALSE(plan::is_due_within(scene.plan(), Seconds{600}));
+    EXPECT_TRUE(plan::is_due_within(scene.plan(), Seconds{700}));
+    EXPECT_FALSE(plan::is_due_now(scene.plan()));
+}
+
+TEST(Timing, ARunningTaskIsJudgedByItsProgress) {
+    Scene scene;
+    observe(scene, 1, 70, 0.1);
+    EXPECT_FALSE(scene.plan().risks.empty());
+    EXPECT_FALSE(plan::next_fix_within(scene.plan())) << "it needs 700 s of its 1000";
+    observe(scene, 1, 140, 0.11);
+    EXPECT_TRUE(plan::is_due_now(scene.plan()));
+}
+
+TEST(Timing, TasksThatNeverCheckpointAreFixedJustBeforeTheyStart) {
+    Scene scene;
+    for (int i = 0; i < 10; ++i) add_task(scene.project(), 100, 1000);
+    Project& project = scene.project();
+    for (std::size_t i = 0; i < 10; ++i) project.workunits[i].bound.value.value *= 7;
+    EXPECT_FALSE(plan::is_due_now(scene.plan()));
+    for (std::size_t i = 0; i < 7; ++i) project.tasks[i].finished = true;
+    EXPECT_TRUE(plan::is_due_now(scene.plan()));
+    EXPECT_EQ(scene.plan().unsafe_to_start.size(), 4U);
+}
+
+}  // namespace
+}  // namespace retime::testing
