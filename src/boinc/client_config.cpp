@@ -71,6 +71,7 @@ bool read_forbidden_technology(Scanner& scanner, ClientConfig& config) {
 }
 
 void read_options(Scanner& scanner, ClientConfig& config) {
+    config.options_start = config.options_start.value_or(scanner.token_end());
     config.ignored.clear();  // the client starts this list afresh for each <options>
     scanner.children([&] {
         if (scanner.at("exclude_gpu")) {
@@ -85,7 +86,6 @@ void read_options(Scanner& scanner, ClientConfig& config) {
         }
         return true;
     });
-    if (scanner.at("/options")) config.options_end = scanner.token_start();
 }
 
 // Being wrong about this one loses every task, so it counts wherever it stands.
@@ -102,6 +102,7 @@ ClientConfig parse_client_config(std::string_view text) {
     ClientConfig config{.abort_jobs_on_exit = mentions_abort_on_exit(text)};
     Scanner scanner{text, Scanner::Stray::is_ignored};
     if (enter_root(scanner, text, "cc_config")) {
+        config.root_start = scanner.token_end();
         scanner.children([&] {
             if (scanner.at("options")) {
                 read_options(scanner, config);
@@ -113,7 +114,6 @@ ClientConfig parse_client_config(std::string_view text) {
             }
             return false;
         });
-        if (scanner.at("/cc_config")) config.root_end = scanner.token_start();
     }
     config.problem = first_problem(scanner, text);
     return config;
@@ -121,9 +121,9 @@ ClientConfig parse_client_config(std::string_view text) {
 
 std::string with_options(std::string_view text, std::string_view elements) {
     const ClientConfig config = parse_client_config(text);
-    if (config.options_end) return std::string{text}.insert(*config.options_end, elements);
+    if (config.options_start) return std::string{text}.insert(*config.options_start, elements);
     const auto options = fmt::format("<options>\n{}</options>\n", elements);
-    if (config.root_end) return std::string{text}.insert(*config.root_end, options);
+    if (config.root_start) return std::string{text}.insert(*config.root_start, options);
     return fmt::format("<cc_config>\n{}</cc_config>\n", options);
 }
 

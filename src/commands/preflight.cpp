@@ -81,17 +81,7 @@ std::vector<Wave> plan_seating(Site& site, const View& view, Seconds start_delay
             seats.push_back(seat);
         }
     }
-    std::vector<Wave> waves = plan::plan_waves(snapshot.host, std::move(seats));
-    for (Wave& wave : waves) {
-        if (wave.hidden.empty() || !snapshot.config.problem) continue;
-        for (const Seat& seat : wave.seats) {
-            if (std::ranges::count(wave.hidden, seat.vendor, &CardId::vendor) == 0) continue;
-            give_up_seat(site, seat,
-                         "an earlier card has room and cc_config.xml is too damaged to hide it");
-        }
-        wave.hidden.clear();
-    }
-    return waves;
+    return plan::plan_waves(snapshot.host, std::move(seats));
 }
 
 }  // namespace

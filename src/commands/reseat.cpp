@@ -47,8 +47,23 @@ public:
             may_wake_ = os::wait_until(all_seated, time_to_wake + start_delay_, interval);
         }
         for (const Seat& seat : wave.seats) {
-            if (const auto* task = find_active(active, seat)) check(seat, *task);
+            const auto* task = find_active(active, seat);
+            if (task != nullptr) check(seat, *task);
+            if (task != nullptr && is_running(*task)) continue;
+            for (const int card : seat.cards) vacated_.insert({seat.vendor, card});
         }
+    }
+
+    // The wave, hiding also the cards whose own tasks have not come back to them.
+    Wave adjusted(Wave wave) const {
+        for (const CardId card : vacated_) {
+            const bool is_wanted = std::ranges::any_of(wave.seats, [&](const Seat& seat) {
+                return seat.vendor == card.vendor &&
+                       std::ranges::count(seat.cards, card.number) > 0;
+            });
+            if (!is_wanted) wave.hidden.push_back(card);
+        }
+        return wave;
     }
 
 private:
@@ -69,6 +84,7 @@ private:
     Site& site_;
     boinc::Rpc& rpc_;
     Seconds start_delay_;
+    std::set<CardId> vacated_;
     bool may_wake_ = true;
 };
 
@@ -110,7 +126,8 @@ void release_tasks(Site& site, const os::Process& client, boinc::Rpc& rpc, const
     site.progress.show("Putting each task back on its card");
     Usher usher{site, rpc, journal.start_delay};
     bool hiding = false;
-    for (const Wave& wave : journal.waves) {
+    for (const Wave& planned : journal.waves) {
+        const Wave wave = usher.adjusted(planned);
         if (hiding || !wave.hidden.empty()) boinc::reload_config(rpc, client, site.folder, wave);
         hiding = !wave.hidden.empty();
         for (const Seat& seat : wave.seats) {

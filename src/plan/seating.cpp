@@ -5,6 +5,7 @@
 #include <map>
 
 #include "retime/plan/eligibility.hpp"
+#include "retime/plan/progress.hpp"
 
 namespace retime::plan {
 namespace {
@@ -18,15 +19,25 @@ std::vector<CardId> cards_open_to(const Host& host, const Seat& seat) {
     return cards;
 }
 
+// It may leave its card free before the later waves have been seated.
+bool is_about_to_end(const Host& host, const Seat& seat) {
+    constexpr Seconds time_to_seat_all{60};
+    bool ending = false;
+    with_task(host, seat.task, [&](const Project&, const Task& task) {
+        const auto projected = task.progress ? projected_time(*task.progress) : std::nullopt;
+        ending = projected && *projected - task.progress->elapsed < time_to_seat_all;
+    });
+    return ending;
+}
+
 // The cards that the client would choose before the seat's own.
 void hide_rivals(const Host& host, const Seat& seat, const std::map<CardId, double>& load,
                  Wave& wave) {
     for (const CardId card : cards_open_to(host, seat)) {
         if (card.number > seat.cards.back() || std::ranges::count(seat.cards, card.number) > 0)
             continue;
-        const auto taken = load.find(card);
-        const bool has_room =
-            taken == load.end() || (seat.gpus < 1 && taken->second + seat.gpus <= 1);
+        const double taken = load.contains(card) ? load.at(card) : 0;
+        const bool has_room = taken + std::min(seat.gpus, 1.0) <= 1;
         if (has_room && std::ranges::count(wave.hidden, card) == 0) wave.hidden.push_back(card);
     }
 }
@@ -64,7 +75,8 @@ std::vector<Wave> plan_waves(const Host& host, std::vector<Seat> seats) {
         if (index == waves.size()) waves.emplace_back();
         for (const Seat& seat : group) hide_rivals(host, seat, load, waves[index]);
         for (const Seat& seat : group) {
-            for (const int card : seat.cards) load[{seat.vendor, card}] += std::min(seat.gpus, 1.0);
+            const double share = is_about_to_end(host, seat) ? 0 : std::min(seat.gpus, 1.0);
+            for (const int card : seat.cards) load[{seat.vendor, card}] += share;
             waves[index].seats.push_back(seat);
         }
     }

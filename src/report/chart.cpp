@@ -20,7 +20,8 @@ constexpr double row_height = 34;
 
 // Told apart by shape too, for those who cannot by colour.
 constexpr std::string_view style = R"(<style>
-text { font: 13px sans-serif; fill: #222 } .heading { font-weight: bold } .axis { fill: #666; text-anchor: middle }
+text { font: 13px sans-serif; fill: #222 } .heading { font-weight: bold; stroke: white; stroke-width: 8; paint-order: stroke }
+.axis { fill: #666; text-anchor: middle }
 .grid { stroke: #e4e4e4 } .limit { stroke: #222; stroke-width: 2 } .succeeded { fill: #0072b2; fill-opacity: .55 }
 .running { fill: none; stroke: #0072b2 } .timed-out { stroke: #d55e00; stroke-width: 2.5 } .failed { fill: #999 }
 </style>

@@ -66,6 +66,23 @@ def test_a_task_stays_beyond_a_card_that_has_room(make_host, retime, version, na
     assert host.wait_until_running("a") == {"a": 0}, "the card must not stay hidden"
 
 
+@pytest.mark.parametrize("reports_progress", [True, False], ids=["foreseen", "unforeseen"])
+def test_a_task_stays_when_the_one_before_it_ends_meanwhile(make_host, retime, reports_progress):
+    ending = Task("a", work=40, reports_progress=reports_progress, suspended=True)
+    host = make_host(Project("alpha", [ending, *waiting("b")]))
+    host.start()
+    seat_in_order(host, "a", "b")
+    host.wait_for_checkpoint("a")
+    # While the client is down, the first task is brought to the brink of its end, or failed.
+    finish = ("echo 0.999 >slots/0/checkpoint" if reports_progress
+              else "sed -i '0,/<state>2/s//<state>3/' client_state.xml")
+    start = f"cd {host.folder}; {finish}; exec {host.program} --gui_rpc_port {host.port}"
+
+    fix(retime, host, "--stop-command", f"kill {host.pid()}", "--start-command", start)
+
+    assert_never_moved(host, {"b": 1})
+
+
 def test_a_task_on_two_cards_keeps_both(make_host, retime):
     host = make_host(Project("alpha", [*waiting("w", replace(CUDA, app="wide", gpus=2)),
                                        *waiting("a")]), cards=[GTX_460, GT_430, GT_430])

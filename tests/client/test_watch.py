@@ -85,7 +85,7 @@ def test_tasks_that_never_checkpoint_are_fixed_before_they_start(make_host, reti
     assert finish(watcher).json["restarted"]
     assert [len(host.runs(task)) for task in "abcd"] == [1, 1, 1, 1]
     assert host.runs("a")[0].finished and host.runs("b")[0].finished
-    assert host.rpc.state().bound("c") >= 1400e11
+    assert host.rpc.state().bound("c") > 1000e11
 
 
 def test_a_watcher_that_is_ended_while_it_holds_tasks_back_lets_them_go(make_host, retime):

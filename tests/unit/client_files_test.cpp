@@ -76,6 +76,9 @@ TEST(Config, TakesMoreOptionsWhateverItLacks) {
         EXPECT_TRUE(config.use_all_gpus && !config.problem) << text;
         EXPECT_EQ(config.no_gpus, contains(text, "no_gpus"));
     }
+    const auto damaged = boinc::parse_client_config(
+        boinc::with_options("<cc_config><options><no_gpus/><oops>", "<use_all_gpus/>"));
+    EXPECT_TRUE(damaged.use_all_gpus && damaged.no_gpus);
 }
 
 TEST(Names, MatchTheClients) {

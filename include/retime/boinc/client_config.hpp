@@ -23,13 +23,13 @@ struct ClientConfig {
     std::map<Vendor, std::set<int>> declared;  // by <coproc>, which overrides detection
     std::vector<ProjectExclusion> exclusions;
     std::optional<Problem> problem;
-    std::optional<std::size_t> options_end;  // offsets of the closing tags
-    std::optional<std::size_t> root_end;
+    std::optional<std::size_t> options_start;  // offsets just inside these elements
+    std::optional<std::size_t> root_start;
 };
 
 ClientConfig parse_client_config(std::string_view text);
 
-// `text`, a config without problems or empty, with more elements among its options.
+// `text` with more elements at the head of its options, where no mistake in it can hide them.
 std::string with_options(std::string_view text, std::string_view elements);
 
 }  // namespace retime::boinc
