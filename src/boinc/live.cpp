@@ -36,6 +36,7 @@ void add_live_progress(Host& host, const std::vector<ActiveTask>& running) {
                 progress.fraction_done_at = active.elapsed;
             }
             if (!active.in_memory) return;
+            progress.is_executing = active.busy;
             progress.in_this_process = active.process_age.value_or(active.elapsed);
             progress.card = active.cards.empty() ? only_card(host, project.resources_of(task))
                                                  : active.cards.front();

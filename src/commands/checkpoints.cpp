@@ -46,6 +46,7 @@ std::vector<Loss> excessive_losses(const Site& site, const View& view, Disruptio
         if (!active.in_memory || (disruption == Disruption::pause && !runs_on_gpu(host, active.id)))
             continue;
         const Seconds saved = saved_by(site, host, active);
+        if (saved == Seconds{0} && site.written_off.contains(active.id)) continue;
         if (active.elapsed - saved > site.options.max_loss)
             losses.push_back({active.id, active.elapsed - saved, saved > Seconds{0}});
     }
@@ -54,6 +55,10 @@ std::vector<Loss> excessive_losses(const Site& site, const View& view, Disruptio
 }
 
 void wait_for_checkpoints(Site& site, View& view, Disruption disruption, Seconds patience) {
+    if (const auto losses = excessive_losses(site, view, disruption); !losses.empty()) {
+        site.announce(fmt::format("waiting for {} to checkpoint; {}", losses.front().task.name,
+                                  stake_in_waiting(site.report.plan)));
+    }
     const WallTime end = os::now() + patience;
     os::wait_until(
         [&] {
@@ -68,6 +73,17 @@ void wait_for_checkpoints(Site& site, View& view, Disruption disruption, Seconds
             return false;
         },
         patience, Seconds{0.5});
+}
+
+void wait_for_cards_to_drain(Site& site, View& view) {
+    constexpr Seconds longest_drain = std::chrono::hours{24};
+    os::wait_until(
+        [&] {
+            view.active = view.rpc->active_tasks();
+            return std::ranges::all_of(excessive_losses(site, view, Disruption::pause),
+                                       &Loss::has_checkpointed);
+        },
+        longest_drain, Seconds{1});
 }
 
 void require_little_loss(const Site& site, const View& view, Disruption disruption) {

@@ -22,6 +22,9 @@ std::vector<Loss> excessive_losses(const Site& site, const View& view, Disruptio
 // Returns when there are none, or after `patience`.
 void wait_for_checkpoints(Site& site, View& view, Disruption disruption, Seconds patience);
 
+// Returns when no GPU task is left that has much to lose and has never checkpointed.
+void wait_for_cards_to_drain(Site& site, View& view);
+
 // Defers if there are any, saying what is at stake on each side.
 void require_little_loss(const Site& site, const View& view, Disruption disruption);
 

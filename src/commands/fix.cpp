@@ -8,7 +8,6 @@ namespace retime::commands {
 Fix::Fix(Site& site) : site_(site), speeds_(site), ledger_(site.store.ledger(Field::flops)) {}
 
 void Fix::run(View view) {
-    require_known_cards(site_.options, view.snapshot.host.cards);
     if (view.rpc && !site_.options.dry_run) site_.keep_runs();
     // Only a measurement can show that nominal speeds which look safe are not.
     const bool must_look = site_.options.force && !site_.options.dry_run && view.client &&
@@ -53,6 +52,7 @@ void fix(const Options& options, report::Report& report) {
     Site site{options, report, require_data_folder(options),
               options.dry_run ? Access::look : Access::change};
     View view = begin(site);
+    require_known_cards(options, view.snapshot.host.cards);
     Fix{site}.run(std::move(view));
     if (!report.changed) report.next_run_within = plan::next_fix_within(report.plan);
 }

@@ -43,7 +43,8 @@ private:
     void settle();
     void unpark(boinc::Rpc& rpc);
     void hold(const std::vector<TaskId>& tasks);
-    void release_in_file();
+    void note_started();
+    void leave_stopped();
 
     Site& site_;
     Journal journal_;

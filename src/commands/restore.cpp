@@ -43,13 +43,15 @@ Finding seats_not_kept(const Error& cause) {
 constexpr const char* start_it_yourself =
     "start the client, then run this again to resume the tasks that it suspended";
 
-std::pair<os::Process, boinc::Rpc> reach_client(const os::Path& folder) {
+std::pair<os::Process, boinc::Rpc> reach_client(const os::Path& folder, Stage stage) {
     std::optional<std::pair<os::Process, boinc::Rpc>> reached;
     std::optional<Error> failure;
     const auto answers = [&] {
         std::optional<os::Process> client;
         if (!os::wait_until([&] { return (client = boinc::find_client(folder)).has_value(); },
                             time_to_daemonise)) {
+            if (stage != Stage::stopping)
+                throw Error(Failure::unavailable, "the client has stopped");
             throw_left_stopped("it was started, but exited again; its log says why",
                                start_it_yourself);
         }
@@ -83,13 +85,15 @@ void Outage::end() {
     } catch (const Error& error) {
         site_.note({"config-unreadable", Severity::warning, error.what(), error.remedy()});
     }
-    const bool is_running = persistently([&] { return surviving_client().has_value(); });
-    if (!is_running && journal_.stage == Stage::parked) {
-        release_in_file();  // someone else stopped it, so it is not ours to start
-    } else {
-        if (!is_running) start_again();
-        persistently([&] { settle(); });
-    }
+    persistently([&] {
+        if (surviving_client()) return settle();
+        const bool is_ours_to_start =
+            journal_.stage == Stage::stopping ||
+            (journal_.stage == Stage::started && !os::is_from_this_boot(journal_.client));
+        if (!is_ours_to_start) return leave_stopped();
+        start_again();
+        settle();
+    });
     persistently([&] {
         site_.store.close_journal(site_.report.restarted ? std::optional{os::now()} : std::nullopt);
     });
@@ -151,10 +155,11 @@ void Outage::start_again() {
 }
 
 void Outage::settle() {
-    auto [client, rpc] = reach_client(site_.folder);
+    auto [client, rpc] = reach_client(site_.folder, journal_.stage);
     if (client.id() == journal_.client) {
         unpark(rpc);
     } else {
+        note_started();
         for (const Snooze& snooze : journal_.snoozes) {
             if (const Seconds left = snooze.until - os::now(); left > Seconds{1})
                 rpc.set_mode(snooze.activity, snooze.mode, left);
@@ -208,7 +213,22 @@ void Outage::unpark(boinc::Rpc& rpc) {
     }
 }
 
-void Outage::release_in_file() {
+void Outage::note_started() {
+    if (journal_.stage != Stage::stopping) return;
+    journal_.stage = Stage::started;
+    try {
+        site_.store.write_journal(journal_);
+    } catch (const Error& error) {
+        site_.note({"run-unfinished", Severity::warning, error.what(), error.remedy()});
+    }
+}
+
+// Someone else stopped it.
+void Outage::leave_stopped() {
+    site_.note({"client-stopped", Severity::warning,
+                "the client was stopped by someone else meanwhile, and stays stopped",
+                "start it when you want it; no task is left suspended"});
+    site_.report.restarted = false;
     if (journal_.held.empty()) return;
     const os::Descriptor lock = lock_out_clients(site_.folder);
     commit(site_, boinc::read_snapshot(site_.folder, false),

@@ -64,6 +64,7 @@ View Site::observe() {
     auto client = boinc::find_client(folder);
     View view{boinc::read_snapshot(folder, client.has_value()), std::move(client)};
     report.client_was_running = view.client.has_value();
+    client_started_ = view.client ? view.client->started() : os::now();
     for (const Finding& finding : view.snapshot.findings) note(finding);
     std::map<TaskId, TaskEnd> reported;
     try {
@@ -87,7 +88,8 @@ void Site::add_runs(Host& host, const std::vector<boinc::ActiveTask>& active,
     fresh_runs_.clear();
     for (Project& project : host.projects) {
         project.runs = store.runs_of(project.url);
-        for (Run& run : plan::record_runs(project, host.cards, reported, os::now()))
+        for (Run& run :
+             plan::record_runs(project, host.cards, reported, client_started_, os::now()))
             fresh_runs_.emplace(project.url, std::move(run));
     }
 }

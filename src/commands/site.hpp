@@ -1,6 +1,9 @@
 // What every command starts from: a data folder, entered as its owner, and a look at what is in it.
 #pragma once
 
+#include <functional>
+#include <set>
+
 #include "retime/boinc/rpc.hpp"
 #include "retime/boinc/snapshot.hpp"
 #include "retime/commands/commands.hpp"
@@ -44,10 +47,17 @@ public:
 private:
     os::Descriptor lock_;
     std::multimap<std::string, Run> fresh_runs_;
+    WallTime client_started_ = WallTime::max();
 
 public:
     store::Store store;
     report::ProgressLine progress;
+
+    // Told what a long wait is for.
+    std::function<void(const std::string&)> announce = [](const std::string&) {};
+
+    // Tasks whose unsaved work a stop need not spare, as they would be aborted before saving any.
+    std::set<TaskId> written_off;
 };
 
 os::Path require_data_folder(const Options& options);

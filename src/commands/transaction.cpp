@@ -3,6 +3,7 @@
 #include "outage.hpp"
 #include "retime/boinc/discovery.hpp"
 
+#include "retime/model/text.hpp"
 #include "retime/os/clock.hpp"
 
 namespace retime::commands {
@@ -11,16 +12,18 @@ namespace {
 // Puts the plan into the report, without its changes unless they are worth making.
 bool replan(Site& site, const View& view, Job& job) {
     Plan& plan = site.report.plan = job.plan(view.snapshot);
-    if (view.client && !job.justifies_restart(plan)) plan.changes.clear();
-    return !plan.changes.empty();
+    if (!view.client) return !plan.changes.empty();
+    if (job.justifies_restart(plan)) return plan.has_work();
+    plan.changes.clear();
+    return false;
 }
 
 // Waits for checkpoints, looking again after each wait, until the client can be disturbed. Gives
 // nothing once it has stopped, or `is_needed` is false. Throws if it cannot be, or not in time.
 std::optional<Journal> await_good_moment(Site& site, View& view, Disruption disruption,
-                                         Seconds longest_wait,
+
                                          const std::function<bool()>& is_needed) {
-    const auto deadline = std::chrono::steady_clock::now() + longest_wait;
+    const auto deadline = std::chrono::steady_clock::now() + site.options.wait;
     while (view.client && is_needed()) {
         Journal journal = plan_outage(site, view, disruption);
         if (excessive_losses(site, view, disruption).empty()) return journal;
@@ -88,7 +91,7 @@ void edit_running(Site& site, View& view, Job& job) {
 
     const std::vector<TaskId> waiting = job.tasks_to_keep_waiting(view);
     if (waiting.empty()) {
-        auto journal = await_good_moment(site, view, Disruption::stop, site.options.wait,
+        auto journal = await_good_moment(site, view, Disruption::stop,
                                          [&] { return replan(site, view, job); });
         if (!journal) return;
         return Outage::during(site, view, std::move(*journal), [&](Outage& outage) {
@@ -99,10 +102,12 @@ void edit_running(Site& site, View& view, Job& job) {
     plan_outage(site, view,
                 Disruption::stop);  // draining is no use if the restart would be refused
     Outage::during(site, view, {.client = view.client->id()}, [&](Outage& outage) {
+        site.announce("holding back " + count_of(waiting.size(), "task") +
+                      " until those that cannot checkpoint have finished");
         outage.keep_waiting(view, waiting);
-        constexpr Seconds longest_drain = std::chrono::hours{24};
-        auto journal =
-            await_good_moment(site, view, Disruption::stop, longest_drain, [] { return true; });
+        wait_for_cards_to_drain(site, view);
+        view = site.observe();
+        auto journal = await_good_moment(site, view, Disruption::stop, [] { return true; });
         if (!journal) return;
         outage.proceed_with(std::move(*journal));
         stop_and_edit(site, view, job, outage, false);
@@ -118,7 +123,7 @@ View begin(Site& site) {
 
 void with_idle_cards(Site& site, View& view, const std::function<void()>& work) {
     view = site.observe();
-    auto journal = await_good_moment(site, view, Disruption::pause, site.options.wait, [&] {
+    auto journal = await_good_moment(site, view, Disruption::pause, [&] {
         return view.rpc_failure ||
                std::ranges::any_of(view.active, [&](const boinc::ActiveTask& task) {
                    return task.in_memory && runs_on_gpu(view.snapshot.host, task.id);

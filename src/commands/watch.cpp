@@ -13,12 +13,19 @@ namespace {
 // Between looks, one small RPC this often tells whether a task has started or ended.
 constexpr Seconds glance_interval{3};
 constexpr Seconds retry_interval{30};
+constexpr Seconds start_retry_interval{600};
 
 class WatchfulFix : public Fix {
 public:
     using Fix::Fix;
 
-    bool justifies_restart(const Plan& plan) override { return plan::is_due_now(plan); }
+    bool justifies_restart(const Plan& plan) override {
+        for (const Risk& risk : plan.risks) {
+            if (risk.basis == Basis::progress && risk.expected > risk.limit)
+                site_.written_off.insert(risk.task);
+        }
+        return plan::is_due_now(plan);
+    }
 
     // Tasks that never checkpoint give no good moment by themselves, once they overlap.
     std::vector<TaskId> tasks_to_keep_waiting(const View& view) override {
@@ -69,7 +76,9 @@ private:
         Seconds until_next = retry_interval;
         try {
             Site site{options_, report, folder_, options_.dry_run ? Access::look : Access::change};
+            site.announce = [&](const std::string& line) { log_.say(line); };
             View view = begin(site);
+            if (!has_looked_) require_known_cards(options_, view.snapshot.host.cards);
             processes_ = processes_of(view.active);
             until_next = plan::next_look(view.snapshot.host);
             // A client that the user stopped is left entirely alone.
@@ -77,7 +86,9 @@ private:
         } catch (const Error& error) {
             if (is_hopeless(error)) throw;
             report.error = error;
-            until_next = std::min(until_next, retry_interval);
+            until_next = error.failure() == Failure::left_stopped
+                             ? start_retry_interval
+                             : std::min(until_next, retry_interval);
         }
         has_looked_ = true;
         if (!os::is_interrupted() || report.changed) log_.tell(report);

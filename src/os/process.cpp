@@ -281,4 +281,8 @@ std::vector<int> Process::listening_ports() const {
     return ports;
 }
 
+bool is_from_this_boot(const ProcessId& id) {
+    return id.birth.starts_with(boot_id());
+}
+
 }  // namespace retime::os

@@ -37,6 +37,11 @@ std::optional<Risk> Assessment::judge(const Prospect& prospect) {
     // Promise 1: the limit in force gets no shorter, nor does the one under the server's figure.
     claim_.demands.push_back({rate_.planned, limit_under(rate_.current.value)});
     claim_.demands.push_back({rate_.server, limit_under(rate_.server)});
+    if (task_.progress && task_.progress->limit_in_force > limit_under(rate_.current.value) &&
+        !has_stalled(*task_.progress)) {
+        claim_.demands.push_back({rate_.planned, *task_.progress->limit_in_force});
+        claim_.reason = "keeps the limit that it started with";
+    }
     auto by_speed = judge_by_speed(prospect);
     auto by_progress = judge_by_progress();
     return by_progress ? std::move(by_progress) : std::move(by_speed);
@@ -76,7 +81,7 @@ std::optional<Risk> Assessment::judge_by_progress() {
     if (!task_.progress) return std::nullopt;
     if (!projected_time(*task_.progress) || is_overdue()) return judge_silence();
     const auto projected = credible_projection();
-    if (!projected || !is_too_close(*projected, limit_)) return std::nullopt;
+    if (!projected || !is_too_close(*projected, limit_today())) return std::nullopt;
     if (demand(*projected * std::max(scope_.policy.headroom, lease_of_life))) {
         claim_.reason =
             fmt::format("its progress shows that it needs {}", duration_text(*projected));
@@ -86,7 +91,7 @@ std::optional<Risk> Assessment::judge_by_progress() {
 
 std::optional<Risk> Assessment::judge_silence() {
     const Seconds elapsed = task_.progress->elapsed;
-    if (elapsed <= limit_ * worrying_share_of_limit) return std::nullopt;
+    if (elapsed <= limit_today() * worrying_share_of_limit) return std::nullopt;
     const Seconds expected =
         has_expectations_ ? expected_on(slowest_card()) : workunit_.estimate / rate_.server;
     const bool has_hope = !is_overdue() && !has_stalled(*task_.progress) &&
@@ -95,7 +100,7 @@ std::optional<Risk> Assessment::judge_silence() {
     if (!has_hope && elapsed <= limit_) return std::nullopt;
     if (demand(elapsed * lease_of_life))
         claim_.reason = fmt::format("it has already run for {}", duration_text(elapsed));
-    return has_hope && has_expectations_ && is_too_close(elapsed, limit_)
+    return has_hope && has_expectations_ && is_too_close(elapsed, limit_today())
                ? std::optional{running_out(elapsed)}
                : std::nullopt;
 }
@@ -103,21 +108,22 @@ std::optional<Risk> Assessment::judge_silence() {
 bool Assessment::is_safe_where_it_runs() const {
     const auto card = present_card(scope_.project, task_);
     if (!card) return false;
-    if (const auto projected = credible_projection()) return !is_too_close(*projected, limit_);
+    if (const auto projected = credible_projection())
+        return !is_too_close(*projected, limit_today());
     return rate_.cards.contains(*card) && limit_ >= expected_on(*card) * scope_.policy.min_headroom;
 }
 
 std::optional<Seconds> Assessment::credible_projection() const {
     const Progress& progress = *task_.progress;
     const bool is_early = progress.fraction_done < credible_fraction &&
-                          progress.elapsed < limit_ * credible_share_of_limit;
+                          progress.elapsed < limit_today() * credible_share_of_limit;
     return is_early ? std::nullopt : projected_time(progress);
 }
 
 Risk Assessment::running_out(Seconds needed) const {
-    const Seconds left = std::max(limit_ - task_.progress->elapsed, Seconds{});
+    const Seconds left = std::max(limit_today() - task_.progress->elapsed, Seconds{});
     return {{scope_.project.url, task_.name},
-            limit_,
+            limit_today(),
             needed,
             present_card(scope_.project, task_),
             Basis::progress,
@@ -141,6 +147,11 @@ void Assessment::add_headroom_to(AppOutlook& app) const {
         CardOutlook& least = app.cards.try_emplace(card, outlook).first->second;
         if (outlook.headroom < least.headroom) least = outlook;
     }
+}
+
+// For a started task.
+Seconds Assessment::limit_today() const {
+    return std::min(limit_, task_.progress->limit_in_force.value_or(limit_));
 }
 
 Seconds Assessment::limit_under(Flops flops) const {

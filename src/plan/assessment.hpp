@@ -35,6 +35,7 @@ private:
     bool is_safe_where_it_runs() const;
     std::optional<Seconds> credible_projection() const;
     Risk running_out(Seconds needed) const;
+    Seconds limit_today() const;
     Seconds limit_under(Flops flops) const;
     Seconds expected_on(CardId card) const;
     CardId slowest_card() const;
@@ -46,7 +47,7 @@ private:
     Claim& claim_;
     const Workunit& workunit_;
     const Rate& rate_;
-    Seconds limit_;  // the one that it can count on today
+    Seconds limit_;  // the one that it could count on after a restart
     bool has_expectations_;
 };
 

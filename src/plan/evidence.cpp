@@ -101,7 +101,9 @@ std::vector<Timings> attribute_jobs(const Project& project,
     std::vector<Timings> timings(figures.size());
     if (project.recent_jobs.empty() || figures.empty()) return timings;
     std::unordered_set<std::string_view> seen;
-    for (const Run& run : project.runs) seen.insert(run.task);
+    for (const Run& run : project.runs) {
+        if (!run.card_name.empty()) seen.insert(run.task);
+    }
 
     std::vector<double> distances(figures.size());
     for (const LoggedJob& job : project.recent_jobs) {

@@ -18,23 +18,33 @@ bool has_blind_spot(const Progress& progress, Seconds seen_before) {
     return unseen > std::max(Seconds{60}, progress.elapsed * 0.1);
 }
 
-Run first_sight(const Project& project, const Task& task, const Card& card) {
+Run first_sight(const Project& project, const Task& task, const std::vector<Card>& cards) {
     const AppVersion& version = project.versions[task.version];
-    return {task.name, key_of(version), label_of(version),
-            card.id,   card.name,       project.workunits[task.workunit].estimate};
+    Run run{task.name, key_of(version), label_of(version)};
+    run.estimate = project.workunits[task.workunit].estimate;
+    if (const auto card = std::ranges::find(cards, present_card(project, task), &Card::id);
+        card != cards.end()) {
+        run.card = card->id;
+        run.card_name = card->name;
+    }
+    return run;
 }
 
-void follow(Run& run, const Project& project, const Task& task, const Card& card) {
+void follow(Run& run, const Project& project, const Task& task, WallTime client_started) {
     const Progress& progress = *task.progress;
-    if (run.card != card.id || has_blind_spot(progress, run.elapsed)) run.card.reset();
+    if (run.card != present_card(project, task) || has_blind_spot(progress, run.elapsed))
+        run.card.reset();
     if (progress.fraction_done != run.fraction_done) {
         run.fraction_done = progress.fraction_done;
         run.fraction_done_at = progress.fraction_done_at;
     }
     run.elapsed = progress.elapsed;
     run.has_checkpointed = progress.saved > Seconds{0};
-    run.limit = effective_limit(project.workunits[task.workunit].bound.value,
-                                project.resources_of(task).flops.value);
+    // A task that has outlived the limit on record must have had a longer one.
+    if (run.seen < client_started || run.elapsed > run.limit) {
+        run.limit = effective_limit(project.workunits[task.workunit].bound.value,
+                                    project.resources_of(task).flops.value);
+    }
 }
 
 // False while the task may still run.
@@ -62,7 +72,8 @@ bool conclude(Run& run, const Project& project, const std::map<TaskId, TaskEnd>&
 }  // namespace
 
 std::vector<Run> record_runs(Project& project, const std::vector<Card>& cards,
-                             const std::map<TaskId, TaskEnd>& reported, WallTime now) {
+                             const std::map<TaskId, TaskEnd>& reported, WallTime client_started,
+                             WallTime now) {
     std::vector<Run> changed;
     for (Run& run : project.runs) {
         if (run.ending == Ending::running && conclude(run, project, reported))
@@ -72,18 +83,18 @@ std::vector<Run> record_runs(Project& project, const std::vector<Card>& cards,
         if (task.finished || !task.progress) continue;
         Progress& progress = *task.progress;
         auto run = std::ranges::find(project.runs, task.name, &Run::task);
-        const auto card = std::ranges::find(cards, present_card(project, task), &Card::id);
-        if (card != cards.end()) {
+        if (progress.in_this_process) {
             if (run == project.runs.end())
-                run = project.runs.insert(run, first_sight(project, task, *card));
+                run = project.runs.insert(run, first_sight(project, task, cards));
             if (run->ending != Ending::running) continue;
-            follow(*run, project, task, *card);
+            follow(*run, project, task, client_started);
             run->seen = now;
             changed.push_back(*run);
         }
-        if (run != project.runs.end() && run->fraction_done == progress.fraction_done) {
+        if (run == project.runs.end()) continue;
+        if (run->fraction_done == progress.fraction_done)
             progress.fraction_done_at = run->fraction_done_at;
-        }
+        if (run->seen >= client_started) progress.limit_in_force = run->limit;
     }
     return changed;
 }
@@ -92,7 +103,7 @@ std::vector<RunGroup> group_runs(const Project& project) {
     std::map<std::tuple<std::string, CardId, std::string>, RunGroup> by_card;
     std::set<std::string_view> known;
     for (const Run& run : project.runs) {
-        known.insert(run.task);
+        if (!run.card_name.empty()) known.insert(run.task);
         if (!run.card) continue;
         const RunGroup empty{project.url, project.name, run.version_label, run.card, run.card_name};
         by_card.try_emplace({run.version, *run.card, run.card_name}, empty)

@@ -7,7 +7,7 @@
 namespace retime::plan {
 
 bool justifies_restart(const Plan& plan, std::optional<WallTime> last_restart, WallTime now) {
-    if (plan.changes.empty()) return false;
+    if (!plan.has_work()) return false;
     const bool rested = !last_restart || abs(now - *last_restart) >= std::chrono::hours{24};
     return !plan.risks.empty() || (plan.estimates_off && rested);
 }
@@ -36,10 +36,11 @@ Seconds next_look(const Host& host) {
     Seconds wait = watch_interval;
     for (const Project& project : host.projects) {
         for (const Task& task : project.tasks) {
-            if (task.finished || !task.progress || !task.progress->in_this_process) continue;
+            if (task.finished || !task.progress || !task.progress->is_executing) continue;
             const Seconds limit = effective_limit(project.workunits[task.workunit].bound.value,
                                                   project.resources_of(task).flops.value);
-            const Seconds left = limit - task.progress->elapsed;
+            const Seconds left =
+                task.progress->limit_in_force.value_or(limit) - task.progress->elapsed;
             // Often while its pace is still becoming clear, and again as its time runs out.
             wait = std::min({wait, task.progress->elapsed, left > Seconds{0} ? left / 8 : wait});
         }

@@ -16,15 +16,16 @@ void Log::say(const std::string& line) const {
 }
 
 void Log::tell(const Report& report) {
-    const auto failure = report.error ? std::optional{report.error->failure()} : std::nullopt;
-    if (std::exchange(failure_, failure) != failure && failure)
+    // The figures in a message move from one look to the next.
+    std::string failure = report.error ? report.error->what() : "";
+    std::erase_if(failure, [](char c) { return c >= '0' && c <= '9'; });
+    if (std::exchange(failure_, failure) != failure && report.error)
         std::fputs(error_text(*report.error).c_str(), stderr);
-    if (failure && !report.changed) return;
+    if (report.error && !report.changed) return;
 
     if (std::exchange(client_runs_, report.client_was_running) != report.client_was_running) {
         say(report.client_was_running ? "the client is running" : "the client is not running");
     }
-    // By code, as the figures in a message move from one look to the next.
     std::set<std::string> codes;
     for (const Finding& finding : report.all_findings()) {
         if (finding.code == "estimate-off") continue;  // never a reason for a watcher to act
@@ -35,9 +36,9 @@ void Log::tell(const Report& report) {
 
     const bool is_news =
         !std::exchange(would_change_, report.would_change()) && report.would_change();
-    if (report.changed || is_news) {
+    if (report.changed || report.restarted || is_news) {
         say(fmt::format("{} {} to protect {}",
-                        report.changed ? "restarted the client and changed" : "would change",
+                        is_news ? "would change" : "restarted the client and changed",
                         count_of(report.plan.changes.size(), "value"),
                         count_of(report.plan.risks.size(), "task")));
     }

@@ -185,7 +185,7 @@ std::string edit_summary(const Report& report) {
     if (!report.changed) return nothing_done(report);
     return fmt::format("Changed {}{}. {}\n", values, rescue,
                        report.restarted ? "The client is running again, with every task."
-                                        : "The client was not running, and has not been started.");
+                                        : "The client is not running, and has not been started.");
 }
 
 }  // namespace

@@ -27,7 +27,9 @@ namespace retime {
 NLOHMANN_JSON_SERIALIZE_ENUM(Vendor, {{Vendor::nvidia, "nvidia"},
                                       {Vendor::amd, "amd"},
                                       {Vendor::intel, "intel"}})
-NLOHMANN_JSON_SERIALIZE_ENUM(Stage, {{Stage::parked, "parked"}, {Stage::stopping, "stopping"}})
+NLOHMANN_JSON_SERIALIZE_ENUM(Stage, {{Stage::parked, "parked"},
+                                     {Stage::stopping, "stopping"},
+                                     {Stage::started, "started"}})
 NLOHMANN_JSON_SERIALIZE_ENUM(Activity, {{Activity::tasks, "tasks"},
                                         {Activity::gpu, "gpu"},
                                         {Activity::network, "network"}})

@@ -5,7 +5,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from rig import EXIT_TIME_LIMIT_EXCEEDED, GT_430, GTX_460, Project, Task, wait_until
+from rig import (CPU, CUDA, EXIT_TIME_LIMIT_EXCEEDED, GT_430, GTX_460, Exclusion, Project, Task,
+                 wait_until)
 from rig.checks import SPEEDS, assert_whole, contents, wait_for_unsaved_work
 
 EQUAL = ("--speed", "nvidia:0=700", "--speed", "nvidia:1=700")
@@ -99,6 +100,74 @@ def test_a_watcher_that_is_ended_while_it_holds_tasks_back_lets_them_go(make_hos
 
     assert_whole(host)
     assert len(host.runs("a")) == 1
+
+
+def test_a_task_is_saved_from_the_limit_that_it_started_with(make_host, retime):
+    host = make_host(Project("alpha", [Task("a", work=300, limit=125)]), cards=[GTX_460])
+    host.serve()
+    host.start()
+    host.wait_until_running("a")
+    retime(host, "fix", "--horizon", 0, "--speed", "nvidia:0=700")
+    host.contact_server("alpha", versions=[replace(CUDA, flops=CUDA.flops / 4)])
+    wait_until(lambda: host.saved_state().limit("a") == 500)
+    watcher = retime.start(host, "watch", "--speed", "nvidia:0=700")
+
+    wait_until(lambda: len(host.runs("a")) == 2)
+
+    assert "a is allowed 125 s" in finish(watcher).stdout
+
+
+def test_a_doomed_task_that_never_checkpoints_is_restarted_not_waited_for(make_host, retime):
+    host = make_host(Project("alpha", [Task("a", work=200, limit=125, checkpoint=None)]))
+    host.start()
+    watcher = retime.start(host, "watch", "--max-loss", 1, *EQUAL)
+
+    wait_until(lambda: len(host.runs("a")) == 2)
+
+    finish(watcher)
+    assert host.rpc.state().limit("a") > 1000
+
+
+def test_cards_are_not_kept_idle_for_a_cpu_task(make_host, retime):
+    host = make_host(Project("alpha", [
+        Task("a", work=15, checkpoint=None), Task("b", checkpoint=None),
+        Task("cpu", CPU, checkpoint=None, suspended=True), Task("c", checkpoint=None)]),
+        exclusions=[Exclusion("alpha", device=1)])
+    host.start()
+    wait_for_unsaved_work(host, "a", 3)
+    watcher = retime.start(host, "watch", "--max-loss", 2, "--wait", 2, "--min-headroom", 20,
+                           *EQUAL)
+    wait_until(lambda: host.rpc.results()["c"].suspended)
+    host.rpc.resume("cpu")
+
+    host.wait_until_running("b")
+
+    assert "by cpu, which has never checkpointed" in finish(watcher).stderr
+    assert len(host.runs("cpu")) == 1
+
+
+@pytest.mark.parametrize("draining", [True, False], ids=["draining", "reseating"])
+def test_a_client_that_the_user_stops_mid_fix_stays_stopped(make_host, retime, draining):
+    host = make_host(Project("alpha", [Task(name, checkpoint=None) for name in "abc"]),
+                     options={"start_delay": 8})
+    host.start()
+    wait_for_unsaved_work(host, "a", 3)
+    pid = host.pid()
+    watcher = retime.start(host, "watch", "--max-loss", 2 if draining else 100, *SPEEDS)
+    wait_until(lambda: (draining or host.pid() not in (pid, None))
+               and host.rpc.results()["c"].suspended)
+
+    host.stop()
+
+    wait_until(lambda: b"<suspended_via_gui" not in host.state_file.read_bytes())
+    finish(watcher)
+    assert host.pid() is None
+
+
+def test_a_speed_for_a_missing_card_is_refused_at_once(make_host, retime):
+    host = make_host(Project("alpha", [Task("a")]))
+
+    assert retime(host, "watch", "--speed", "nvidia:5=1").code == 64
 
 
 def test_fix_records_runs_and_history_shows_them(make_host, retime, client_version):

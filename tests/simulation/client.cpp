@@ -77,7 +77,8 @@ bool Client::start_tasks() {
                 load, [&](int tasks) { return tasks < model_.tasks_per_card; });
             if (free == load.end()) break;
             progress = Progress{.card = static_cast<int>(free - load.begin()),
-                                .in_this_process = Seconds{}};
+                                .in_this_process = Seconds{},
+                                .is_executing = true};
             reset_limit(i);
             started = true;
         }

@@ -35,7 +35,7 @@ public:
     void look(Client& client, bool tasks_changed) {
         if (!tasks_changed && client.now() < next_look_) return;
         plan::record_runs(client.project(), client.host().cards, client.take_reports(),
-                          client.now());
+                          client_started_, client.now());
         forget_old_runs(client.project().runs);
         const Plan plan =
             plan::make_plan(client.host(), client.probed_speeds(), ledger_, {}, client.now());
@@ -45,6 +45,7 @@ public:
         ledger_ = ledger_.after(values_of(client.host().projects), plan.changes, client.now());
         client.apply(plan.changes);
         client.restart(our_outage);
+        client_started_ = client.now() + Seconds{1};
     }
 
     Seconds work_left() const { return work_left_; }
@@ -61,6 +62,7 @@ private:
     }
 
     Ledger ledger_;
+    WallTime client_started_{Seconds{1}};
     WallTime next_look_{};
     Seconds work_left_{};
 };

@@ -34,7 +34,7 @@ Scene with_equal_cards() {
 
 // The first task, as a watcher would see it now.
 std::vector<Run> observe(Scene& scene, int card, double elapsed, double fraction,
-                         std::optional<double> process_age = {}) {
+                         std::optional<double> process_age = {}, WallTime client_started = today) {
     scene.project().tasks[0].progress = Progress{0,
                                                  Seconds{elapsed},
                                                  Seconds{elapsed},
@@ -42,7 +42,8 @@ std::vector<Run> observe(Scene& scene, int card, double elapsed, double fraction
                                                  Seconds{elapsed},
                                                  card,
                                                  Seconds{process_age.value_or(elapsed)}};
-    return plan::record_runs(scene.project(), scene.host.cards, {}, today);
+    return plan::record_runs(scene.project(), scene.host.cards, {}, client_started,
+                             today + Seconds{elapsed});
 }
 
 TEST(Recording, FollowsATaskToItsEndWhereverThatIsTold) {
@@ -51,7 +52,7 @@ TEST(Recording, FollowsATaskToItsEndWhereverThatIsTold) {
         observe(scene, 1, 50, 0.5);
         tell(scene.project());
         const auto run =
-            plan::record_runs(scene.project(), scene.host.cards, reported, today).at(0);
+            plan::record_runs(scene.project(), scene.host.cards, reported, today, today).at(0);
         EXPECT_EQ(run.card, slow);
         return std::pair{run.ending, run.elapsed.count()};
     };
@@ -133,19 +134,51 @@ TEST(Learning, HungTasksDoNotMultiplyTheLimits) {
 }
 
 TEST(Learning, ATaskThatMakesNoProgressIsNotRescuedForEver) {
-    for (const double fraction : {0.0, 0.3}) {
-        Scene scene = with_equal_cards();
-        int rescues = 0;
-        double elapsed = 50;
-        for (; elapsed < scene.limit() && elapsed < 1e6; elapsed += 50) {
-            observe(scene, 1, elapsed, fraction);
-            if (!plan::is_due_now(scene.plan())) continue;
-            ++rescues;
-            scene.fix();
+    for (const bool on_gpu : {true, false}) {
+        for (const double fraction : {0.0, 0.3}) {
+            Scene scene = with_equal_cards();
+            if (!on_gpu) scene.project().versions[0].resources = {{}, 0, 1, stored(server_flops)};
+            WallTime client_started = today;
+            int rescues = 0;
+            int elapsed = 50;
+            for (; elapsed < scene.limit() && elapsed < 1'000'000; elapsed += 50) {
+                observe(scene, 1, elapsed, fraction, {}, client_started);
+                if (!plan::is_due_now(scene.plan())) continue;
+                ++rescues;
+                scene.fix();
+                client_started = today + Seconds{elapsed + 1};
+            }
+            EXPECT_LE(rescues, 2) << fraction;
+            EXPECT_LT(elapsed, 20'000) << fraction;
         }
-        EXPECT_LE(rescues, 2) << fraction;
-        EXPECT_LT(elapsed, 2e4) << fraction;
     }
+}
+
+TEST(LimitInForce, PutsATaskAtRiskAfterTheServerLowersFlops) {
+    Scene scene = with_equal_cards();
+    observe(scene, 1, 10, 0.005);
+    scene.project().versions[0].resources.flops.value = server_flops * 0.01;
+    observe(scene, 1, 200, 0.1);
+    EXPECT_EQ(scene.plan().risks.at(0).limit, Seconds{1000});
+    EXPECT_TRUE(plan::is_due_now(scene.plan()));
+    observe(scene, 1, 300, 0.15, {}, today + Seconds{250});
+    EXPECT_FALSE(plan::is_due_now(scene.plan())) << "the restart was the cure";
+}
+
+TEST(LimitInForce, IsKeptAfterTheServerRaisesFlops) {
+    Scene scene = with_equal_cards();
+    observe(scene, 1, 10, 0);
+    scene.project().versions[0].resources.flops.value = server_flops * 5;
+    observe(scene, 1, 20, 0);
+    EXPECT_NEAR(scene.fix().limit() / 5, 1000, close);
+}
+
+TEST(Timing, ATaskThatIsNotExecutingNeedsNoCloseWatch) {
+    Scene scene;
+    observe(scene, 0, 2, 0);
+    EXPECT_EQ(plan::next_look(scene.host), plan::watch_interval);
+    scene.project().tasks[0].progress->is_executing = true;
+    EXPECT_EQ(plan::next_look(scene.host), Seconds{2});
 }
 
 TEST(Fitting, OneAppNoLongerThrowsAnothersEstimateOff) {

@@ -59,6 +59,11 @@ struct Progress {
     // These two are known only while the task runs.
     std::optional<int> card;
     std::optional<Seconds> in_this_process;
+    bool is_executing = false;
+
+    // The client works a limit out when the task or the client starts, and keeps it when flops
+    // changes. This is the one that we saw first since then.
+    std::optional<Seconds> limit_in_force;
 };
 
 struct TaskEnd {

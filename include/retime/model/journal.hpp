@@ -63,7 +63,8 @@ struct Wave {
 
 enum class Stage {
     parked,    // GPU work may be paused, but nobody has asked the client to stop
-    stopping,  // from here on, a stopped client is ours to start
+    stopping,  // a stopped client is ours to start
+    started,   // it has answered again, so only a reboot makes it ours to start
 };
 
 struct Journal {

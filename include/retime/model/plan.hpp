@@ -77,6 +77,11 @@ struct Plan {
     std::vector<TaskId> unsafe_to_start;  // waiting GPU tasks of apps not seen to checkpoint
     bool estimates_off = false;
     Findings findings;
+
+    // For a task that is held to an older, shorter limit, a restart may be the whole cure.
+    bool has_work() const {
+        return !changes.empty() || std::ranges::count(risks, Basis::progress, &Risk::basis) > 0;
+    }
 };
 
 }  // namespace retime

@@ -21,7 +21,7 @@ struct Run {
     std::string version;  // its key
     std::string version_label;
     std::optional<CardId> card;  // none if it changed card, or ran where we did not see it
-    std::string card_name;
+    std::string card_name;       // empty for a CPU task, followed only for its progress and limit
     Ops estimate;
     Seconds limit{};
     Seconds elapsed{};

@@ -55,4 +55,6 @@ private:
     long long start_ticks_ = 0;
 };
 
+bool is_from_this_boot(const ProcessId& id);
+
 }  // namespace retime::os

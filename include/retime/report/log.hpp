@@ -18,7 +18,7 @@ public:
 private:
     bool wanted_;
     std::optional<bool> client_runs_;
-    std::optional<Failure> failure_;
+    std::string failure_;
     bool would_change_ = false;
     std::set<std::string> codes_;
 };
