@@ -60,8 +60,9 @@ std::optional<Problem> apply_app_config(std::string_view text, std::vector<AppVe
             const bool applies =
                 version.app == share.app &&
                 share.plan_class.value_or(version.plan_class) == version.plan_class;
-            if (applies && share.gpus > 0 && version.resources.vendor)
+            if (applies && share.gpus > 0 && version.resources.vendor) {
                 version.resources.gpus = share.gpus;
+            }
         }
     }
     return first_problem(scanner, text);

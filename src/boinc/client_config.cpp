@@ -40,8 +40,9 @@ void read_declared_coproc(Scanner& scanner, ClientConfig& config) {
         [&] { return scanner.read("type", type) || scanner.read("device_nums", numbers); });
     const auto vendor = vendor_of_type(type);
     for (std::string_view rest = numbers; vendor && !rest.empty();) {
-        if (const auto number = parse_number<int>(take_until(rest, ' ')))
+        if (const auto number = parse_number<int>(take_until(rest, ' '))) {
             config.declared[*vendor].insert(*number);
+        }
     }
 }
 

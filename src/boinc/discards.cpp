@@ -36,8 +36,9 @@ void list_discards(Snapshot& snapshot, const Project& project) {
     const auto doom_all = [&](std::string_view why) {
         snapshot.doomed.push_back(fmt::format("all tasks of {}, as {}", project.name, why));
     };
-    if (!has_usable_account(snapshot.folder, project))
+    if (!has_usable_account(snapshot.folder, project)) {
         doom_all("its account file is missing or damaged");
+    }
     if (project.had_app_info && !project.has_app_info) doom_all("its app_info.xml has gone");
 
     for (const std::string& technology : snapshot.config.forbidden) {

@@ -56,8 +56,9 @@ std::optional<os::Path> folder_of_running_client() {
 
 std::optional<os::Path> usual_folder() {
     std::vector<os::Path> places{"/var/lib/boinc", "/var/lib/boinc-client"};
-    if (const char* home = std::getenv("HOME"))
+    if (const char* home = std::getenv("HOME")) {
         places.push_back(os::Path{home} / ".var/app/edu.berkeley.BOINC");
+    }
     const auto place = std::ranges::find_if(places, holds_state);
     return place == places.end() ? std::nullopt : std::optional{*place};
 }

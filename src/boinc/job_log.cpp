@@ -39,8 +39,9 @@ std::vector<LoggedJob> parse_job_log(std::string_view text, std::size_t count) {
     while (!text.empty()) {
         if (const auto job = parse_line(trimmed(take_until(text, '\n')))) jobs.push_back(*job);
     }
-    if (jobs.size() > count)
+    if (jobs.size() > count) {
         jobs.erase(jobs.begin(), jobs.end() - static_cast<std::ptrdiff_t>(count));
+    }
     return jobs;
 }
 

@@ -61,8 +61,9 @@ std::vector<Seat> seats_of(const Host& host, const std::vector<ActiveTask>& runn
 std::vector<Snooze> snoozes_of(const ClientStatus& status, WallTime now) {
     std::vector<Snooze> snoozes;
     for (const auto& [activity, mode] : status.modes) {
-        if (mode.remaining > Seconds{0})
+        if (mode.remaining > Seconds{0}) {
             snoozes.push_back({activity, mode.current, now + mode.remaining});
+        }
     }
     return snoozes;
 }

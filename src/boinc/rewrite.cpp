@@ -37,8 +37,9 @@ os::File spliced(const os::File& file, std::vector<Splice> splices) {
     result.text.reserve(file.text.size() + typical_growth * splices.size());
     std::size_t copied = 0;
     for (const Splice& splice : splices) {
-        if (splice.span.offset < copied)
+        if (splice.span.offset < copied) {
             throw Error(Failure::bug, "two edits overlap in " + file.path.native());
+        }
         result.text.append(file.text, copied, splice.span.offset - copied) += splice.text;
         copied = splice.span.offset + splice.span.length;
     }
@@ -72,8 +73,9 @@ Sources rewrite(const Snapshot& snapshot, const Edits& edits) {
         result.app_infos.emplace(url, spliced(file, std::move(in_app_info[url])));
     }
 
-    if (const auto problem = reason_to_ignore(result.state.text))
+    if (const auto problem = reason_to_ignore(result.state.text)) {
         reject_state(result.state.path.native(), *problem);
+    }
     const auto projects = load_projects(snapshot.folder, result);
     if (!tasks_missing_from(projects, snapshot.host.projects).empty() ||
         !changes_missing_from(projects, edits.changes).empty()) {
@@ -90,8 +92,9 @@ std::vector<const Change*> changes_missing_from(const std::vector<Project>& proj
     for (const Change& change : changes) {
         constexpr double rpc_precision = 1e-6;
         const auto value = values.find(change.id);
-        if (value == values.end() || std::abs(value->second - change.new_value) > rpc_precision)
+        if (value == values.end() || std::abs(value->second - change.new_value) > rpc_precision) {
             missing.push_back(&change);
+        }
     }
     return missing;
 }
@@ -107,8 +110,9 @@ std::vector<TaskId> tasks_missing_from(const std::vector<Project>& after,
     for (const Project& project : before) {
         const auto& names = present[project.url];
         for (const Task& task : project.tasks) {
-            if (!task.finished && !names.contains(task.name))
+            if (!task.finished && !names.contains(task.name)) {
                 missing.push_back({project.url, task.name});
+            }
         }
     }
     return missing;

@@ -18,8 +18,9 @@ namespace {
 constexpr char end_of_message = '\003';
 
 os::Socket connect(const os::Process& client, const os::Path& folder) {
-    if (has_flag(client.arguments(), "gui_rpc_unix_domain"))
+    if (has_flag(client.arguments(), "gui_rpc_unix_domain")) {
         return os::Socket::to_path(client, folder / "boinc_socket");
+    }
     const auto ports = client.listening_ports();
     if (ports.empty()) {
         throw Error(
@@ -50,8 +51,9 @@ std::vector<int> cards_in(std::string_view resources) {
     auto list = resources.substr(mark, resources.find(')', mark) - mark);
     take_until(list, ' ');
     while (!list.empty()) {
-        if (const auto card = parse_number<int>(trimmed(take_until(list, ','))))
+        if (const auto card = parse_number<int>(trimmed(take_until(list, ',')))) {
             cards.push_back(*card);
+        }
     }
     return cards;
 }
@@ -125,8 +127,9 @@ ClientStatus Rpc::status() {
     const auto status_of = [&](const std::string& name) {
         return ModeStatus{mode(name), mode(name + "_perm"), Seconds{number(name + "_delay")}};
     };
-    if (!contains(reply, "<cc_status>"))
+    if (!contains(reply, "<cc_status>")) {
         throw Error(Failure::unavailable, "the client does not report its status");
+    }
     return {{{Activity::tasks, status_of("task_mode")},
              {Activity::gpu, status_of("gpu_mode")},
              {Activity::network, status_of("network_mode")}},
@@ -135,8 +138,9 @@ ClientStatus Rpc::status() {
 
 std::vector<ActiveTask> Rpc::active_tasks() {
     const std::string reply = call("<get_results>\n<active_only>1</active_only>\n</get_results>");
-    if (!contains(reply, "<results>"))
+    if (!contains(reply, "<results>")) {
         throw Error(Failure::unavailable, "the client does not list its tasks");
+    }
     std::vector<ActiveTask> tasks;
     for (Scanner scanner{reply}; scanner.next();) {
         if (scanner.at("result")) tasks.push_back(read_active_task(scanner));
@@ -148,8 +152,9 @@ std::vector<Project> Rpc::projects() {
     StateRecord state = parse_state(call("<get_state/>"), "the client's reply");
     std::vector<Project> projects;
     std::vector<std::string> unlinked;
-    for (ProjectRecord& record : state.projects)
+    for (ProjectRecord& record : state.projects) {
         projects.push_back(link_tasks(std::move(record), state, unlinked));
+    }
     return projects;
 }
 

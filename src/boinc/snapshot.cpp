@@ -28,8 +28,9 @@ os::File read_state_file(const os::Path& folder, bool client_is_running) {
     os::wait_until(
         [&] {
             file = os::read_file(folder / "client_state_next.xml", largest_state_file);
-            if (!file || reason_to_ignore(file->text))
+            if (!file || reason_to_ignore(file->text)) {
                 file = os::read_file(folder / "client_state.xml", largest_state_file);
+            }
             return file.has_value();
         },
         Seconds{client_is_running ? 2 : 0});
@@ -94,12 +95,14 @@ void add_config(Snapshot& snapshot) {
     const auto file = os::read_file(snapshot.folder / "cc_config.xml", largest_other_file);
     if (!file) return;
     snapshot.config = parse_client_config(file->text);
-    if (const auto& problem = snapshot.config.problem)
+    if (const auto& problem = snapshot.config.problem) {
         snapshot.findings.push_back(unreadable(file->path, *problem));
+    }
     for (const ProjectExclusion& exclusion : snapshot.config.exclusions) {
         for (Project& project : snapshot.host.projects) {
-            if (comparable_url(project.url) == comparable_url(exclusion.url))
+            if (comparable_url(project.url) == comparable_url(exclusion.url)) {
                 project.exclusions.push_back(exclusion.rule);
+            }
         }
     }
 }

@@ -256,8 +256,9 @@ std::optional<Problem> reason_to_ignore(std::string_view text) {
     constexpr std::string_view closing = "</client_state>";
     const auto first = text.substr(0, std::min(text.find('\n'), piece));
     if (text.empty()) return Problem{1, "the file is empty"};
-    if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
+    if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
         return Problem{1, "the file is saved as UTF-16"};
+    }
     if (!contains(first, "<client_state>")) {
         return Problem{1, contains(first, "<?xml")
                               ? "an XML declaration stands where <client_state> must be"

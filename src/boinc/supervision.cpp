@@ -32,25 +32,31 @@ void require_root(std::string_view supervisor) {
 bool supervises(const Unit& unit, const os::Process& client) {
     const auto main = parse_number<int>(unit["MainPID"]);
     const std::string name = lower_case(unit.name.substr(0, unit.name.find('@')));
-    if (main == client.id().pid || (contains(name, "boinc") && !contains(name, "retime")))
+    if (main == client.id().pid || (contains(name, "boinc") && !contains(name, "retime"))) {
         return true;
-    if (main == client.parent() && main != 0)
+    }
+    if (main == client.parent() && main != 0) {
         refuse(fmt::format("it is a child of {}, which may do other work too", unit.name));
+    }
     return false;
 }
 
 Supervision by_unit(const Unit& unit, const os::Process& client) {
     if (!unit.of_user) require_root(unit.name);
-    if (unit["Transient"] == "yes")
+    if (unit["Transient"] == "yes") {
         refuse(fmt::format("{} is transient, and would vanish", unit.name));
-    if (unit["LoadState"] != "loaded" || unit["CanStart"] != "yes")
+    }
+    if (unit["LoadState"] != "loaded" || unit["CanStart"] != "yes") {
         refuse(fmt::format("systemd would not start {}", unit.name));
+    }
     const std::string group = client.control_group();
-    if (os::Process::self().control_group() == group)
+    if (os::Process::self().control_group() == group) {
         refuse(fmt::format("stopping {} would stop this run too", unit.name));
+    }
     for (const os::Process& other : all_clients()) {
-        if (other.id() != client.id() && other.control_group() == group)
+        if (other.id() != client.id() && other.control_group() == group) {
             refuse(fmt::format("{} runs other clients too", unit.name));
+        }
     }
     return {unit.of_user ? SupervisorKind::user_unit : SupervisorKind::system_unit, unit.name, {}};
 }
@@ -98,8 +104,9 @@ std::vector<std::string> replayable(const std::vector<std::string>& arguments,
 }
 
 Supervision by_ourselves(const os::Process& client, const os::Path& folder) {
-    if (client.is_first_in_its_namespace())
+    if (client.is_first_in_its_namespace()) {
         refuse("it is process 1, so its container would end with it");
+    }
     if (!std::ranges::all_of(std::array{"pid", "mnt", "net"},
                              [&](auto kind) { return client.shares_our_namespace(kind); }) ||
         !client.shares_our_root()) {
@@ -138,8 +145,9 @@ Supervision identify_supervision(const os::Process& client, const os::Path& fold
             "the BOINC Manager launched it, and would start another mid-edit",
             "exit the Manager, letting it stop the client; run this again; then start the Manager");
     }
-    if (const auto unit = service_of(client); unit && supervises(*unit, client))
+    if (const auto unit = service_of(client); unit && supervises(*unit, client)) {
         return by_unit(*unit, client);
+    }
     if (started_by_init_script(client)) {
         require_root(init_script);
         return {.kind = SupervisorKind::init_script};

@@ -80,10 +80,11 @@ os::Command Supervisor::command_to(std::string_view verb) const {
     switch (supervision_.kind) {
         case SupervisorKind::commands: {
             const std::string& line = verb == "stop" ? commands_.stop : commands_.start;
-            if (line.empty())
+            if (line.empty()) {
                 throw Error(
                     Failure::unavailable,
                     "it was stopped with --stop-command, and this run has no --start-command");
+            }
             return {{"/bin/sh", "-c", line}, os::own_environment(), true};
         }
         case SupervisorKind::init_script:
@@ -122,11 +123,13 @@ void Supervisor::start() {
         os::wait_until([&] { return child.has_ended() || (may_stay && has_appeared()); },
                        longest_start);
         if (has_appeared()) return;
-        if (const os::Outcome outcome = child.finish({}); !outcome.succeeded)
+        if (const os::Outcome outcome = child.finish({}); !outcome.succeeded) {
             throw_failed(command, outcome, "start");
+        }
     }
-    if (!os::wait_until(has_appeared, longest_appearance))
+    if (!os::wait_until(has_appeared, longest_appearance)) {
         throw Error(Failure::unavailable, "it was started, but did not stay up");
+    }
 }
 
 void wait_for_exit(const os::Process& client) {

@@ -20,9 +20,10 @@ os::Command systemctl(bool of_user, std::string_view verb, std::string_view unit
                         {std::string{system_path}}};
     command.privileged = !of_user;
     // Cron gives a job no session, but a user's manager always listens here.
-    if (of_user)
+    if (of_user) {
         command.environment.push_back(
             fmt::format("XDG_RUNTIME_DIR=/run/user/{}", os::acting_credentials().user));
+    }
     return command;
 }
 

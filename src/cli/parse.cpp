@@ -175,8 +175,9 @@ Invocation parse(std::vector<std::string> arguments) {
     } catch (const CLI::ParseError& error) {
         reject(error.what());
     }
-    if (!invocation.command)
+    if (!invocation.command) {
         reject("a command is needed: status, probe, fix, undo, watch or history");
+    }
     return invocation;
 }
 

@@ -26,8 +26,9 @@ bool write_to(std::FILE* stream, const std::string& text) {
 
 bool print(const report::Report& report, const commands::Options& options) {
     if (options.json) return write_to(stdout, report::to_json(report));
-    if (report.error)
+    if (report.error) {
         return write_to(stderr, report::to_text(report) + report::error_text(*report.error));
+    }
     return options.quiet || write_to(stdout, report::to_text(report));
 }
 
@@ -41,8 +42,9 @@ int run(const std::vector<std::string>& arguments) {
     commands::Options options{.json = std::ranges::count(arguments, "--json") > 0};
     try {
         const Invocation invocation = parse(arguments);
-        if (!invocation.command)
+        if (!invocation.command) {
             return write_to(stdout, invocation.help) ? 0 : static_cast<int>(Failure::io);
+        }
         options = invocation.options;
         report.command = invocation.name;
         report.dry_run = options.dry_run;

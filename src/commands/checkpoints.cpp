@@ -43,12 +43,15 @@ std::vector<Loss> excessive_losses(const Site& site, const View& view, Disruptio
     const Host& host = view.snapshot.host;
     std::vector<Loss> losses;
     for (const boinc::ActiveTask& active : view.active) {
-        if (!active.in_memory || (disruption == Disruption::pause && !runs_on_gpu(host, active.id)))
+        if (!active.in_memory ||
+            (disruption == Disruption::pause && !runs_on_gpu(host, active.id))) {
             continue;
+        }
         const Seconds saved = saved_by(site, host, active);
         if (saved == Seconds{0} && site.written_off.contains(active.id)) continue;
-        if (active.elapsed - saved > site.options.max_loss)
+        if (active.elapsed - saved > site.options.max_loss) {
             losses.push_back({active.id, active.elapsed - saved, saved > Seconds{0}});
+        }
     }
     std::ranges::sort(losses, std::greater{}, &Loss::unsaved);
     return losses;

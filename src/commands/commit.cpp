@@ -29,12 +29,14 @@ struct Rewritten {
 // The state file comes first: its raised bounds hold under the old flops too, but not the reverse.
 std::vector<Rewritten> differences(const boinc::Sources& before, const boinc::Sources& after) {
     std::vector<Rewritten> files;
-    if (before.state.text != after.state.text)
+    if (before.state.text != after.state.text) {
         files.push_back({"client_state", before.state, after.state});
+    }
     for (const auto& [url, file] : before.app_infos) {
         const os::File& edited = after.app_infos.at(url);
-        if (file.text != edited.text)
+        if (file.text != edited.text) {
             files.push_back({"app_info_" + boinc::file_stem(url), file, edited});
+        }
     }
     return files;
 }
@@ -91,8 +93,9 @@ void confirm(Site& site, const std::vector<Project>& shown, const std::vector<Pr
     for (const Change* change : boinc::changes_missing_from(shown, changes)) {
         const auto message = fmt::format("the client does not show the new {} of {}",
                                          to_string(change->id.field), change->id.target);
-        if (change->id.field == Field::bound)
+        if (change->id.field == Field::bound) {
             throw Error(Failure::deferred, message, "run this again");
+        }
         site.note({"edit-overwritten", Severity::warning, message,
                    "none is needed; a server may have sent its own figure already"});
     }

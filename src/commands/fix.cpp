@@ -19,8 +19,9 @@ void Fix::run(View view) {
     const std::vector<Card> cards = view.snapshot.host.cards;
     transact(site_, std::move(view), *this);
     if (site_.report.plan.apps.empty() || site_.options.dry_run ||
-        speeds_.unknown_among(cards).empty())
+        speeds_.unknown_among(cards).empty()) {
         return;
+    }
     site_.note({"card-not-measured", Severity::info,
                 "a card has not been measured, and its nominal speed may hide a risk",
                 "run boinc-retime probe once"});

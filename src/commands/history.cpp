@@ -16,8 +16,9 @@ void history(const Options& options, report::Report& report) {
     if (options.svg_file.empty() || options.dry_run) return;
     const std::string chart = report::to_svg(report.history);
     const os::AsRoot root;  // safe: the path is the caller's own choice
-    if (!(std::ofstream{options.svg_file} << chart << std::flush))
+    if (!(std::ofstream{options.svg_file} << chart << std::flush)) {
         os::throw_errno("write", options.svg_file.native());
+    }
 }
 
 }  // namespace retime::commands

@@ -50,8 +50,9 @@ void Outage::during(Site& site, View& view, Journal journal,
     view.rpc.reset();
     outage.end();
     if (failure) std::rethrow_exception(failure);
-    if (outage.edited_ && outage.shown_)
+    if (outage.edited_ && outage.shown_) {
         confirm(site, *outage.shown_, outage.before_, outage.changes_);
+    }
 }
 
 void Outage::keep_waiting(View& view, const std::vector<TaskId>& tasks) {
@@ -97,14 +98,16 @@ void Outage::park(View& view, bool everything) {
         });
     };
     os::wait_until([&] { return have_left(false); }, time_for_gpu_apps, Seconds{0.02});
-    if (everything)
+    if (everything) {
         os::wait_until([&] { return have_left(true); }, time_for_cpu_apps, Seconds{0.02});
+    }
 }
 
 void Outage::stop(View& view) {
     site_.progress.show("Stopping the client");
-    if (config_is_newer_than(*view.client, site_.folder))
+    if (config_is_newer_than(*view.client, site_.folder)) {
         boinc::reload_config(*view.rpc, *view.client, site_.folder);
+    }
     supervisor_.vouch();
     os::throw_if_interrupted();
     journal_.stage = Stage::stopping;

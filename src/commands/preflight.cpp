@@ -60,8 +60,9 @@ Seconds start_delay_of(const View& view) {
     if (view.snapshot.config.start_delay > Seconds{0}) return view.snapshot.config.start_delay;
     const auto arguments = view.client->arguments();
     for (std::size_t i = 1; i < arguments.size(); ++i) {
-        if (boinc::is_flag(arguments[i - 1], "start_delay"))
+        if (boinc::is_flag(arguments[i - 1], "start_delay")) {
             return Seconds{parse_number<double>(arguments[i]).value_or(0)};
+        }
     }
     return {};
 }

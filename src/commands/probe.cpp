@@ -32,8 +32,9 @@ void add_other_devices(const Options& options, const probe::Programs& programs,
 void require_a_device(const probe::Inventory& inventory, const report::Report& report) {
     if (!report.devices.empty()) return;
     std::string message = "there is no GPU to measure";
-    for (const auto& [backend, failure] : inventory.failures)
+    for (const auto& [backend, failure] : inventory.failures) {
         message += fmt::format("; {}: {}", probe::to_string(backend), failure);
+    }
     throw Error(Failure::unavailable, message,
                 "check the driver; --include-cpu measures OpenCL's CPU devices");
 }

@@ -69,8 +69,9 @@ public:
 private:
     void check(const Seat& seat, const boinc::ActiveTask& task) {
         if (is_running(task) &&
-            (task.cards.empty() || std::ranges::is_permutation(task.cards, seat.cards)))
+            (task.cards.empty() || std::ranges::is_permutation(task.cards, seat.cards))) {
             return;
+        }
         const auto was = fmt::format("{} was on {}:{}", seat.task.name, to_string(seat.vendor),
                                      fmt::join(seat.cards, ","));
         site_.note(
@@ -113,8 +114,9 @@ std::vector<TaskId> tasks_to_hold(const Host& host, const Journal& journal) {
             const bool matters =
                 all || (all_on_gpus && resources.gpus > 0) || contested.contains(resources.vendor);
             if (!matters || task.finished || task.suspended) continue;
-            if (TaskId id{project.url, task.name}; !first.contains(id))
+            if (TaskId id{project.url, task.name}; !first.contains(id)) {
                 held.push_back(std::move(id));
+            }
         }
     }
     return held;

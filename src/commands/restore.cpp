@@ -50,8 +50,9 @@ std::pair<os::Process, boinc::Rpc> reach_client(const os::Path& folder, Stage st
         std::optional<os::Process> client;
         if (!os::wait_until([&] { return (client = boinc::find_client(folder)).has_value(); },
                             time_to_daemonise)) {
-            if (stage != Stage::stopping)
+            if (stage != Stage::stopping) {
                 throw Error(Failure::unavailable, "the client has stopped");
+            }
             throw_left_stopped("it was started, but exited again; its log says why",
                                start_it_yourself);
         }
@@ -102,8 +103,9 @@ void Outage::end() {
 
 std::optional<os::Process> Outage::surviving_client() {
     auto client = boinc::find_client(site_.folder);
-    if (!client || client->id() != journal_.client || journal_.stage == Stage::parked)
+    if (!client || client->id() != journal_.client || journal_.stage == Stage::parked) {
         return client;
+    }
     // We may or may not have got as far as telling it to quit.
     if (!os::wait_until([&] { return !client->is_alive(); }, time_to_heed_a_quit)) {
         try {
@@ -136,8 +138,9 @@ void Outage::make_ready_to_start() {
     try {
         boinc::check_state_file(site_.folder);
     } catch (const Error& error) {
-        if (error.failure() == Failure::bad_input)
+        if (error.failure() == Failure::bad_input) {
             throw_left_stopped(error.what(), error.remedy() + "; then run this again");
+        }
     }
 }
 
@@ -161,8 +164,9 @@ void Outage::settle() {
     } else {
         note_started();
         for (const Snooze& snooze : journal_.snoozes) {
-            if (const Seconds left = snooze.until - os::now(); left > Seconds{1})
+            if (const Seconds left = snooze.until - os::now(); left > Seconds{1}) {
                 rpc.set_mode(snooze.activity, snooze.mode, left);
+            }
         }
     }
     // Before the tasks run, since one that finishes may be reported and gone within seconds.

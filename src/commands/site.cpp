@@ -22,18 +22,20 @@ os::Descriptor enter(const os::Path& folder, Access access, report::Report& repo
                     "run as root or as the folder's owner");
     }
     auto lock = os::lock_folder(folder);
-    if (!lock)
+    if (!lock) {
         throw Error(Failure::deferred,
                     fmt::format("another run holds the lock on {}", folder.native()),
                     "try again when it has finished");
+    }
     return std::move(*lock);
 }
 
 void add_process_ages(std::vector<boinc::ActiveTask>& active, const os::Process& client) {
     for (boinc::ActiveTask& task : active) {
         const auto process = os::Process::find(task.pid);
-        if (process && process->parent() == client.id().pid)
+        if (process && process->parent() == client.id().pid) {
             task.process_age = os::now() - process->started();
+        }
     }
 }
 
@@ -89,8 +91,9 @@ void Site::add_runs(Host& host, const std::vector<boinc::ActiveTask>& active,
     for (Project& project : host.projects) {
         project.runs = store.runs_of(project.url);
         for (Run& run :
-             plan::record_runs(project, host.cards, reported, client_started_, os::now()))
+             plan::record_runs(project, host.cards, reported, client_started_, os::now())) {
             fresh_runs_.emplace(project.url, std::move(run));
+        }
     }
 }
 
@@ -104,8 +107,9 @@ void Site::keep_runs() {
 }
 
 void Site::note(Finding finding) {
-    if (std::ranges::count(report.findings, finding.message, &Finding::message) == 0)
+    if (std::ranges::count(report.findings, finding.message, &Finding::message) == 0) {
         report.findings.push_back(std::move(finding));
+    }
 }
 
 os::Path require_data_folder(const Options& options) {

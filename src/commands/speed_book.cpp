@@ -12,14 +12,16 @@ namespace retime::commands {
 
 std::optional<Speed> SpeedBook::known_speed(const Card& card) {
     const auto& given = site_.options.given_speeds;
-    if (const auto speed = given.find(card.id); speed != given.end())
+    if (const auto speed = given.find(card.id); speed != given.end()) {
         return Speed{Source::given, speed->second};
+    }
     const std::string fingerprint = probe::fingerprint(card);
     const auto fresh = found_.find(fingerprint);
     if (fresh != found_.end() && fresh->second.source == Source::measured) return fresh->second;
     if (auto cached = site_.store.cached_speed(fingerprint)) {
-        if (fresh != found_.end())
+        if (fresh != found_.end()) {
             cached->note = "from an earlier run, as this one failed: " + fresh->second.note;
+        }
         return cached;
     }
     return fresh != found_.end() ? std::optional{fresh->second} : std::nullopt;

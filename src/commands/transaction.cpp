@@ -2,7 +2,6 @@
 
 #include "outage.hpp"
 #include "retime/boinc/discovery.hpp"
-
 #include "retime/model/text.hpp"
 #include "retime/os/clock.hpp"
 
@@ -21,7 +20,6 @@ bool replan(Site& site, const View& view, Job& job) {
 // Waits for checkpoints, looking again after each wait, until the client can be disturbed. Gives
 // nothing once it has stopped, or `is_needed` is false. Throws if it cannot be, or not in time.
 std::optional<Journal> await_good_moment(Site& site, View& view, Disruption disruption,
-
                                          const std::function<bool()>& is_needed) {
     const auto deadline = std::chrono::steady_clock::now() + site.options.wait;
     while (view.client && is_needed()) {
@@ -99,8 +97,8 @@ void edit_running(Site& site, View& view, Job& job) {
         });
     }
 
-    plan_outage(site, view,
-                Disruption::stop);  // draining is no use if the restart would be refused
+    // Draining is no use if the restart would be refused.
+    plan_outage(site, view, Disruption::stop);
     Outage::during(site, view, {.client = view.client->id()}, [&](Outage& outage) {
         site.announce("holding back " + count_of(waiting.size(), "task") +
                       " until those that cannot checkpoint have finished");

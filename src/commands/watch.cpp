@@ -21,8 +21,9 @@ public:
 
     bool justifies_restart(const Plan& plan) override {
         for (const Risk& risk : plan.risks) {
-            if (risk.basis == Basis::progress && risk.expected > risk.limit)
+            if (risk.basis == Basis::progress && risk.expected > risk.limit) {
                 site_.written_off.insert(risk.task);
+            }
         }
         return plan::is_due_now(plan);
     }

@@ -25,8 +25,9 @@ std::map<ValueId, double> values_of(const std::vector<Project>& projects) {
         }
         for (const Workunit& workunit : project.workunits) {
             add(Field::bound, workunit.name, workunit.bound.value.value);
-            if (const auto& own = workunit.own_resources)
+            if (const auto& own = workunit.own_resources) {
                 add(Field::flops, workunit.name, own->flops.value.value);
+            }
         }
     }
     return values;

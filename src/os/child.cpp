@@ -78,8 +78,9 @@ Child::Child(const Command& command)
 Child::~Child() {
     if (expendable_ && !has_ended()) kill_group();
     // Anything that lives on must not fill memory with output that nobody will read.
-    for (const Descriptor* capture : {&output_, &errors_})
+    for (const Descriptor* capture : {&output_, &errors_}) {
         ::fcntl(capture->get(), F_ADD_SEALS, F_SEAL_GROW);
+    }
 }
 
 bool Child::has_ended() {
@@ -129,8 +130,9 @@ void launch_detached(const Launch& launch, const Path& folder, const Credentials
 
 std::vector<std::string> own_environment() {
     std::vector<std::string> variables;
-    for (char** variable = environ; *variable != nullptr; ++variable)
+    for (char** variable = environ; *variable != nullptr; ++variable) {
         variables.emplace_back(*variable);
+    }
     return variables;
 }
 

@@ -86,16 +86,18 @@ void copy_access(const Descriptor& file, const FileStatus& like, const Path& pat
     if (::fstat(file.get(), &facts) != 0) throw_errno("examine", path.native());
     if (facts.st_uid == like.owner && facts.st_gid == like.group) return;
     const AsRoot root;  // safe: the descriptor is of a file that we have just created
-    if (::fchown(file.get(), like.owner, like.group) != 0)
+    if (::fchown(file.get(), like.owner, like.group) != 0) {
         throw_errno("set the owner of", path.native());
+    }
 }
 
 void sync_folder_of(const Path& path) {
     const Path folder = path.parent_path();
     const Descriptor handle{::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
     // Some file systems cannot sync a folder, and say so with EINVAL.
-    if (!handle || (::fsync(handle.get()) != 0 && errno != EINVAL))
+    if (!handle || (::fsync(handle.get()) != 0 && errno != EINVAL)) {
         throw_errno("sync", folder.native());
+    }
 }
 
 }  // namespace
@@ -151,8 +153,9 @@ Replacement::~Replacement() {
 }
 
 void Replacement::commit(const std::function<void()>& renamed) {
-    if (::rename(temporary_.c_str(), target_.c_str()) != 0)
+    if (::rename(temporary_.c_str(), target_.c_str()) != 0) {
         throw_errno("replace", target_.native());
+    }
     renamed();
     sync_folder_of(target_);
 }

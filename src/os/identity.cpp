@@ -54,8 +54,9 @@ void act_as_owner_of(const Path& folder) {
 Credentials acting_credentials() {
     Credentials acting{::geteuid(), ::getegid(), {}};
     acting.groups.resize(static_cast<std::size_t>(std::max(0, ::getgroups(0, nullptr))));
-    if (::getgroups(static_cast<int>(acting.groups.size()), acting.groups.data()) < 0)
+    if (::getgroups(static_cast<int>(acting.groups.size()), acting.groups.data()) < 0) {
         acting.groups.clear();
+    }
     return acting;
 }
 

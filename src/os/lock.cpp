@@ -38,8 +38,9 @@ std::optional<Descriptor> lock_file(const Path& path) {
 std::optional<int> lock_holder(const Path& path) {
     const Descriptor handle{::open(path.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)};
     struct flock range = whole_file();
-    if (!handle || ::fcntl(handle.get(), F_GETLK, &range) != 0 || range.l_type == F_UNLCK)
+    if (!handle || ::fcntl(handle.get(), F_GETLK, &range) != 0 || range.l_type == F_UNLCK) {
         return std::nullopt;
+    }
     return range.l_pid;
 }
 

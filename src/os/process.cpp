@@ -30,8 +30,9 @@ bool with_either_identity(const Look& look) {
 
 // Absent means gone or forbidden. Any other failure must not pass for "no such process".
 void require_ordinary_failure(const Path& path) {
-    if (errno != ENOENT && errno != ESRCH && errno != EACCES && errno != EPERM)
+    if (errno != ENOENT && errno != ESRCH && errno != EACCES && errno != EPERM) {
         throw_errno("read", path.native());
+    }
 }
 
 std::string read_entry(const Path& path) {
@@ -127,8 +128,9 @@ std::vector<Process> Process::all() {
     std::vector<Process> processes;
     for (const Path& entry : entries_of("/proc")) {
         const auto pid = parse_number<int>(entry.filename().native());
-        if (auto process = pid ? find(*pid) : std::nullopt)
+        if (auto process = pid ? find(*pid) : std::nullopt) {
             processes.push_back(std::move(*process));
+        }
     }
     return processes;
 }

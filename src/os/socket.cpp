@@ -43,11 +43,13 @@ Descriptor make_socket_beside(const Process& server) {
     if (server.shares_our_namespace("net")) return make_socket(AF_INET);
     const AsRoot root;
     const Descriptor ours = Process::self().open_namespace("net");
-    if (::setns(server.open_namespace("net").get(), CLONE_NEWNET) != 0)
+    if (::setns(server.open_namespace("net").get(), CLONE_NEWNET) != 0) {
         throw_errno("enter", "the client's network namespace");
+    }
     Descriptor socket = make_socket(AF_INET);
-    if (::setns(ours.get(), CLONE_NEWNET) != 0)
+    if (::setns(ours.get(), CLONE_NEWNET) != 0) {
         throw_errno("leave", "the client's network namespace");
+    }
     return socket;
 }
 
@@ -110,8 +112,9 @@ std::string Socket::receive_until(char terminator, std::size_t size_limit) {
             throw_if_interrupted();
             continue;
         }
-        if (count <= 0)
+        if (count <= 0) {
             throw_unreachable(name_, count == 0 ? "it closed the connection" : errno_text());
+        }
         message.append(block.data(), static_cast<std::size_t>(count));
         if (message.size() > size_limit) throw_unreachable(name_, "its reply has no end");
     }

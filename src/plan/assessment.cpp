@@ -98,8 +98,9 @@ std::optional<Risk> Assessment::judge_silence() {
                           elapsed < expected * scope_.policy.headroom * most_blind_headrooms;
     // Even without hope, our restart must not be what ends it.
     if (!has_hope && elapsed <= limit_) return std::nullopt;
-    if (demand(elapsed * lease_of_life))
+    if (demand(elapsed * lease_of_life)) {
         claim_.reason = fmt::format("it has already run for {}", duration_text(elapsed));
+    }
     return has_hope && has_expectations_ && is_too_close(elapsed, limit_today())
                ? std::optional{running_out(elapsed)}
                : std::nullopt;
@@ -108,8 +109,9 @@ std::optional<Risk> Assessment::judge_silence() {
 bool Assessment::is_safe_where_it_runs() const {
     const auto card = present_card(scope_.project, task_);
     if (!card) return false;
-    if (const auto projected = credible_projection())
+    if (const auto projected = credible_projection()) {
         return !is_too_close(*projected, limit_today());
+    }
     return rate_.cards.contains(*card) && limit_ >= expected_on(*card) * scope_.policy.min_headroom;
 }
 

@@ -26,8 +26,9 @@ public:
         if (!task.progress && !task.suspended) {
             work_ahead_.push_back(assessment.work_left() +
                                   (work_ahead_.empty() ? Seconds{} : work_ahead_.back()));
-            if (!checkpoints_ && !app_.cards.empty())
+            if (!checkpoints_ && !app_.cards.empty()) {
                 plan.unsafe_to_start.push_back({scope_.project.url, task.name});
+            }
         }
         if (!risk) return;
         ++app_.tasks_at_risk;

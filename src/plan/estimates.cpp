@@ -38,8 +38,9 @@ void report_conflicting_dcfs(const Scope& scope, Findings& findings) {
     std::multimap<double, std::string> needed;
     for (std::size_t i = 0; i < scope.project.versions.size(); ++i) {
         const Rate& rate = scope.rates.of_versions()[i];
-        if (rate.evidence >= enough_evidence)
+        if (rate.evidence >= enough_evidence) {
             needed.emplace(rate.server / rate.believed, label_of(scope.project.versions[i]));
+        }
     }
     if (!scope.project.uses_dcf || needed.empty()) return;
     const auto& [least, quickest] = *needed.begin();

@@ -40,16 +40,18 @@ Timings timings_on(const Card& card, const Project& project, std::string_view ve
             timings.add(run.estimate, run.elapsed);
             ++successes;
         } else if (const auto time = projected_time(progress)) {
-            if (timed_out || run.fraction_done >= telling_fraction)
+            if (timed_out || run.fraction_done >= telling_fraction) {
                 timings.add(run.estimate, *time);
+            }
         } else if (timed_out && run.fraction_done == 0) {
             silent.push_back(&run);
         }
     }
     if (successes >= successes_that_outweigh_silence) return timings;
-    for (const Run* run : silent)
+    for (const Run* run : silent) {
         timings.add(run->estimate,
                     std::min(run->elapsed, run->estimate / feared * greatest_silent_overrun));
+    }
     return timings;
 }
 
@@ -111,8 +113,9 @@ std::vector<Timings> attribute_jobs(const Project& project,
         const auto distance = [&](Flops figure) {
             return std::max(job.flops / figure, figure / job.flops);
         };
-        for (std::size_t i = 0; i < figures.size(); ++i)
+        for (std::size_t i = 0; i < figures.size(); ++i) {
             distances[i] = distance(std::ranges::min(figures[i], {}, distance));
+        }
         const double nearest = std::min(std::ranges::min(distances), farthest_figure);
         for (std::size_t i = 0; i < figures.size(); ++i) {
             if (distances[i] <= nearest) timings[i].add(job.estimate, job.elapsed);

@@ -39,9 +39,10 @@ Rates::Rates(const Host& host, const Project& project, const Paces& paces, const
         rate.server = Flops{ledger.original_of(rate.id, rate.planned.value)};
         const auto cards = eligible_cards(host.cards, project, version, resources);
         if (static_cast<double>(cards.size()) >= resources.gpus) {
-            for (const CardId card : cards)
+            for (const CardId card : cards) {
                 rate.cards[card] = {paces.worst(card, rate.server),
                                     paces.typical(card, rate.server)};
+            }
         }
         rate.believed = rate.guessed = rate.cards.empty() ? rate.server : mean_speed(rate.cards);
         return rate;

@@ -32,8 +32,9 @@ Run first_sight(const Project& project, const Task& task, const std::vector<Card
 
 void follow(Run& run, const Project& project, const Task& task, WallTime client_started) {
     const Progress& progress = *task.progress;
-    if (run.card != present_card(project, task) || has_blind_spot(progress, run.elapsed))
+    if (run.card != present_card(project, task) || has_blind_spot(progress, run.elapsed)) {
         run.card.reset();
+    }
     if (progress.fraction_done != run.fraction_done) {
         run.fraction_done = progress.fraction_done;
         run.fraction_done_at = progress.fraction_done_at;
@@ -76,24 +77,27 @@ std::vector<Run> record_runs(Project& project, const std::vector<Card>& cards,
                              WallTime now) {
     std::vector<Run> changed;
     for (Run& run : project.runs) {
-        if (run.ending == Ending::running && conclude(run, project, reported))
+        if (run.ending == Ending::running && conclude(run, project, reported)) {
             changed.push_back(run);
+        }
     }
     for (Task& task : project.tasks) {
         if (task.finished || !task.progress) continue;
         Progress& progress = *task.progress;
         auto run = std::ranges::find(project.runs, task.name, &Run::task);
         if (progress.in_this_process) {
-            if (run == project.runs.end())
+            if (run == project.runs.end()) {
                 run = project.runs.insert(run, first_sight(project, task, cards));
+            }
             if (run->ending != Ending::running) continue;
             follow(*run, project, task, client_started);
             run->seen = now;
             changed.push_back(*run);
         }
         if (run == project.runs.end()) continue;
-        if (run->fraction_done == progress.fraction_done)
+        if (run->fraction_done == progress.fraction_done) {
             progress.fraction_done_at = run->fraction_done_at;
+        }
         if (run->seen >= client_started) progress.limit_in_force = run->limit;
     }
     return changed;

@@ -34,8 +34,9 @@ bool is_about_to_end(const Host& host, const Seat& seat) {
 void hide_rivals(const Host& host, const Seat& seat, const std::map<CardId, double>& load,
                  Wave& wave) {
     for (const CardId card : cards_open_to(host, seat)) {
-        if (card.number > seat.cards.back() || std::ranges::count(seat.cards, card.number) > 0)
+        if (card.number > seat.cards.back() || std::ranges::count(seat.cards, card.number) > 0) {
             continue;
+        }
         const double taken = load.contains(card) ? load.at(card) : 0;
         const bool has_room = taken + std::min(seat.gpus, 1.0) <= 1;
         if (has_room && std::ranges::count(wave.hidden, card) == 0) wave.hidden.push_back(card);
@@ -49,8 +50,9 @@ bool can_return(const Host& host, const Seat& seat, const std::vector<Seat>& oth
     const auto has_room = [&](int card) {
         double load = 0;
         for (const Seat& other : others) {
-            if (other.vendor == seat.vendor && std::ranges::count(other.cards, card) > 0)
+            if (other.vendor == seat.vendor && std::ranges::count(other.cards, card) > 0) {
                 load += std::min(other.gpus, 1.0);
+            }
         }
         return load + std::min(seat.gpus, 1.0) <= 1 &&
                std::ranges::count(open, CardId{seat.vendor, card}) > 0;

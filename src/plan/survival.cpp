@@ -22,8 +22,9 @@ void keep_started_tasks_alive(const Host& host, std::vector<Change>& changes) {
                 after(flops_id_of(project, task), project.resources_of(task).flops.value.value)};
             const Seconds needed = projected_time(*task.progress).value_or(task.progress->elapsed);
             if (needed <= effective_limit(bound, flops) ||
-                task.progress->elapsed < effective_limit(bound, flops) * credible_share_of_limit)
+                task.progress->elapsed < effective_limit(bound, flops) * credible_share_of_limit) {
                 continue;
+            }
 
             const Demand demand{flops, needed * lease_of_life};
             std::erase_if(changes, [&](const Change& change) { return change.id == id; });

@@ -31,8 +31,9 @@ public:
                                          "keeps a started task alive under the server's flops",
                                          workunit.bound.span});
             }
-            if (workunit.own_resources)
+            if (workunit.own_resources) {
                 restore_flops(workunit.name, *workunit.own_resources, false);
+            }
         }
         for (const AppVersion& version : project_.versions) {
             restore_flops(key_of(version), version.resources, project_.has_app_info);

@@ -59,8 +59,9 @@ std::vector<os::Outcome> run_together(const std::vector<os::Command>& commands, 
         }
     }
     const auto deadline = std::chrono::steady_clock::now() + timeout;
-    for (auto& [i, child] : children)
+    for (auto& [i, child] : children) {
         outcomes[i] = child.finish(deadline - std::chrono::steady_clock::now());
+    }
     return outcomes;
 }
 
@@ -95,8 +96,9 @@ Inventory Programs::list() const {
         }
     }
     const auto outcomes = run_together(commands, timeout_);
-    for (std::size_t i = 0; i < backends.size(); ++i)
+    for (std::size_t i = 0; i < backends.size(); ++i) {
         add_listing(outcomes[i], backends[i], inventory);
+    }
     return inventory;
 }
 
@@ -116,8 +118,9 @@ std::vector<Measurement> Programs::measure(const std::vector<Device>& devices) c
             return true;
         });
         const auto outcomes = run_together(commands, timeout_);
-        for (std::size_t k = 0; k < round.size(); ++k)
+        for (std::size_t k = 0; k < round.size(); ++k) {
             measurements[round[k]] = read_measurement(outcomes[k], devices[round[k]]);
+        }
     }
     return measurements;
 }

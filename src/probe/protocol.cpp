@@ -26,13 +26,16 @@ json document_of(const os::Outcome& outcome) {
     auto line = trimmed(outcome.output);
     line.remove_prefix(line.rfind('\n') + 1);
     json document = json::parse(line, nullptr, false);
-    if (!document.is_object())
+    if (!document.is_object()) {
         throw std::runtime_error("the probe " +
                                  (outcome.succeeded ? "printed no result" : outcome.explanation()));
-    if (document.at("protocol") != protocol_version)
+    }
+    if (document.at("protocol") != protocol_version) {
         throw std::runtime_error("the probe is from another release");
-    if (const auto error = optional_in<std::string>(document, "error"))
+    }
+    if (const auto error = optional_in<std::string>(document, "error")) {
         throw std::runtime_error(*error);
+    }
     if (!outcome.succeeded) throw std::runtime_error("the probe " + outcome.explanation());
     return document;
 }
@@ -53,8 +56,9 @@ std::optional<double> rate_in(const json& document, const char* key) {
     const auto figure = optional_in<json>(document, key);
     if (!figure) return std::nullopt;
     const auto rate = figure->at("rate").get<double>();
-    if (rate < 1e3 || rate > 1e20)
+    if (rate < 1e3 || rate > 1e20) {
         throw std::runtime_error(fmt::format("the probe gave an impossible {} rate", key));
+    }
     return rate;
 }
 
@@ -67,8 +71,9 @@ std::string_view to_string(Backend backend) {
 void add_listing(const os::Outcome& outcome, Backend backend, Inventory& inventory) {
     try {
         const json document = document_of(outcome);
-        for (const json& entry : document.at("devices"))
+        for (const json& entry : document.at("devices")) {
             inventory.devices.push_back(device_in(entry, backend));
+        }
     } catch (const std::exception& error) {
         inventory.failures[backend] = error.what();
     }
@@ -78,16 +83,18 @@ Measurement read_measurement(const os::Outcome& outcome, const Device& device) {
     try {
         const json document = document_of(outcome);
         const Device measured = device_in(document.at("device"), device.backend);
-        if (measured.name != device.name || measured.pci != device.pci)
+        if (measured.name != device.name || measured.pci != device.pci) {
             return {{}, "the cards changed places meanwhile"};
+        }
 
         const json& fp32 = document.at("fp32");
         Speed speed{.source = Source::measured, .fp32 = Flops{rate_in(document, "fp32").value()}};
         if (const auto fp64 = rate_in(document, "fp64")) speed.fp64 = Flops{*fp64};
         speed.bytes_per_second = rate_in(document, "memory");
         speed.noise = optional_in<double>(fp32, "noise");
-        if (const auto peak = optional_in<double>(fp32, "peak"); peak > 0)
+        if (const auto peak = optional_in<double>(fp32, "peak"); peak > 0) {
             speed.share_of_peak = speed.fp32.value / *peak;
+        }
         speed.backend = to_string(device.backend);
         speed.note = fmt::format(
             "{}", fmt::join(document.at("doubts").get<std::vector<std::string>>(), "; "));

@@ -24,9 +24,10 @@ template <class Reason>
 std::string reasons(const Card& card, Reason reason_for) {
     std::vector<std::string> parts;
     for (const Backend backend : all_backends) {
-        if (can_serve(backend, card))
+        if (can_serve(backend, card)) {
             parts.push_back(fmt::format("{}: {}", backend == Backend::cuda ? "CUDA" : "OpenCL",
                                         reason_for(backend)));
+        }
     }
     return fmt::format("{}", fmt::join(parts, "; "));
 }
@@ -39,8 +40,9 @@ public:
 
     Speeds run(const Speeds& known) {
         std::map<Vendor, Backend> choice;
-        for (const Card& card : wanted_)
+        for (const Card& card : wanted_) {
             choice.try_emplace(card.id.vendor, first_choice(card.id.vendor, known));
+        }
         attempt(choice);
 
         std::map<Vendor, Backend> second;
@@ -49,8 +51,9 @@ public:
         }
         attempt(second);
         for (const auto& [vendor, backend] : second) {
-            if (failures(vendor, backend) < failures(vendor, choice[vendor]))
+            if (failures(vendor, backend) < failures(vendor, choice[vendor])) {
                 choice[vendor] = backend;
+            }
         }
 
         Speeds speeds;
@@ -80,14 +83,16 @@ private:
             const auto backend = backends.find(card.id.vendor);
             if (backend == backends.end()) continue;
             for (const Device& device : match(card, backend->second).candidates) {
-                if (results_.try_emplace({device.backend, device.index}).second)
+                if (results_.try_emplace({device.backend, device.index}).second) {
                     devices.push_back(device);
+                }
             }
         }
         if (devices.empty()) return;
         const auto measurements = measure_(devices);
-        for (std::size_t i = 0; i < devices.size(); ++i)
+        for (std::size_t i = 0; i < devices.size(); ++i) {
             results_[{devices[i].backend, devices[i].index}] = measurements[i];
+        }
     }
 
     // Of several devices that might be this card, the slowest.

@@ -29,8 +29,9 @@ text { font: 13px sans-serif; fill: #222 } .heading { font-weight: bold; stroke:
 
 std::string xml_text(std::string_view text) {
     std::string safe;
-    for (const char c : printable(text))
+    for (const char c : printable(text)) {
         safe += c == '<' ? "&lt;" : c == '>' ? "&gt;" : c == '&' ? "&amp;" : std::string(1, c);
+    }
     return safe;
 }
 
@@ -44,12 +45,14 @@ std::string upright(double x, double from, double to, std::string_view kind) {
 }
 
 std::string mark(double x, double y, Ending ending) {
-    if (ending == Ending::timed_out)
+    if (ending == Ending::timed_out) {
         return fmt::format("<path d='M{:.1f} {:.1f}l9 9m0 -9l-9 9' class='timed-out'/>\n", x - 4.5,
                            y - 4.5);
-    if (ending == Ending::failed)
+    }
+    if (ending == Ending::failed) {
         return fmt::format("<rect x='{:.1f}' y='{:.1f}' width='7' height='7' class='failed'/>\n",
                            x - 3.5, y - 3.5);
+    }
     return fmt::format("<circle cx='{:.1f}' cy='{:.1f}' r='3.5' class='{}'/>\n", x, y,
                        to_string(ending));
 }
@@ -60,8 +63,9 @@ public:
         for (const RunGroup& group : groups) {
             for (const Run& run : group.runs) {
                 // A task that has only just started should not stretch the axis.
-                if (run.ending != Ending::running)
+                if (run.ending != Ending::running) {
                     least_ = std::min(least_, std::max(run.elapsed.count(), 1.0));
+                }
                 most_ = std::max({most_, run.elapsed.count(), run.limit.count()});
             }
         }
@@ -147,8 +151,9 @@ std::string to_svg(const std::vector<RunGroup>& groups) {
         rows += row(group, axis, y + row_height / 2);
         y += row_height;
     }
-    if (groups.empty())
+    if (groups.empty()) {
         rows = label(12, y += heading_height, "card", "No runs have been recorded yet.");
+    }
     return fmt::format(
         "<svg xmlns='http://www.w3.org/2000/svg' width='{0}' height='{1}' viewBox='0 0 {0} "
         "{1}'>\n{2}"

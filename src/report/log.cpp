@@ -19,8 +19,9 @@ void Log::tell(const Report& report) {
     // The figures in a message move from one look to the next.
     std::string failure = report.error ? report.error->what() : "";
     std::erase_if(failure, [](char c) { return c >= '0' && c <= '9'; });
-    if (std::exchange(failure_, failure) != failure && report.error)
+    if (std::exchange(failure_, failure) != failure && report.error) {
         std::fputs(error_text(*report.error).c_str(), stderr);
+    }
     if (report.error && !report.changed) return;
 
     if (std::exchange(client_runs_, report.client_was_running) != report.client_was_running) {

@@ -33,8 +33,9 @@ void Table::add(std::vector<std::string> cells) {
 std::string Table::text() const {
     std::vector<std::size_t> widths(right_aligned_.size());
     for (const auto& row : rows_) {
-        for (std::size_t i = 0; i < row.size(); ++i)
+        for (std::size_t i = 0; i < row.size(); ++i) {
             widths[i] = std::max(widths[i], characters_in(row[i]));
+        }
     }
     std::string text;
     for (const auto& row : rows_) {

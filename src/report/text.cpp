@@ -38,8 +38,9 @@ std::string source_text(const Device& device) {
 }
 
 std::string cards_section(const Report& report) {
-    if (report.devices.empty())
+    if (report.devices.empty()) {
         return report.data_folder.empty() ? "" : "BOINC has found no GPU here.\n";
+    }
     Table table{{"card", "name", ">FP32 GFLOPS", ">FP64", ">GB/s", "speed is"}};
     std::map<std::string, std::vector<std::string>> notes;
     for (const Device& device : report.devices) {
@@ -50,8 +51,9 @@ std::string cards_section(const Report& report) {
         if (!speed.note.empty()) notes[speed.note].push_back(device.id);
     }
     std::string text = "Cards\n" + table.text();
-    for (const auto& [note, ids] : notes)
+    for (const auto& [note, ids] : notes) {
         text += fmt::format("  {}: {}\n", fmt::join(ids, ", "), printable(note));
+    }
     return text;
 }
 

@@ -92,8 +92,9 @@ std::string encode(const Journal& journal) {
 
 std::optional<Journal> decode(const std::string& bytes) {
     try {
-        if (DepthLimit limit; !json::sax_parse(bytes, &limit, json::input_format_t::cbor))
+        if (DepthLimit limit; !json::sax_parse(bytes, &limit, json::input_format_t::cbor)) {
             return std::nullopt;
+        }
         return json::from_cbor(bytes).get<Journal>();
     } catch (const json::exception&) {
         return std::nullopt;

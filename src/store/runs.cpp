@@ -62,8 +62,9 @@ void Store::keep_runs(const std::multimap<std::string, Run>& runs_by_project,
                       run.fraction_done_at.count(), run.has_checkpointed ? 1.0 : 0.0,
                       to_string(run.ending), run.seen.time_since_epoch().count())
                 .step();
-            if (run.ending != Ending::running)
+            if (run.ending != Ending::running) {
                 trim.with(project, run.version, card, static_cast<double>(most_of_a_kind)).step();
+            }
         }
         // REPLACE gives a row the highest rowid, so this drops those not seen for longest.
         Statement{database,

@@ -89,8 +89,9 @@ Ledger Store::ledger(std::optional<Field> only) {
     for (const Field field : {Field::bound, Field::flops, Field::dcf}) {
         if (only.value_or(field) != field) continue;
         for (row.with(to_string(field)); row.step();) {
-            if (field == Field::flops && !is_sane_rate(row.real(2)))
+            if (field == Field::flops && !is_sane_rate(row.real(2))) {
                 database_->reject("it holds an impossible flops");
+            }
             ledger.add({field, row.bytes(0), row.bytes(1)},
                        {row.real(2), row.real(3), WallTime{Seconds{row.real(4)}}});
         }

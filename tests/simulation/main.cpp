@@ -24,8 +24,9 @@ constexpr Seconds our_outage{1.7};
 enum class Policy { nothing, script, watch };
 
 void run_script(Client& client) {
-    for (Workunit& workunit : client.project().workunits)
+    for (Workunit& workunit : client.project().workunits) {
         workunit.bound.value = Ops{25 * workunit.estimate.value};
+    }
     client.project().dcf.value = 1;
     client.restart(plain_outage);
 }
@@ -81,16 +82,19 @@ bool simulate(const HostModel& model, Policy policy, unsigned seed) {
         const auto is_every = [&](Seconds period) {
             return step % std::lround(period / tick) == 0;
         };
-        if (policy == Policy::script && (step == 1 || is_every(std::chrono::days{1})))
+        if (policy == Policy::script && (step == 1 || is_every(std::chrono::days{1}))) {
             run_script(client);
+        }
         if (policy == Policy::watch) watcher.look(client, tasks_changed);
         if (!is_every(std::chrono::hours{1}) ||
-            client.fewest_ended_on_a_card() < tasks_to_learn_from)
+            client.fewest_ended_on_a_card() < tasks_to_learn_from) {
             continue;
+        }
         clients_errors.push_back(
             std::abs(client.estimated_work_left() / client.true_work_left() - 1));
-        if (policy == Policy::watch)
+        if (policy == Policy::watch) {
             our_errors.push_back(std::abs(watcher.work_left() / client.true_work_left() - 1));
+        }
     }
 
     const Tally& tally = client.tally();
@@ -118,8 +122,9 @@ int main(int argc, char** argv) try {
         "|---|---|---|---|---|---|---|---|---|\n");
     bool met = true;
     for (const HostModel& model : host_models()) {
-        for (const Policy policy : {Policy::nothing, Policy::script, Policy::watch})
+        for (const Policy policy : {Policy::nothing, Policy::script, Policy::watch}) {
             met = simulate(model, policy, seed) && met;
+        }
     }
     return met ? 0 : 1;
 } catch (const std::exception& error) {

@@ -102,8 +102,9 @@ TEST(Cards, OpenClOnesAreEquivalentByVersionAndMemory) {
     const auto uses = [&](const std::string& options) {
         std::string letters;
         for (const Card& card :
-             boinc::parse_cards(text, "", boinc::parse_client_config(config_with(options))))
+             boinc::parse_cards(text, "", boinc::parse_client_config(config_with(options)))) {
             letters += to_string(card.use).front();
+        }
         return letters;
     };
     EXPECT_EQ(uses(""), "luul");

@@ -21,9 +21,10 @@ public:
             cards += element("coproc_cuda", field("name", below(3)) + field("major", 5 + below(2)) +
                                                 field("peak_flops", number(1e11, 1e14)));
         }
-        for (int i = below(3); i > 0; --i)
+        for (int i = below(3); i > 0; --i) {
             cards +=
                 element("ati_opencl", field("name", i) + field("peak_flops", number(1e11, 1e17)));
+        }
         folder_.write("coproc_info.xml", element("coprocs", cards));
 
         std::string projects;
@@ -40,8 +41,9 @@ public:
 
     void write(const boinc::Sources& sources) const {
         folder_.write(sources.state.path, sources.state.text);
-        for (const auto& entry : sources.app_infos)
+        for (const auto& entry : sources.app_infos) {
             folder_.write(entry.second.path, entry.second.text);
+        }
     }
 
     Speeds speeds(const Host& host) {
@@ -115,20 +117,24 @@ private:
             const double flops = spread(1e9, 1e12);
             versions += element("app", field("name", app)) +
                         element("app_version", field("app_name", app) + resources(flops));
-            for (int t = below(5); t > 0; --t)
+            for (int t = below(5); t > 0; --t) {
                 tasks += task(url, app, fmt::format("{}_{}", app, t), flops);
-            if (chance(0.3))
+            }
+            if (chance(0.3)) {
                 log += fmt::format("1 ue 100 ct 1 fe {:.0f} nm x et {:f} es 0\n", 100 * flops,
                                    spread(10, 1e4));
-            if (chance(0.3))
+            }
+            if (chance(0.3)) {
                 options_ +=
                     element("exclude_gpu",
                             field("url", url) + field("device_num", below(3)) + field("app", app));
+            }
         }
         folder_.write(fmt::format("job_log_{}.txt", name), log);
-        if (chance(0.25))
+        if (chance(0.25)) {
             folder_.write(os::Path{"projects"} / name / "app_info.xml",
                           element("app_info", versions));
+        }
         return element("project", field("master_url", url) +
                                       field("duration_correction_factor", number(0.1, 20)) +
                                       (chance(0.4) ? "<dont_use_dcf/>" : "")) +
@@ -189,8 +195,9 @@ void expect_only_the_changes_differ(const boinc::Sources& before, const boinc::S
                   without_values(after.app_infos.at(url).text, new_values));
     }
     std::size_t differences = 0;
-    for (std::size_t i = 0; i < old_values.size(); ++i)
+    for (std::size_t i = 0; i < old_values.size(); ++i) {
         differences += old_values[i] != new_values.at(i) ? 1 : 0;
+    }
     EXPECT_EQ(differences, changes);
 }
 
@@ -214,11 +221,13 @@ TEST(Promises, HoldOnRandomHostsThroughSeveralRuns) {
             expect_no_limit_is_shorter(sent, before.host, after.host);
             expect_only_the_changes_differ(before.sources, after.sources, plan.changes.size());
             const Plan again = plan::make_plan(after.host, speeds, ledger, policy, today);
-            for (const Change& change : again.changes)
+            for (const Change& change : again.changes) {
                 ADD_FAILURE() << "a second run changes " << change.id.target << ": "
                               << change.reason;
-            for (const Risk& risk : again.risks)
+            }
+            for (const Risk& risk : again.risks) {
                 ADD_FAILURE() << risk.task.name << " is still at risk";
+            }
         }
 
         const boinc::Snapshot fixed = host.read();

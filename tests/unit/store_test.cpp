@@ -66,8 +66,9 @@ TEST(Store, KeepsWhatItIsGiven) {
     store::Store store{folder.path()};
     fill(store);
     expect_filled(folder.path());
-    if (const char* keep = std::getenv("RETIME_KEEP_STORE"))
+    if (const char* keep = std::getenv("RETIME_KEEP_STORE")) {
         std::filesystem::copy(folder.path() / "retime/retime.db", keep);
+    }
 }
 
 TEST(Store, OpensEveryReleasedFormatWhole) {
@@ -84,8 +85,9 @@ TEST(Store, KeepsOnlyTheNewestRunsOfEachCard) {
     const Scratch folder;
     store::Store store{folder.path()};
     store.keep_runs({{"p", some_run("s", slow, today)}}, 3);
-    for (int i = 1; i <= 5; ++i)
+    for (int i = 1; i <= 5; ++i) {
         store.keep_runs({{"p", some_run(std::to_string(i), fast, today + Seconds{i})}}, 3);
+    }
     std::string kept;
     for (const retime::Run& run : store.runs_of("p")) kept += run.task;
     EXPECT_EQ(kept, "s345");
@@ -128,8 +130,9 @@ TEST(Store, KeepsTheNewestFiveBackupsOfEachFile) {
     store.back_up("state.other", "x", today);
     for (int i = 0; i < 8; ++i) store.back_up("state", std::to_string(i), today + Seconds{i});
     std::string kept;
-    for (const os::Path& file : os::entries_of(folder.path() / "retime"))
+    for (const os::Path& file : os::entries_of(folder.path() / "retime")) {
         kept += os::read_file(file, 1).value().text;
+    }
     std::ranges::sort(kept);
     EXPECT_EQ(kept, "34567x");
 }
