@@ -1,6 +1,7 @@
 #include "retime/boinc/discovery.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cstdlib>

@@ -1,6 +1,7 @@
 #include "retime/boinc/supervisor.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "retime/boinc/discovery.hpp"
 #include "retime/model/error.hpp"

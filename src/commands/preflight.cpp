@@ -1,6 +1,7 @@
 #include "preflight.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "retime/boinc/live.hpp"
 #include "retime/boinc/names.hpp"

@@ -1,6 +1,7 @@
 #include "retime/probe/survey.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
