@@ -142,7 +142,7 @@ Options come after the command.
 # EXIT STATUS
 
 |[ 0
-:[ Done, or nothing to do
+:< Done, or nothing to do
 |  2
 :  Something changed or would, with *--detailed-exit-code*
 |  64
@@ -184,7 +184,8 @@ See what would change:
 
 Protect new tasks every hour, from /etc/cron.d:
 
-	17 \* \* \* \* root /usr/local/bin/boinc-retime fix --quiet --horizon 3600
+	PATH=/usr/local/bin:/usr/bin:/bin++
+	17 \* \* \* \* root boinc-retime fix --quiet --horizon 3600
 
 A client in a container, from the host:
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from rig import CPU, CUDA, GT_430, GTX_460, OpenClCard, Project, Task, Version, wait_until
-from rig.checks import (SPEEDS, assert_never_moved, assert_whole, codes, contents, seat_in_order)
+from rig.checks import SPEEDS, assert_never_moved, assert_whole, codes, seat_in_order
 
 pytestmark = pytest.mark.usefixtures("client_version")
 
@@ -54,13 +54,14 @@ def test_a_task_stays_beyond_a_card_that_has_room(make_host, retime, version, na
     host.rpc.suspend("a")
     del cards["a"]
     wait_until(lambda: not host.rpc.results()["a"].running)
-    config = contents(host.folder)["cc_config.xml"]
+    config = host.folder / "cc_config.xml"
+    before = config.read_bytes(), config.stat().st_ino
 
     fix(retime, host)
 
     assert_never_moved(host, cards)
     assert_whole(host, suspended=("a",))
-    assert contents(host.folder)["cc_config.xml"] == config
+    assert (config.read_bytes(), config.stat().st_ino) == before
     assert not list(host.folder.glob("cc_config.xml.*"))
     host.rpc.resume("a")
     assert host.wait_until_running("a") == {"a": 0}, "the card must not stay hidden"

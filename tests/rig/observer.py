@@ -2,7 +2,7 @@
 
 import socket
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from .data_folder import project_folder
@@ -33,7 +33,12 @@ class Observer:
 
     def saved_state(self) -> State:
         """The state file's view. For a running client, ask `rpc.state()` instead."""
-        return State(parse_leniently(self.state_file.read_bytes()))
+        def read() -> bytes | None:
+            with suppress(FileNotFoundError):  # for a moment, while the client saves
+                return self.state_file.read_bytes()
+            return None
+
+        return State(parse_leniently(wait_until(read, "the state file")))
 
     def url(self, project: str) -> str:
         return self.description.url(self.description.project(project))
