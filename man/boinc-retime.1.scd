@@ -184,8 +184,10 @@ See what would change:
 
 Protect new tasks every hour, from /etc/cron.d:
 
-	PATH=/usr/local/bin:/usr/bin:/bin++
-	17 \* \* \* \* root boinc-retime fix --quiet --horizon 3600
+```
+PATH=/usr/local/bin:/usr/bin:/bin
+17 * * * * root boinc-retime fix --quiet --horizon 3600
+```
 
 A client in a container, from the host:
 
