@@ -64,7 +64,17 @@ everything but stopping and starting a system service.
 *history*
 	Shows the recorded run times and failures, for each app and card.
 
-*probe*, *fix*, *undo* and *watch* first finish the work of any run that died.
+*doctor*
+	Says why tasks fail or never start, with the evidence and a remedy. Changes
+	nothing unless it is given *--apply*.
+
+*move* *--project* _url_ *--app* _name_ *--from* _class_ *--to* _class_
+	Moves unstarted tasks to another installed version of their app, and works
+	out their limits again. A class is a plan class, or cpu for the version that
+	has none. The server still books a moved task to its old version, which may
+	cost credit or validation, so nothing is moved without *--yes*.
+
+A command that may change something first finishes the work of any run that died.
 
 # OPTIONS
 
@@ -126,6 +136,21 @@ Options come after the command.
 
 *--include-cpu*
 	With *probe*, also measure OpenCL CPU devices.
+
+*--format* _format_
+	With *status*, print for a monitor: prometheus, nagios or classad. With
+	nagios, the exit code is 0 to 3, as Nagios reads it.
+
+*--apply*
+	With *doctor*, write the *exclude_gpu* rules that it proposes into
+	cc_config.xml, and have the client read them. *undo* takes them out.
+
+*--count* _n_, *--match* _pattern_
+	With *move*, take no more than _n_ tasks, those due last; take only those
+	whose names fit the shell pattern.
+
+*--yes*
+	With *move*, go ahead. Without it, the plan is shown and nothing is written.
 
 *--svg* _file_
 	With *history*, also draw the run times against their limits.

@@ -118,6 +118,40 @@ private:
     Options& options_;
 };
 
+commands::Format format_named(const std::string& name) {
+    if (name == "prometheus") return commands::Format::prometheus;
+    if (name == "nagios") return commands::Format::nagios;
+    if (name == "classad") return commands::Format::classad;
+    reject(fmt::format("--format takes prometheus, nagios or classad, not '{}'", name));
+}
+
+void add_move_options(CLI::App& command, commands::MoveOptions& move) {
+    plan::MoveRequest& request = move.request;
+    command.add_option("--project", request.project, "The project's URL")
+        ->type_name("URL")
+        ->required();
+    command.add_option("--app", request.app, "The app's short name")->type_name("NAME")->required();
+    command.add_option("--from", request.from, "The plan class that the tasks have, or cpu")
+        ->type_name("CLASS")
+        ->required();
+    command.add_option("--to", request.to, "The plan class to give them, or cpu")
+        ->type_name("CLASS")
+        ->required();
+    command
+        .add_option_function<std::string>(
+            "--count",
+            [&](const std::string& text) {
+                request.count = parse_number<std::size_t>(text);
+                if (request.count.value_or(0) == 0)
+                    reject(fmt::format("--count must be a whole number from 1, not '{}'", text));
+            },
+            "Move no more than this many")
+        ->type_name("N");
+    command.add_option("--match", request.pattern, "Only tasks whose names fit this shell pattern")
+        ->type_name("PATTERN");
+    command.add_flag("--yes", move.confirmed, "Move them; without this, only show the plan");
+}
+
 // With only one of the two given, the other gives way rather than contradict it.
 void reconcile_headrooms(const CLI::App& command, plan::Policy& policy) {
     if (policy.min_headroom <= policy.headroom) return;
@@ -152,7 +186,13 @@ Invocation parse(std::vector<std::string> arguments) {
         return parser;
     };
     add_command("status", "Show the cards, each app's headroom on them, and the tasks at risk",
-                commands::status);
+                commands::status)
+        ->add_option_function<std::string>(
+            "--format",
+            [&](const std::string& name) { invocation.options.format = format_named(name); },
+            "For monitoring: prometheus, nagios or classad")
+        ->type_name("FORMAT")
+        ->excludes("--json");
     add_command("probe", "Measure the cards and cache the result", commands::probe)
         ->add_flag("--include-cpu", invocation.options.include_cpu,
                    "Also measure OpenCL CPU devices");
@@ -164,6 +204,12 @@ Invocation parse(std::vector<std::string> arguments) {
     add_command("history", "Show run times for each app and card", commands::history)
         ->add_option("--svg", invocation.options.svg_file, "Also draw them against the limit")
         ->type_name("FILE");
+    add_command("doctor", "Say why tasks fail or never start, with the remedy", commands::doctor)
+        ->add_flag("--apply", invocation.options.apply,
+                   "Write the exclude_gpu rules that it proposes");
+    add_move_options(*add_command("move", "Move unstarted tasks to another version of their app",
+                                  commands::move),
+                     invocation.options.move);
 
     try {
         std::ranges::reverse(arguments);  // as CLI11 wants them
@@ -176,7 +222,7 @@ Invocation parse(std::vector<std::string> arguments) {
         reject(error.what());
     }
     if (!invocation.command) {
-        reject("a command is needed: status, probe, fix, undo, watch or history");
+        reject("a command is needed: status, probe, fix, undo, watch, history, doctor or move");
     }
     return invocation;
 }

@@ -4,32 +4,18 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "output.hpp"
 #include "retime/cli/cli.hpp"
 #include "retime/os/clock.hpp"
 
 namespace retime::cli {
 namespace {
 
-constexpr int something_changed = 2;
-
 // Otherwise a file that we open could get one of these numbers, and our output with it.
 void occupy_standard_streams() {
     for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; ++stream) {
         if (::fcntl(stream, F_GETFD) < 0) ::open("/dev/null", O_RDWR);
     }
-}
-
-bool write_to(std::FILE* stream, const std::string& text) {
-    return std::fwrite(text.data(), 1, text.size(), stream) == text.size() &&
-           std::fflush(stream) == 0;
-}
-
-bool print(const report::Report& report, const commands::Options& options) {
-    if (options.json) return write_to(stdout, report::to_json(report));
-    if (report.error) {
-        return write_to(stderr, report::to_text(report) + report::error_text(*report.error));
-    }
-    return options.quiet || write_to(stdout, report::to_text(report));
 }
 
 }  // namespace
@@ -56,12 +42,7 @@ int run(const std::vector<std::string>& arguments) {
                              "please report this");
     }
 
-    const bool printed = print(report, options);
-    if (report.error) return static_cast<int>(report.error->failure());
-    if (!printed) return static_cast<int>(Failure::io);
-    return options.detailed_exit_code && (report.changed || report.would_change())
-               ? something_changed
-               : 0;
+    return deliver({&report, 1}, options);
 }
 
 }  // namespace retime::cli

@@ -11,7 +11,7 @@ from rig import programs
 from rig.checks import SPEEDS, codes, contents
 from rig.command import Command
 
-COMMANDS = ["status", "probe", "fix", "undo", "watch", "history"]
+COMMANDS = ["status", "probe", "fix", "undo", "watch", "history", "doctor", "move"]
 
 
 def test_the_json_document(run):
@@ -51,7 +51,7 @@ def test_a_dry_run_gives_the_same_plan_and_writes_nothing(run, sample):
     dry = run("fix", "--json", "--dry-run", "--detailed-exit-code", *SPEEDS)
 
     assert (dry.code, dry.json["outcome"], dry.json["changed"]) == (2, "would-change", False)
-    for command in set(COMMANDS) - {"watch"}:
+    for command in set(COMMANDS) - {"watch", "doctor", "move"}:
         assert run(command, "--dry-run").code == 0
     assert contents(sample) == before
     assert run("fix", "--json", *SPEEDS).json["changes"] == dry.json["changes"]
@@ -146,5 +146,6 @@ def test_the_man_page_has_every_command_and_option():
     helps = [Command([programs.product(), *command, "--help"]).finish().stdout
              for command in [[], *([name] for name in COMMANDS)]]
 
-    assert options_in("".join(helps)) == options_in("\n".join(re.findall(r"^\*-.*", page, re.M)))
-    assert re.findall(r"^  ([a-z]+) ", helps[0], re.M) == re.findall(r"^\*([a-z]+)\*$", page, re.M)
+    assert options_in("".join(helps)) == options_in("\n".join(re.findall(r"^\*.*--.*", page, re.M)))
+    assert (re.findall(r"^  ([a-z]+) ", helps[0], re.M)
+            == re.findall(r"^\*([a-z]+)\*(?:$| \*--)", page, re.M))

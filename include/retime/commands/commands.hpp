@@ -4,14 +4,23 @@
 #include <map>
 
 #include "retime/boinc/supervisor.hpp"
+#include "retime/plan/move.hpp"
 #include "retime/plan/planner.hpp"
 #include "retime/report/report.hpp"
 
 namespace retime::commands {
 
+enum class Format { text, prometheus, nagios, classad };
+
+struct MoveOptions {
+    plan::MoveRequest request;
+    bool confirmed = false;
+};
+
 struct Options {
     std::optional<os::Path> data_folder;
     bool json = false;
+    Format format = Format::text;
     bool quiet = false;
     bool dry_run = false;
     bool force = false;
@@ -27,6 +36,8 @@ struct Options {
     bool include_cpu = false;
     os::Path probe_folder;
     Seconds probe_timeout{30};
+    bool apply = false;
+    MoveOptions move;
 };
 
 void status(const Options& options, report::Report& report);
@@ -34,6 +45,8 @@ void probe(const Options& options, report::Report& report);
 void fix(const Options& options, report::Report& report);
 void undo(const Options& options, report::Report& report);
 void history(const Options& options, report::Report& report);
+void doctor(const Options& options, report::Report& report);
+void move(const Options& options, report::Report& report);
 
 // Returns when it is sent a signal.
 void watch(const Options& options, report::Report& report);
