@@ -1,5 +1,6 @@
 add_subdirectory(unit)
 add_subdirectory(kernels)
 add_subdirectory(rig)
+add_subdirectory(cuda)
 add_subdirectory(fuzz)
 add_subdirectory(simulation)

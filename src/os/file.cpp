@@ -13,6 +13,7 @@
 #include "retime/model/error.hpp"
 #include "retime/os/descriptor.hpp"
 #include "retime/os/identity.hpp"
+#include "retime/os/regular_file.hpp"
 
 namespace retime::os {
 namespace {
@@ -45,31 +46,15 @@ void make_room(std::string& text, std::size_t size) {
 enum class Excess { refuse, skip };
 
 std::optional<File> read_up_to(const Path& path, std::size_t limit, Excess excess) {
-    // Without O_NONBLOCK, a pipe of this name would hang the run.
-    const Descriptor file{::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)};
-    if (!file && means_absent(errno)) return std::nullopt;
-    struct stat facts {};
-    if (!file || ::fstat(file.get(), &facts) != 0) throw_errno("open", path.native());
-    if (!S_ISREG(facts.st_mode)) {
-        throw Error(Failure::bad_input, fmt::format("{} is not a regular file", path.native()));
-    }
-    File result{path, {}, to_status(facts)};
-    const std::size_t size = result.status.size;
+    const auto file = RegularFile::open(path);
+    if (!file) return std::nullopt;
+    const std::size_t size = file->status().size;
     if (size > limit && excess == Excess::refuse) {
         throw Error(Failure::bad_input, fmt::format("{} is larger than the limit of {} MiB",
                                                     path.native(), limit / mebibyte));
     }
-
-    make_room(result.text, std::min(size, limit));
-    const std::size_t start = size - result.text.size();
-    for (std::size_t done = 0; done < result.text.size();) {
-        const ssize_t count = ::pread(file.get(), &result.text[done], result.text.size() - done,
-                                      static_cast<off_t>(start + done));
-        if (count < 0) throw_errno("read", path.native());
-        if (count == 0) result.text.resize(done);
-        done += static_cast<std::size_t>(count);
-    }
-    return result;
+    const std::size_t wanted = std::min(size, limit);
+    return File{path, file->read(size - wanted, wanted), file->status()};
 }
 
 void write_all(const Descriptor& file, std::string_view text, const Path& path) {
@@ -101,6 +86,31 @@ void sync_folder_of(const Path& path) {
 }
 
 }  // namespace
+
+std::optional<RegularFile> RegularFile::open(const Path& path) {
+    // Without O_NONBLOCK, a pipe of this name would hang the run.
+    Descriptor file{::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)};
+    if (!file && means_absent(errno)) return std::nullopt;
+    struct stat facts {};
+    if (!file || ::fstat(file.get(), &facts) != 0) throw_errno("open", path.native());
+    if (!S_ISREG(facts.st_mode)) {
+        throw Error(Failure::bad_input, fmt::format("{} is not a regular file", path.native()));
+    }
+    return RegularFile{path, std::move(file), to_status(facts)};
+}
+
+std::string RegularFile::read(std::size_t offset, std::size_t size) const {
+    std::string text;
+    make_room(text, size);
+    for (std::size_t done = 0; done < text.size();) {
+        const ssize_t count = ::pread(descriptor_.get(), &text[done], text.size() - done,
+                                      static_cast<off_t>(offset + done));
+        if (count < 0) throw_errno("read", path_.native());
+        if (count == 0) text.resize(done);
+        done += static_cast<std::size_t>(count);
+    }
+    return text;
+}
 
 std::optional<File> read_file(const Path& path, std::size_t size_limit) {
     return read_up_to(path, size_limit, Excess::refuse);

@@ -1,0 +1,207 @@
+#include "retime/plan/fit.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <optional>
+
+namespace retime::plan {
+namespace {
+
+using namespace std::string_view_literals;
+using Form = CudaImage::Form;
+using Kind = GpuCode::Kind;
+using Reach = CudaImage::Reach;
+using Modules = std::set<CudaModule>;
+
+struct Target {
+    int capability;
+    int driver;
+};
+
+// The first CUDA release whose driver knows this version of PTX.
+int cuda_version_of(int ptx_version) {
+    const int major = ptx_version / 10;
+    const int minor = ptx_version % 10;
+    if (major <= 5) return 1000 * (major + 3);
+    if (major == 6) return minor < 3 ? 9000 + 10 * minor : 10000 + 10 * (minor - 3);
+    const bool after_12_6 = major == 8 && minor > 5;  // which brought no new PTX
+    return 1000 * (major + 4) + 10 * (after_12_6 ? minor + 1 : minor);
+}
+
+bool is_tegra(int capability) {
+    constexpr std::array tegra{32, 53, 62, 72, 87, 101, 110};
+    return std::ranges::find(tegra, capability) != tegra.end();
+}
+
+// Leaves the driver out of account.
+Fit reach_of(const CudaImage& image, int card) {
+    if (image.capability == card) return Fit::runs;
+    // One chip, which CUDA 13 numbers anew.
+    if (std::minmax({image.capability, card}) == std::pair{101, 110}) return Fit::unknown;
+    if (image.capability > card || image.reach == Reach::exact_card) return Fit::cannot_run;
+    if (image.form != Form::machine_code && image.reach == Reach::usual) return Fit::runs;
+    if (image.capability / 10 != card / 10) return Fit::cannot_run;
+    return is_tegra(image.capability) || is_tegra(card) ? Fit::unknown : Fit::runs;
+}
+
+Fit fit_of(const CudaImage& image, Target target) {
+    const Fit reach = reach_of(image, target.capability);
+    if (reach == Fit::cannot_run || image.form == Form::machine_code) return reach;
+    if (image.form == Form::other || target.driver == 0) return Fit::unknown;
+    return cuda_version_of(image.ptx_version) <= target.driver ? reach : Fit::cannot_run;
+}
+
+Fit fit_of(const CudaModule& images, Target target) {
+    Fit best = Fit::cannot_run;
+    for (const CudaImage& image : images) {
+        const Fit fit = fit_of(image, target);
+        if (fit == Fit::runs) return fit;
+        if (fit == Fit::unknown) best = fit;
+    }
+    return best;
+}
+
+std::set<Fit> fits_of(const Modules& modules, Target target) {
+    std::set<Fit> fits;
+    for (const CudaModule& images : modules) fits.insert(fit_of(images, target));
+    return fits;
+}
+
+std::string cuda_text(int version) {
+    return fmt::format("CUDA {}.{}", version / 1000, version % 1000 / 10);
+}
+
+// "machine code for 6.1, 7.5 and 9.0a", "no PTX".
+std::string targets_text(const CudaModule& images, Form form, std::string_view noun) {
+    std::vector<std::string> targets;
+    for (const CudaImage& image : images) {
+        if (image.form != form) continue;
+        const char* suffix = image.reach == Reach::usual    ? ""
+                             : image.reach == Reach::family ? "f"
+                                                            : "a";
+        auto target = fmt::format("{}.{}{}", image.capability / 10, image.capability % 10, suffix);
+        if (targets.empty() || targets.back() != target) targets.push_back(std::move(target));
+    }
+    if (targets.empty()) return fmt::format("no {}", noun);
+    std::string text = fmt::format("{} for {}", noun, targets.front());
+    for (std::size_t i = 1; i < targets.size(); ++i) {
+        text += (i + 1 < targets.size() ? ", " : " and ") + targets[i];
+    }
+    return text;
+}
+
+std::string holdings_text(const CudaModule& images) {
+    return fmt::format("it holds {}, and {}",
+                       targets_text(images, Form::machine_code, "machine code"),
+                       targets_text(images, Form::ptx, "PTX"));
+}
+
+// Why PTX that would suit the card is of no use; empty if there is none.
+std::string refused_ptx_text(const CudaModule& images, Target target) {
+    std::set<int> needed;
+    for (const CudaImage& image : images) {
+        if (image.form == Form::ptx && reach_of(image, target.capability) != Fit::cannot_run) {
+            needed.insert(cuda_version_of(image.ptx_version));
+        }
+    }
+    if (needed.empty()) return "";
+    return fmt::format(", which needs a driver for {}, where this one is for {}",
+                       cuda_text(*needed.begin()), cuda_text(target.driver));
+}
+
+// The toolkit's libraries serve the app's own kernels, and cannot stand in for them.
+bool is_from_toolkit(const GpuCode& file) {
+    constexpr std::array names{"libcudart."sv,  "libcufft"sv,    "libcublas"sv, "libcurand."sv,
+                               "libcusolver"sv, "libcusparse"sv, "libcudnn"sv,  "libnpp"sv};
+    return std::ranges::any_of(names,
+                               [&](auto name) { return file.library_name.starts_with(name); });
+}
+
+// The code that is sure to be loaded: the main program's, and that of the libraries it links.
+Modules own_modules(const std::vector<GpuCode>& files) {
+    const GpuCode& program = files.front();
+    Modules modules = program.modules;
+    for (const GpuCode& file : files) {
+        if (std::ranges::count(program.links, file.library_name) > 0 && !is_from_toolkit(file)) {
+            modules.insert(file.modules.begin(), file.modules.end());
+        }
+    }
+    return modules;
+}
+
+// Why the files cannot tell the whole story, whichever the card.
+std::optional<std::string> blind_spot(const std::vector<GpuCode>& files) {
+    for (const GpuCode& file : files) {
+        if (file.kind == Kind::unread) return fmt::format("{} {}", file.name, file.problem);
+        if (file.kind == Kind::loose_code) {
+            return fmt::format("it can load the kernels in {} as it runs", file.name);
+        }
+        if (file.loads_code && !is_from_toolkit(file)) {
+            return fmt::format("{} can compile or load kernels as it runs", file.name);
+        }
+    }
+    return std::nullopt;
+}
+
+// Why the app's own code may not have the last word.
+std::optional<std::string> dissent(const std::vector<GpuCode>& files, Fit own, Target target) {
+    for (const GpuCode& file : files) {
+        if (file.kind == Kind::packed && own == Fit::cannot_run) {
+            return fmt::format("there may be more code packed in {}", file.name);
+        }
+        const std::set<Fit> fits = fits_of(file.modules, target);
+        if (fits.empty() || fits == std::set{own}) continue;
+        // Toolkit libraries have modules for particular cards, and choose among them.
+        if (is_from_toolkit(file) && (own == Fit::cannot_run || fits.contains(Fit::runs))) continue;
+        return fmt::format("the code in {} is for other cards", file.name);
+    }
+    return std::nullopt;
+}
+
+// A program from a later major release of CUDA than the driver's may not start at all.
+std::optional<std::string> old_driver(const CudaModule& images, int driver) {
+    for (const CudaImage& image : images) {
+        const int toolkit = cuda_version_of(image.ptx_version);
+        if (image.form == Form::ptx && driver != 0 && toolkit / 1000 > driver / 1000) {
+            return fmt::format("it was built with {}, and the driver is for {}", cuda_text(toolkit),
+                               cuda_text(driver));
+        }
+    }
+    return std::nullopt;
+}
+
+}  // namespace
+
+Verdict judge_fit(const std::vector<GpuCode>& files, int capability, int driver_cuda_version) {
+    if (files.empty()) return {Fit::unknown, "it lists no files"};
+    if (const auto reason = blind_spot(files)) return {Fit::unknown, *reason};
+    const Modules modules = own_modules(files);
+    if (modules.empty()) {
+        return {Fit::unknown, fmt::format("no CUDA code can be seen in {}", files.front().name)};
+    }
+
+    CudaModule images;
+    for (const CudaModule& more : modules) images.insert(more.begin(), more.end());
+    const std::string holdings = holdings_text(images);
+    const auto unknown = [&](std::string_view reason) {
+        return Verdict{Fit::unknown, fmt::format("{}, but {}", holdings, reason)};
+    };
+    if (capability <= 0) return unknown("the card's capability is not known");
+
+    const Target target{capability, std::max(driver_cuda_version, 0)};
+    const std::set<Fit> fits = fits_of(modules, target);
+    if (fits.size() > 1) return unknown("only some of its kernels may fit this card");
+    const Fit fit = *fits.begin();
+    if (fit == Fit::unknown) {
+        return unknown(target.driver == 0 ? "the driver's version is not known"
+                                          : "only the driver can tell whether that fits this card");
+    }
+    if (const auto reason = dissent(files, fit, target)) return unknown(*reason);
+    if (fit == Fit::cannot_run) return {fit, holdings + refused_ptx_text(images, target)};
+    if (const auto reason = old_driver(images, target.driver)) return unknown(*reason);
+    return {fit, holdings};
+}
+
+}  // namespace retime::plan
