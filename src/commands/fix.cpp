@@ -55,6 +55,7 @@ void fix(const Options& options, report::Report& report) {
     View view = begin(site);
     require_known_cards(options, view.snapshot.host.cards);
     Fix{site}.run(std::move(view));
+    site.record_success();
     if (!report.changed) report.next_run_within = plan::next_fix_within(report.plan);
 }
 

@@ -106,6 +106,14 @@ void Site::keep_runs() {
     }
 }
 
+void Site::record_success() {
+    try {
+        if (!options.dry_run) store.record_success(os::now());
+    } catch (const Error& error) {
+        note({"success-not-recorded", Severity::warning, error.what(), error.remedy()});
+    }
+}
+
 void Site::note(Finding finding) {
     if (std::ranges::count(report.findings, finding.message, &Finding::message) == 0) {
         report.findings.push_back(std::move(finding));

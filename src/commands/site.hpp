@@ -37,6 +37,9 @@ public:
     // Stores the runs as last seen.
     void keep_runs();
 
+    // For monitoring: a fix, or a pass of the watcher, has ended well. A dry run does not count.
+    void record_success();
+
     // Adds a finding, unless the report has it already.
     void note(Finding finding);
 

@@ -6,6 +6,9 @@ namespace retime::commands {
 
 void status(const Options& options, report::Report& report) {
     Site site{options, report, require_data_folder(options), Access::look};
+    if (!site.store.is_hidden()) {
+        report.upkeep = {site.store.restart_count(), site.store.last_success()};
+    }
     const View view = site.observe();
     const Host& host = view.snapshot.host;
     require_known_cards(options, host.cards);

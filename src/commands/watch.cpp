@@ -84,6 +84,7 @@ private:
             until_next = plan::next_look(view.snapshot.host);
             // A client that the user stopped is left entirely alone.
             if (view.client) WatchfulFix{site}.run(std::move(view));
+            site.record_success();
         } catch (const Error& error) {
             if (is_hopeless(error)) throw;
             report.error = error;

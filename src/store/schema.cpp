@@ -18,7 +18,9 @@ constexpr std::array steps{R"(
         original REAL NOT NULL, written REAL NOT NULL, written_at REAL NOT NULL);
     CREATE INDEX edits_by_field ON edits (field);
     CREATE TABLE journal (id INTEGER PRIMARY KEY CHECK (id = 1), cbor BLOB NOT NULL);
-    CREATE TABLE restarts (restarted_at REAL NOT NULL);
+    CREATE TABLE restarts (number INTEGER PRIMARY KEY, restarted_at REAL NOT NULL);
+    CREATE TABLE success (id INTEGER PRIMARY KEY CHECK (id = 1), succeeded_at REAL NOT NULL);
+    CREATE TABLE rules (position INTEGER PRIMARY KEY, rule BLOB NOT NULL);
     CREATE TABLE runs (
         project BLOB NOT NULL, task BLOB NOT NULL, version BLOB NOT NULL,
         version_label BLOB NOT NULL, card BLOB NOT NULL, card_name BLOB NOT NULL,

@@ -14,6 +14,7 @@ namespace {
 
 constexpr std::string_view database_name = "retime.db";
 constexpr std::size_t backups_kept = 5;
+constexpr std::chrono::minutes success_resolution{10};
 
 double seconds_of(WallTime time) {
     return time.time_since_epoch().count();
@@ -131,16 +132,55 @@ void Store::close_journal(std::optional<WallTime> restarted) {
     database.in_transaction([&] {
         database.execute("DELETE FROM journal");
         if (!restarted) return;
-        Statement{database, "INSERT INTO restarts VALUES (?)"}.with(seconds_of(*restarted)).step();
+        Statement{database, "INSERT INTO restarts (restarted_at) VALUES (?)"}
+            .with(seconds_of(*restarted))
+            .step();
         database.execute(
-            "DELETE FROM restarts WHERE rowid <= (SELECT max(rowid) - 1000 FROM restarts)");
+            "DELETE FROM restarts WHERE number <= (SELECT max(number) - 1000 FROM restarts)");
     });
 }
 
 std::optional<WallTime> Store::last_restart() {
     if (!database_) return std::nullopt;
-    Statement row{*database_, "SELECT restarted_at FROM restarts ORDER BY rowid DESC LIMIT 1"};
+    Statement row{*database_, "SELECT restarted_at FROM restarts ORDER BY number DESC LIMIT 1"};
     return row.step() ? std::optional{WallTime{Seconds{row.real(0)}}} : std::nullopt;
+}
+
+// The newest row is never dropped, so its number counts those that were.
+std::size_t Store::restart_count() {
+    if (!database_) return 0;
+    Statement row{*database_, "SELECT max(number) FROM restarts WHERE number BETWEEN 1 AND 1e15"};
+    return row.step() ? static_cast<std::size_t>(row.real(0)) : 0;
+}
+
+void Store::record_success(WallTime now) {
+    const auto last = last_success();
+    if (last && *last <= now && now - *last < success_resolution) return;
+    Statement{for_writing(), "REPLACE INTO success VALUES (1, ?)"}.with(seconds_of(now)).step();
+}
+
+std::optional<WallTime> Store::last_success() {
+    if (!database_) return std::nullopt;
+    Statement row{*database_,
+                  "SELECT succeeded_at FROM success WHERE succeeded_at BETWEEN 0 AND 1e12"};
+    return row.step() ? std::optional{WallTime{Seconds{row.real(0)}}} : std::nullopt;
+}
+
+std::vector<std::string> Store::added_rules() const {
+    std::vector<std::string> rules;
+    if (!database_) return rules;
+    Statement row{*database_, "SELECT rule FROM rules ORDER BY position"};
+    while (row.step()) rules.push_back(row.bytes(0));
+    return rules;
+}
+
+void Store::replace_added_rules(const std::vector<std::string>& rules) {
+    Database& database = for_writing();
+    database.in_transaction([&] {
+        database.execute("DELETE FROM rules");
+        Statement insert{database, "INSERT INTO rules (rule) VALUES (?)"};
+        for (const std::string& rule : rules) insert.with(rule).step();
+    });
 }
 
 void Store::back_up(const std::string& label, std::string_view text, WallTime now) {

@@ -11,6 +11,7 @@ namespace {
 
 const TaskId latin1_task{"http://a/", "t\xe9"};
 const ValueId some_bound{Field::bound, latin1_task.project, latin1_task.name};
+const std::vector<std::string> some_rules{"z <\xe9>\n", "", "a", "a"};
 
 Run some_run(const std::string& task, CardId card, WallTime seen) {
     return {task,          "key",       "label", card,        "name", Ops{1e12},
@@ -27,6 +28,9 @@ void fill(store::Store& store) {
     ledger.add(some_bound, {1e13, 7e13, today});
     store.replace_ledger(ledger);
     store.close_journal(today);
+    store.record_success(today + Seconds{1});
+    store.replace_added_rules({"replaced"});
+    store.replace_added_rules(some_rules);
     store.keep_runs({{latin1_task.project, some_run(latin1_task.name, fast, today)}}, 1);
     store.write_journal(
         {Stage::stopping,
@@ -46,6 +50,9 @@ void expect_filled(const os::Path& folder) {
     EXPECT_EQ(store.cached_speed("card").value().fp64, Flops{70 * giga});
     EXPECT_EQ(store.ledger().original_of(some_bound, 7e13), 1e13);
     EXPECT_EQ(store.last_restart(), today);
+    EXPECT_EQ(store.restart_count(), 1U);
+    EXPECT_EQ(store.last_success(), today + Seconds{1});
+    EXPECT_EQ(store.added_rules(), some_rules);
     const Run run = store.runs_of(latin1_task.project).at(0);
     EXPECT_TRUE(run.task == latin1_task.name && run.card == fast &&
                 run.ending == Ending::timed_out && run.has_checkpointed);
@@ -97,7 +104,27 @@ TEST(Store, ReadingCreatesNothing) {
     const Scratch folder;
     store::Store store{folder.path()};
     EXPECT_FALSE(store.open_journal() || store.last_restart() || store.cached_speed("card"));
+    EXPECT_FALSE(store.last_success() || store.restart_count() > 0 || !store.added_rules().empty());
     EXPECT_TRUE(std::filesystem::is_empty(folder.path()));
+}
+
+TEST(Store, CountsOnlyOutagesThatRestartedTheClient) {
+    const Scratch folder;
+    store::Store store{folder.path()};
+    store.close_journal(std::nullopt);
+    EXPECT_EQ(store.restart_count(), 0U);
+    store.close_journal(today);
+    store.close_journal(today);
+    EXPECT_EQ(store.restart_count(), 2U);
+}
+
+TEST(Store, RecordsASuccessEveryTenMinutesOrWhenTheClockGoesBack) {
+    const Scratch folder;
+    store::Store store{folder.path()};
+    for (const auto& [now, recorded] : {std::pair{0, 0}, {599, 0}, {600, 600}, {30, 30}}) {
+        store.record_success(today + Seconds{now});
+        EXPECT_EQ(store.last_success(), today + Seconds{recorded});
+    }
 }
 
 TEST(Store, ANewDriverReplacesACardsSpeed) {

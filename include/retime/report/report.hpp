@@ -26,6 +26,12 @@ struct Device {
     Identity identity;
 };
 
+// What earlier runs have done.
+struct Upkeep {
+    std::size_t restarts = 0;
+    std::optional<WallTime> last_success;  // of a fix, or of a pass of the watcher
+};
+
 struct Report {
     std::string command;
     std::string data_folder;
@@ -39,6 +45,7 @@ struct Report {
     Findings findings;  // about the host and the run; the plan has its own
     std::optional<Seconds> next_run_within;
     std::vector<RunGroup> history;
+    std::optional<Upkeep> upkeep;  // from status, if it may read our records
     std::optional<Error> error;
 
     Findings all_findings() const;

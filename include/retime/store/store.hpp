@@ -36,6 +36,16 @@ public:
     void write_journal(const Journal& journal);
     void close_journal(std::optional<WallTime> restarted);
     std::optional<WallTime> last_restart();
+    std::size_t restart_count();
+
+    // Writes nothing within ten minutes of the time that it holds, so that an idle watcher lets
+    // the disk rest, and a run that is repeated at once changes no file.
+    void record_success(WallTime now);
+    std::optional<WallTime> last_success();
+
+    // The rules that we have added to the client's configuration, as opaque texts in their order.
+    std::vector<std::string> added_rules() const;
+    void replace_added_rules(const std::vector<std::string>& rules);
 
     // Keeps a copy as <label>.<time>.xml, and drops the oldest copies with that label.
     void back_up(const std::string& label, std::string_view text, WallTime now);
