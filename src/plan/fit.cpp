@@ -98,17 +98,21 @@ std::string holdings_text(const CudaModule& images) {
                        targets_text(images, Form::ptx, "PTX"));
 }
 
-// Why PTX that would suit the card is of no use; empty if there is none.
-std::string refused_ptx_text(const CudaModule& images, Target target) {
-    std::set<int> needed;
-    for (const CudaImage& image : images) {
-        if (image.form == Form::ptx && reach_of(image, target.capability) != Fit::cannot_run) {
-            needed.insert(cuda_version_of(image.ptx_version));
+// The driver that would let PTX serve every module; empty if none would.
+std::string needed_driver_text(const Modules& modules, Target target) {
+    int needed = 0;
+    for (const CudaModule& images : modules) {
+        std::set<int> would_do;
+        for (const CudaImage& image : images) {
+            if (image.form == Form::ptx && reach_of(image, target.capability) == Fit::runs) {
+                would_do.insert(cuda_version_of(image.ptx_version));
+            }
         }
+        if (would_do.empty()) return "";
+        needed = std::max(needed, *would_do.begin());
     }
-    if (needed.empty()) return "";
-    return fmt::format(", which needs a driver for {}, where this one is for {}",
-                       cuda_text(*needed.begin()), cuda_text(target.driver));
+    return fmt::format(", which needs a driver for {}, where this one is for {}", cuda_text(needed),
+                       cuda_text(target.driver));
 }
 
 // The toolkit's libraries serve the app's own kernels, and cannot stand in for them.
@@ -199,7 +203,7 @@ Verdict judge_fit(const std::vector<GpuCode>& files, int capability, int driver_
                                           : "only the driver can tell whether that fits this card");
     }
     if (const auto reason = dissent(files, fit, target)) return unknown(*reason);
-    if (fit == Fit::cannot_run) return {fit, holdings + refused_ptx_text(images, target)};
+    if (fit == Fit::cannot_run) return {fit, holdings + needed_driver_text(modules, target)};
     if (const auto reason = old_driver(images, target.driver)) return unknown(*reason);
     return {fit, holdings};
 }
