@@ -37,13 +37,14 @@ if(TARGET retime_kernels_cuda)
 endif()
 
 if(TARGET retime_kernels_opencl)
+  find_package(OpenCL REQUIRED)
   add_kernels_test(kernels_opencl_test
     SOURCES opencl_test.cpp
-    LIBRARIES retime_kernels_opencl
+    LIBRARIES retime_kernels_opencl OpenCL::OpenCL
     PROPERTIES ENVIRONMENT POCL_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/pocl-cache)
   add_kernels_test(kernels_opencl_identity_test
     SOURCES opencl_identity_test.cpp
-    LIBRARIES retime_kernels_opencl)
+    LIBRARIES retime_kernels_opencl OpenCL::OpenCL)
   add_kernels_script_test(Opencl.SaysThatThereIsNoDriver no_driver_test
     $<TARGET_FILE:boinc-retime-probe-opencl> "no OpenCL driver is installed")
 endif()
