@@ -32,6 +32,7 @@ endif()
 
 add_subdirectory(src)
 add_subdirectory(man)
+add_subdirectory(packaging)
 if(RETIME_TESTS)
   enable_testing()
   add_subdirectory(tests)
