@@ -139,7 +139,9 @@ Options come after the command.
 
 *--format* _format_
 	With *status*, print for a monitor: prometheus, nagios or classad. With
-	nagios, the exit code is 0 to 3, as Nagios reads it.
+	nagios, the exit code is 0 to 3, as Nagios reads it. With classad, it lists
+	the cards where BOINC is absent, and *probe* takes that format too, to add
+	their speeds.
 
 *--apply*
 	With *doctor*, write the *exclude_gpu* rules that it proposes into

@@ -1,5 +1,7 @@
 #include "output.hpp"
 
+#include "monitors.hpp"
+
 namespace retime::cli {
 namespace {
 
@@ -21,6 +23,9 @@ bool write_to(std::FILE* stream, const std::string& text) {
 }
 
 int deliver(std::span<const report::Report> reports, const commands::Options& options) {
+    if (options.format != commands::Format::text) {
+        return deliver_to_monitor(reports, options.format);
+    }
     const report::Report& report = reports.front();
     const bool printed = print(report, options);
     if (report.error) return static_cast<int>(report.error->failure());

@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 
+#include "monitors.hpp"
 #include "retime/cli/cli.hpp"
 #include "retime/model/number.hpp"
 #include "retime/model/text.hpp"
@@ -118,11 +119,21 @@ private:
     Options& options_;
 };
 
-commands::Format format_named(const std::string& name) {
-    if (name == "prometheus") return commands::Format::prometheus;
-    if (name == "nagios") return commands::Format::nagios;
-    if (name == "classad") return commands::Format::classad;
-    reject(fmt::format("--format takes prometheus, nagios or classad, not '{}'", name));
+// `choices` names the formats that the command has.
+CLI::App* add_format_option(CLI::App* command, commands::Format& format, std::string_view choices) {
+    const auto take = [&format, choices](const std::string& name) {
+        const auto named = format_named(name);
+        if (!named || !contains(choices, name)) {
+            reject(fmt::format("--format takes {}, not '{}'", choices, name));
+        }
+        format = *named;
+    };
+    command
+        ->add_option_function<std::string>("--format", take,
+                                           fmt::format("For monitoring: {}", choices))
+        ->type_name("FORMAT")
+        ->excludes("--json");
+    return command;
 }
 
 void add_move_options(CLI::App& command, commands::MoveOptions& move) {
@@ -185,15 +196,13 @@ Invocation parse(std::vector<std::string> arguments) {
         });
         return parser;
     };
-    add_command("status", "Show the cards, each app's headroom on them, and the tasks at risk",
-                commands::status)
-        ->add_option_function<std::string>(
-            "--format",
-            [&](const std::string& name) { invocation.options.format = format_named(name); },
-            "For monitoring: prometheus, nagios or classad")
-        ->type_name("FORMAT")
-        ->excludes("--json");
-    add_command("probe", "Measure the cards and cache the result", commands::probe)
+    add_format_option(
+        add_command("status", "Show the cards, each app's headroom on them, and the tasks at risk",
+                    commands::status),
+        invocation.options.format, "prometheus, nagios or classad");
+    add_format_option(
+        add_command("probe", "Measure the cards and cache the result", commands::probe),
+        invocation.options.format, "classad")
         ->add_flag("--include-cpu", invocation.options.include_cpu,
                    "Also measure OpenCL CPU devices");
     add_command("fix", "Correct time limits and estimates, restarting the client only if needed",

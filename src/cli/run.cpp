@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "monitors.hpp"
 #include "output.hpp"
 #include "retime/cli/cli.hpp"
 #include "retime/os/clock.hpp"
@@ -26,6 +27,7 @@ int run(const std::vector<std::string>& arguments) {
     report::Report report;
     // A script that asks for JSON gets it even when the rest of its command line is wrong.
     commands::Options options{.json = std::ranges::count(arguments, "--json") > 0};
+    options.format = format_asked_for(arguments);
     try {
         const Invocation invocation = parse(arguments);
         if (!invocation.command) {

@@ -1,10 +1,34 @@
+#include "retime/boinc/discovery.hpp"
 #include "retime/os/clock.hpp"
 #include "retime/plan/timing.hpp"
+#include "retime/probe/identity.hpp"
 #include "speed_book.hpp"
 
 namespace retime::commands {
+namespace {
+
+// HTCondor runs this beside its jobs, so no card is measured.
+void list_cards_without_boinc(const Options& options, report::Report& report) {
+    const probe::Inventory inventory = probe_programs(options, {}).list();
+    const std::vector<Card> cards = probe::cards_in(inventory);
+    require_known_cards(options, cards);
+    for (const Card& card : cards) {
+        report::Device& device = report.devices.emplace_back(describe(card, cards, inventory));
+        if (const auto given = options.given_speeds.find(card.id);
+            given != options.given_speeds.end()) {
+            device.speed = Speed{Source::given, given->second};
+        } else {
+            device.failure = "not measured; boinc-retime probe --format classad does that";
+        }
+    }
+}
+
+}  // namespace
 
 void status(const Options& options, report::Report& report) {
+    if (options.format == Format::classad && !boinc::locate_data_folder(options.data_folder)) {
+        return list_cards_without_boinc(options, report);
+    }
     Site site{options, report, require_data_folder(options), Access::look};
     if (!site.store.is_hidden()) {
         report.upkeep = {site.store.restart_count(), site.store.last_success()};

@@ -1,0 +1,113 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "retime/model/text.hpp"
+#include "retime/report/monitoring.hpp"
+#include "totals.hpp"
+
+namespace retime::report {
+namespace {
+
+// NRPE cuts a reply at 1,024 bytes, and the performance data comes last.
+constexpr std::size_t longest_message = 600;
+
+struct Verdict {
+    NagiosState state;
+    std::string message;
+};
+
+// A warning is an everyday state, and must not hide a client that cannot be read.
+int urgency_of(NagiosState state) {
+    return std::array{0, 1, 3, 2}.at(static_cast<std::size_t>(state));
+}
+
+const Finding* find(const Report& report, std::string_view code) {
+    const auto found = std::ranges::find(report.findings, code, &Finding::code);
+    return found == report.findings.end() ? nullptr : &*found;
+}
+
+std::string with_remedy(std::string_view message, std::string_view remedy) {
+    return fmt::format("{}{}{}", message, remedy.empty() ? "" : "; ", remedy);
+}
+
+Verdict judge_risks(const std::vector<Risk>& risks) {
+    const Risk& worst = *std::ranges::min_element(risks, {}, &Risk::headroom);
+    return {worst.headroom() < 1 ? NagiosState::critical : NagiosState::warning,
+            fmt::format("{} at risk; {} is allowed {} and may need {}{}",
+                        count_of(risks.size(), "task"), worst.task.name, duration_text(worst.limit),
+                        duration_text(worst.expected),
+                        worst.card ? " on " + to_string(*worst.card) : "")};
+}
+
+Verdict judge(const Report& report) {
+    if (report.error) {
+        return {NagiosState::unknown, with_remedy(report.error->what(), report.error->remedy())};
+    }
+    if (const Finding* open = find(report, "run-unfinished"); open && !report.client_was_running) {
+        return {NagiosState::critical,
+                with_remedy("the client is stopped: " + open->message, open->remedy)};
+    }
+    if (!report.plan.risks.empty()) return judge_risks(report.plan.risks);
+    // With the first, no fix can be made. With the second, we may not see that one is needed.
+    for (const std::string_view code : {"abort-on-exit", "records-unreadable"}) {
+        if (const Finding* finding = find(report, code)) {
+            return {NagiosState::warning, with_remedy(finding->message, finding->remedy)};
+        }
+    }
+    return {NagiosState::ok, "no task is at risk"};
+}
+
+const Report& worst_of(std::span<const Report> reports) {
+    return *std::ranges::max_element(
+        reports, {}, [](const Report& report) { return urgency_of(judge(report).state); });
+}
+
+// A bar would start the performance data, and Nagios has no way to quote one.
+std::string status_text(std::string_view message) {
+    std::string text;
+    for (const char c : printable(message)) {
+        const bool starts_character = (static_cast<unsigned char>(c) & 0xc0) != 0x80;
+        if (text.size() >= longest_message && starts_character) return text + "...";
+        text += c == '|' ? "\\x7c" : std::string{c};
+    }
+    return text;
+}
+
+std::string performance_data(const Totals& totals, double min_headroom, WallTime now) {
+    std::string data;
+    if (totals.tasks_at_risk) data += fmt::format(" tasks_at_risk={};0;;0", *totals.tasks_at_risk);
+    if (totals.least_headroom) {
+        // Not every reader takes an exponent, and without one a figure can have 200 digits.
+        data += fmt::format(" least_headroom={:.3f};{}:;1:;0",
+                            std::min(*totals.least_headroom, 1e9), min_headroom);
+    }
+    if (totals.restarts) data += fmt::format(" restarts={}c", *totals.restarts);
+    if (totals.last_success) {
+        data += fmt::format(" since_success={:.0f}s", (now - *totals.last_success).count());
+    }
+    return data.empty() ? "" : " |" + data;
+}
+
+}  // namespace
+
+NagiosState nagios_state(std::span<const Report> reports) {
+    return judge(worst_of(reports)).state;
+}
+
+std::string to_nagios(std::span<const Report> reports, WallTime now) {
+    constexpr std::array names{"OK", "WARNING", "CRITICAL", "UNKNOWN"};
+    const Report& worst = worst_of(reports);
+    auto [state, message] = judge(worst);
+    if (reports.size() > 1) {
+        message = state == NagiosState::ok
+                      ? fmt::format("{} on {} clients", message, reports.size())
+                      : fmt::format("{}, the worst of {} clients: {}", worst.data_folder,
+                                    reports.size(), message);
+    }
+    return fmt::format("BOINC-RETIME {} - {}{}\n", names.at(static_cast<std::size_t>(state)),
+                       status_text(message),
+                       performance_data(totals_of(reports), worst.min_headroom, now));
+}
+
+}  // namespace retime::report

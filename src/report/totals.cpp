@@ -1,0 +1,50 @@
+#include "totals.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace retime::report {
+namespace {
+
+void add_tasks(std::span<const Report> reports, Totals& totals) {
+    std::size_t at_risk = 0;
+    double least = HUGE_VAL;
+    for (const Report& report : reports) {
+        if (!has_judged_tasks(report)) return;
+        at_risk += report.plan.risks.size();
+        for (const AppOutlook& app : report.plan.apps) {
+            for (const auto& entry : app.cards) least = std::min(least, entry.second.headroom);
+        }
+        // A task's progress can show less than its card's speed suggests.
+        for (const Risk& risk : report.plan.risks) least = std::min(least, risk.headroom());
+    }
+    totals.tasks_at_risk = at_risk;
+    if (std::isfinite(least)) totals.least_headroom = least;
+}
+
+void add_upkeep(std::span<const Report> reports, Totals& totals) {
+    std::size_t restarts = 0;
+    std::optional<WallTime> oldest = WallTime::max();
+    for (const Report& report : reports) {
+        if (!report.upkeep) return;
+        restarts += report.upkeep->restarts;
+        oldest = std::min(oldest, report.upkeep->last_success);  // never is before any time
+    }
+    totals.restarts = restarts;
+    totals.last_success = oldest;
+}
+
+}  // namespace
+
+Totals totals_of(std::span<const Report> reports) {
+    Totals totals;
+    add_tasks(reports, totals);
+    add_upkeep(reports, totals);
+    return totals;
+}
+
+bool has_judged_tasks(const Report& report) {
+    return report.command == "status" && !report.data_folder.empty() && !report.error;
+}
+
+}  // namespace retime::report
