@@ -7,4 +7,4 @@ install(FILES ../README.md TYPE DOC)
 install(DIRECTORY ../docs TYPE DOC)
 
 # For other tools to use. Not among the documents, which some systems leave out.
-install(DIRECTORY cron DESTINATION ${CMAKE_INSTALL_DATADIR}/boinc-retime)
+install(DIRECTORY cron htcondor prometheus DESTINATION ${CMAKE_INSTALL_DATADIR}/boinc-retime)

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -57,7 +58,8 @@ std::optional<os::Path> folder_of_running_client() {
 
 std::optional<os::Path> usual_folder() {
     std::vector<os::Path> places{"/var/lib/boinc", "/var/lib/boinc-client"};
-    if (const char* home = std::getenv("HOME")) {
+    // A daemon that has changed user, such as HTCondor's, can pass on root's HOME.
+    if (const char* home = std::getenv("HOME"); home != nullptr && ::access(home, X_OK) == 0) {
         places.push_back(os::Path{home} / ".var/app/edu.berkeley.BOINC");
     }
     const auto place = std::ranges::find_if(places, holds_state);

@@ -39,13 +39,18 @@ def hostile_folder(sample):
 
 @pytest.fixture
 def without_boinc(tmp_path, probes):
-    """Runs the product with its own processes and an empty /var/lib, where it finds no client."""
+    """Runs the product with its own processes and an empty /var/lib, where it finds no client.
+
+    As under a startd, HOME names a folder that it may not enter.
+    """
+    home = tmp_path / "home"
+    home.mkdir(mode=0)
     alone = ["unshare", "--map-root-user", "--mount-proc", "--pid", "--fork", "sh", "-c",
-             'mount -t tmpfs tmpfs /var/lib && exec "$@"', "-"]
+             'mount -t tmpfs tmpfs /var/lib && exec setpriv --bounding-set=-all "$@"', "-"]
     if subprocess.run([*alone, "true"], capture_output=True).returncode != 0:
         pytest.skip("no namespace can be had to hide this machine's own BOINC")
     return lambda *words: Command([programs.product(), *words, "--probe-dir", probes], alone,
-                                  env={"PATH": os.defpath, "HOME": str(tmp_path)}).finish()
+                                  env={"PATH": os.defpath, "HOME": str(home)}).finish()
 
 
 def install_probe(probes, cards, doubts=()):
@@ -332,7 +337,8 @@ class TestClassAd:
         beside.write_text(f"RETIME_BESIDE_BOINC = true\ninclude : {example}\n")
         assert monitors.condor_setting(beside, "STARTD_CRON_RETIME_MODE") == "Periodic"
         allowed, = re.findall(r"NOPASSWD: (.*)", example.read_text())
-        assert monitors.condor_setting(beside, "STARTD_CRON_RETIME_ARGS") == f"-n -u boinc {allowed}"
+        job = monitors.condor_setting(beside, "STARTD_CRON_RETIME_ARGS")
+        assert job == f"-n -u boinc {allowed}"
 
     def test_names_stay_text(self, run, read, hostile_folder):
         ad = read(run("status", "--format", "classad", "--data-dir", hostile_folder))
