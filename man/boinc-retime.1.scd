@@ -74,15 +74,27 @@ everything but stopping and starting a system service.
 	has none. The server still books a moved task to its old version, which may
 	cost credit or validation, so nothing is moved without *--yes*.
 
+*config*
+	Checks the settings, and shows each value and where it came from. Needs no
+	BOINC. *boinc-retime config --config* _file_ checks a file before it is
+	installed.
+
 A command that may change something first finishes the work of any run that died.
 
 # OPTIONS
 
-Options come after the command.
+Options come after the command. Many can also be set in the environment or in
+/etc/boinc-retime.conf, which they outrank; see *boinc-retime.conf*(5).
+
+*--config* _file_
+	Read _file_ instead of /etc/boinc-retime.conf. /dev/null stands for none.
 
 *--data-dir* _dir_
 	BOINC's data folder. The default is the running client's, then
 	/var/lib/boinc, /var/lib/boinc-client and ~/.var/app/edu.berkeley.BOINC.
+
+*--all*
+	Handle every client on this host; see *SEVERAL CLIENTS*.
 
 *--json*
 	Print one JSON document on standard output, on failure too.
@@ -166,6 +178,24 @@ Options come after the command.
 *--help*, *--version*
 	Print the usage or the version.
 
+# SEVERAL CLIENTS
+
+With *--all*, a command runs in turn for each client that is running, for each of
+the usual data folders that exists, and for the one that *--data-dir* names. A
+client in a container is found only by that name; *--stop-command* and
+*--start-command* then apply to it alone.
+
+The clients share the cards, so these are measured once, with every client's GPU
+work paused, at a moment when no task would lose more than *--max-loss*. If a
+running client cannot be paused, *probe* fails or defers, and *fix* goes on with
+nominal speeds.
+
+One client's failure or deferral does not stop the rest. The exit status is the
+worst of them: any failure outranks a deferral, and the highest failure wins.
+JSON has each client's own document under _clients_, and their sum at the top.
+
+*watch*, *move* and *--svg* take one client, and refuse if *--all* finds several.
+
 # EXIT STATUS
 
 |[ 0
@@ -188,10 +218,15 @@ Options come after the command.
 :  Deferred or interrupted, or another run holds the lock
 |  77
 :  Permission was denied
+|  78
+:  The configuration file or a variable is wrong
 |  80
 :  *The client was left stopped*; the message says what to do
 
 # FILES
+
+_/etc/boinc-retime.conf_
+	The settings; see *boinc-retime.conf*(5).
 
 _retime/retime.db_, in the data folder
 	Cached speeds, recorded runs, the original values, and the journal of a run under way.
@@ -226,4 +261,4 @@ boinc-retime fix --data-dir /srv/boinc \\
 
 # SEE ALSO
 
-*boinc*(1), *boinccmd*(1)
+*boinc-retime.conf*(5), *boinc*(1), *boinccmd*(1)

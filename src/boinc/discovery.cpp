@@ -36,32 +36,40 @@ bool holds_state(const os::Path& folder) {
            os::name_exists(folder / "client_state_next.xml");
 }
 
+std::optional<os::Path> trusted_folder_of(const os::Process& client) {
+    auto folder = client.folder();
+    const auto user = client.credentials();
+    const auto status = folder ? os::status_of(*folder) : std::nullopt;
+    // Anyone can call a program boinc and run it in someone else's folder.
+    const bool is_trusted = status && user && (user->user == status->owner || user->user == 0) &&
+                            client.works_in(*status);
+    return is_trusted ? folder : std::nullopt;
+}
+
 std::optional<os::Path> folder_of_running_client() {
     std::set<std::string> folders;
     for (const os::Process& client : all_clients()) {
-        const auto folder = client.folder();
-        const auto user = client.credentials();
-        const auto status = folder ? os::status_of(*folder) : std::nullopt;
-        // Anyone can call a program boinc and run it in someone else's folder.
-        if (status && user && (user->user == status->owner || user->user == 0) &&
-            client.works_in(*status)) {
-            folders.insert(*folder);
-        }
+        if (const auto folder = trusted_folder_of(client)) folders.insert(*folder);
     }
     if (folders.size() > 1) {
         throw Error(Failure::usage,
                     fmt::format("clients are running in {}", fmt::join(folders, " and ")),
-                    "choose one with --data-dir");
+                    "choose one with --data-dir, or all with --all");
     }
     return folders.empty() ? std::nullopt : std::optional<os::Path>{*folders.begin()};
 }
 
-std::optional<os::Path> usual_folder() {
+std::vector<os::Path> usual_places() {
     std::vector<os::Path> places{"/var/lib/boinc", "/var/lib/boinc-client"};
     // A daemon that has changed user, such as HTCondor's, can pass on root's HOME.
     if (const char* home = std::getenv("HOME"); home != nullptr && ::access(home, X_OK) == 0) {
         places.push_back(os::Path{home} / ".var/app/edu.berkeley.BOINC");
     }
+    return places;
+}
+
+std::optional<os::Path> usual_folder() {
+    const auto places = usual_places();
     const auto place = std::ranges::find_if(places, holds_state);
     return place == places.end() ? std::nullopt : std::optional{*place};
 }
@@ -114,6 +122,39 @@ std::optional<os::Path> locate_data_folder(const std::optional<os::Path>& given)
                     "name BOINC's data folder with --data-dir");
     }
     return os::resolved(*folder);
+}
+
+Census take_census(const std::optional<os::Path>& given) {
+    Census census;
+    // Whatever is wrong with a folder will show again, in its own report.
+    const auto add = [&](const os::Path& folder) {
+        std::error_code error;
+        const os::Path real = std::filesystem::canonical(folder, error);
+        census.folders.insert(error ? folder : real);
+    };
+    if (given) add(*given);
+    for (const os::Path& place : usual_places()) {
+        try {
+            if (holds_state(place)) add(place);
+        } catch (const Error&) {
+            add(place);
+        }
+    }
+    for (const os::Process& client : all_clients()) {
+        try {
+            if (const auto folder = trusted_folder_of(client)) add(*folder);
+            if (std::ranges::any_of(census.folders, [&](const os::Path& folder) {
+                    std::error_code error;
+                    return std::filesystem::is_directory(folder, error) &&
+                           client.works_in(os::status_of(folder).value_or(os::FileStatus{}));
+                })) {
+                continue;
+            }
+        } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it is a stray
+        }
+        if (client.is_alive()) census.strays.push_back(client.id().pid);
+    }
+    return census;
 }
 
 }  // namespace retime::boinc

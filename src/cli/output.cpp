@@ -1,6 +1,9 @@
 #include "output.hpp"
 
+#include <utility>
+
 #include "monitors.hpp"
+#include "retime/report/clients.hpp"
 
 namespace retime::cli {
 namespace {
@@ -15,6 +18,28 @@ bool print(const report::Report& report, const commands::Options& options) {
     return options.quiet || write_to(stdout, report::to_text(report));
 }
 
+bool print_all(std::span<const report::Report> reports, const commands::Options& options) {
+    if (options.json) return write_to(stdout, report::clients_json(reports));
+    bool printed = true;
+    bool is_first = true;
+    for (const report::Report& report : reports) {
+        if (report.error || (!options.quiet && report.command != "watch")) {
+            write_to(report.error ? stderr : stdout,
+                     (std::exchange(is_first, false) ? "" : "\n") + report::client_heading(report));
+        }
+        printed = print(report, options) && printed;
+    }
+    return printed;
+}
+
+int exit_code(const report::Report& report, bool printed, const commands::Options& options) {
+    if (report.error) return static_cast<int>(report.error->failure());
+    if (!printed) return static_cast<int>(Failure::io);
+    return options.detailed_exit_code && (report.changed || report.would_change())
+               ? something_changed
+               : 0;
+}
+
 }  // namespace
 
 bool write_to(std::FILE* stream, const std::string& text) {
@@ -26,13 +51,10 @@ int deliver(std::span<const report::Report> reports, const commands::Options& op
     if (options.format != commands::Format::text) {
         return deliver_to_monitor(reports, options.format);
     }
-    const report::Report& report = reports.front();
-    const bool printed = print(report, options);
-    if (report.error) return static_cast<int>(report.error->failure());
-    if (!printed) return static_cast<int>(Failure::io);
-    return options.detailed_exit_code && (report.changed || report.would_change())
-               ? something_changed
-               : 0;
+    if (options.all && reports.front().command != "config") {
+        return exit_code(report::summary_of(reports), print_all(reports, options), options);
+    }
+    return exit_code(reports.front(), print(reports.front(), options), options);
 }
 
 }  // namespace retime::cli

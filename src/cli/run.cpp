@@ -4,9 +4,12 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "configuration.hpp"
 #include "monitors.hpp"
 #include "output.hpp"
+#include "parse.hpp"
 #include "retime/cli/cli.hpp"
+#include "retime/os/child.hpp"
 #include "retime/os/clock.hpp"
 
 namespace retime::cli {
@@ -16,6 +19,16 @@ namespace {
 void occupy_standard_streams() {
     for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; ++stream) {
         if (::fcntl(stream, F_GETFD) < 0) ::open("/dev/null", O_RDWR);
+    }
+}
+
+// A file that is being drafted need not have its owner and mode yet.
+void show_configuration(const Configuration& configuration, report::Report& report) {
+    report.settings = configuration.listing;
+    if (const auto& distrust = configuration.distrust) {
+        report.findings.push_back(
+            {"config-unsafe", Severity::warning, distrust->what(),
+             "every other command refuses it until you " + distrust->remedy()});
     }
 }
 
@@ -30,13 +43,25 @@ int run(const std::vector<std::string>& arguments) {
     options.format = format_asked_for(arguments);
     try {
         const Invocation invocation = parse(arguments);
-        if (!invocation.command) {
+        if (invocation.name.empty()) {
             return write_to(stdout, invocation.help) ? 0 : static_cast<int>(Failure::io);
         }
         options = invocation.options;
         report.command = invocation.name;
         report.dry_run = options.dry_run;
-        invocation.command(options, report);
+        const Configuration configuration =
+            configure(options, invocation.settings, invocation.config_file, os::own_environment());
+        options = configuration.options;
+        if (!invocation.command) {
+            show_configuration(configuration, report);
+        } else if (configuration.distrust) {
+            throw Error{*configuration.distrust};
+        } else if (options.all) {
+            return deliver(commands::for_every_client(invocation.command, options, report),
+                           options);
+        } else {
+            invocation.command(options, report);
+        }
     } catch (const Error& error) {
         report.error = error;
     } catch (const std::exception& error) {

@@ -40,6 +40,12 @@ bool Fix::justifies_restart(const Plan& plan) {
     return plan::justifies_restart(plan, site_.store.last_restart(), os::now());
 }
 
+bool Fix::would_measure(const View& view) {
+    const Plan planned = plan(view.snapshot);
+    return site_.options.force ||
+           (planned.has_work() && (!view.client || justifies_restart(planned)));
+}
+
 bool Fix::needs_idle_cards(const View& view) {
     auto unknown = speeds_.unknown_among(view.snapshot.host.cards);
     return !unknown.empty() && speeds_.prepare(view, std::move(unknown));

@@ -13,6 +13,9 @@ public:
     // Samples the running tasks, then corrects what needs it.
     void run(View view);
 
+    // Whether there is reason enough to pause other clients for any card that is not yet known.
+    bool would_measure(const View& view);
+
     Plan plan(const boinc::Snapshot& snapshot) override;
     bool justifies_restart(const Plan& plan) override;
     bool needs_idle_cards(const View& view) override;

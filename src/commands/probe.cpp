@@ -82,6 +82,7 @@ void probe(const Options& options, report::Report& report) {
         with_idle_cards(site, view, [&] { speeds.measure(); });
     }
     speeds.speeds_of(cards);
+    if (options.shared_probe && !options.shared_probe->has_other_devices) return;
     add_other_devices(options, speeds.programs(), speeds.inventory(), report);
     require_a_device(speeds.inventory(), report);
 }

@@ -6,6 +6,7 @@
 
 #include "retime/boinc/discovery.hpp"
 #include "retime/boinc/live.hpp"
+#include "retime/model/url.hpp"
 #include "retime/os/clock.hpp"
 #include "retime/os/lock.hpp"
 #include "retime/plan/recording.hpp"
@@ -39,6 +40,31 @@ void add_process_ages(std::vector<boinc::ActiveTask>& active, const os::Process&
     }
 }
 
+// One file may serve a whole fleet, and a card may die, so neither is a reason to protect nothing.
+Findings unmatched_settings(const Options& options, const Host& host) {
+    Findings findings;
+    for (const plan::Policy& policy : options.policy.projects) {
+        if (std::ranges::any_of(host.projects, [&](const Project& project) {
+                return project_key(project.url) == project_key(policy.project);
+            })) {
+            continue;
+        }
+        findings.push_back(
+            {"setting-unmatched", Severity::warning,
+             fmt::format("[project {}] matches no attached project, so it has no effect",
+                         policy.project),
+             "check its URL against `boinccmd --get_project_status`"});
+    }
+    for (const CardId card : options.configured_cards) {
+        if (std::ranges::count(host.cards, card, &Card::id) > 0) continue;
+        findings.push_back(
+            {"setting-unmatched", Severity::warning,
+             fmt::format("a speed is set for {}, but BOINC has no such card", to_string(card)),
+             "check every speed in `boinc-retime config`, as cards may have changed numbers"});
+    }
+    return findings;
+}
+
 }  // namespace
 
 Site::Site(const Options& chosen, report::Report& record, const os::Path& data_folder,
@@ -68,6 +94,7 @@ View Site::observe() {
     report.client_was_running = view.client.has_value();
     client_started_ = view.client ? view.client->started() : os::now();
     for (const Finding& finding : view.snapshot.findings) note(finding);
+    for (const Finding& finding : unmatched_settings(options, view.snapshot.host)) note(finding);
     std::map<TaskId, TaskEnd> reported;
     try {
         if (view.client) {

@@ -10,6 +10,10 @@
 
 namespace retime::commands {
 
+SpeedBook::SpeedBook(Site& site) : site_(site) {
+    if (site.options.shared_probe) found_ = site.options.shared_probe->speeds;
+}
+
 std::optional<Speed> SpeedBook::known_speed(const Card& card) {
     const auto& given = site_.options.given_speeds;
     if (const auto speed = given.find(card.id); speed != given.end()) {
@@ -57,6 +61,7 @@ bool SpeedBook::prepare(const View& view, std::vector<Card> wanted) {
     site_.progress.show("Looking for the cards");
     inventory_ = programs_->list();
     cards_ = view.snapshot.host.cards;
+    if (site_.options.shared_probe) return false;
     wanted_ = std::move(wanted);
     std::erase_if(wanted_, [&](const Card& card) {
         const auto obstacle = probe::obstacle_to_measuring(card, cards_, inventory_);
@@ -73,11 +78,29 @@ void SpeedBook::measure() {
     const Speeds speeds =
         probe::survey(wanted_, cards_, others, inventory_,
                       [&](const auto& devices) { return programs().measure(devices); });
+    for (const Card& card : wanted_) keep(card, speeds.at(card.id));
+}
+
+bool SpeedBook::adopt(const SpeedsByFingerprint& speeds) {
+    std::erase_if(wanted_, [&](const Card& card) {
+        const auto speed = speeds.find(probe::fingerprint(card));
+        if (speed == speeds.end() || speed->second.source != Source::measured) return false;
+        keep(card, speed->second);
+        return true;
+    });
+    return !wanted_.empty();
+}
+
+void SpeedBook::give_up(const std::string& why) {
     for (const Card& card : wanted_) {
-        const Speed& speed = found_[probe::fingerprint(card)] = speeds.at(card.id);
-        if (speed.source == Source::measured && !speed.doubtful) {
-            site_.store.cache_speed(card.id, probe::fingerprint(card), speed, os::now());
-        }
+        found_.try_emplace(probe::fingerprint(card), nominal_speed(card, why));
+    }
+}
+
+void SpeedBook::keep(const Card& card, const Speed& speed) {
+    found_[probe::fingerprint(card)] = speed;
+    if (speed.source == Source::measured && !speed.doubtful) {
+        site_.store.cache_speed(card.id, probe::fingerprint(card), speed, os::now());
     }
 }
 
@@ -107,6 +130,7 @@ report::Device describe(const Card& card, const std::vector<Card>& cards,
 
 void require_known_cards(const Options& options, const std::vector<Card>& cards) {
     for (const auto& given : options.given_speeds) {
+        if (options.configured_cards.contains(given.first)) continue;
         if (std::ranges::count(cards, given.first, &Card::id) > 0) continue;
         throw Error(
             Failure::usage,

@@ -1,4 +1,4 @@
-// Each card's speed: given on the command line, else measured and cached, else nominal.
+// Each card's speed: given by the user, else measured and cached, else nominal.
 #pragma once
 
 #include "retime/probe/programs.hpp"
@@ -6,9 +6,11 @@
 
 namespace retime::commands {
 
+using SpeedsByFingerprint = std::map<std::string, Speed>;
+
 class SpeedBook {
 public:
-    explicit SpeedBook(Site& site) : site_(site) {}
+    explicit SpeedBook(Site& site);
 
     // Also puts the cards into the report.
     Speeds speeds_of(const std::vector<Card>& cards);
@@ -20,6 +22,14 @@ public:
     // Measures those cards, and caches each figure that is beyond doubt.
     void measure();
 
+    // Takes what was measured for another client, and says whether any card is left to measure.
+    bool adopt(const SpeedsByFingerprint& speeds);
+
+    // Leaves the cards that have not been measured by now at their nominal speeds.
+    void give_up(const std::string& why);
+
+    const SpeedsByFingerprint& found() const { return found_; }
+
     // The cards in use whose speed has been neither given, cached nor tried.
     std::vector<Card> unknown_among(const std::vector<Card>& cards);
 
@@ -28,13 +38,14 @@ public:
 
 private:
     std::optional<Speed> known_speed(const Card& card);
+    void keep(const Card& card, const Speed& speed);
 
     Site& site_;
     std::optional<probe::Programs> programs_;
     probe::Inventory inventory_;
     std::vector<Card> cards_;
     std::vector<Card> wanted_;
-    std::map<std::string, Speed> found_;  // by fingerprint
+    SpeedsByFingerprint found_;
 };
 
 probe::Programs probe_programs(const Options& options,

@@ -30,6 +30,16 @@ Credentials credentials_for(const FileStatus& folder) {
     return owner;
 }
 
+bool act_as(const Credentials& user) {
+    return ::seteuid(0) == 0 && ::setgroups(user.groups.size(), user.groups.data()) == 0 &&
+           ::setegid(user.group) == 0 && ::seteuid(user.user) == 0;
+}
+
+bool is_acting_as(const Credentials& user) {
+    const Credentials acting = acting_credentials();
+    return acting.user == user.user && acting.group == user.group && acting.groups == user.groups;
+}
+
 }  // namespace
 
 void act_as_owner_of(const Path& folder) {
@@ -44,11 +54,7 @@ void act_as_owner_of(const Path& folder) {
                     fmt::format("{} belongs to root, but others may write to it", folder.native()),
                     "give the folder to the user who runs the client");
     }
-    const Credentials owner = credentials_for(*status);
-    if (::setgroups(owner.groups.size(), owner.groups.data()) != 0 || ::setegid(owner.group) != 0 ||
-        ::seteuid(owner.user) != 0) {
-        throw_errno("become the owner of", folder.native());
-    }
+    if (!act_as(credentials_for(*status))) throw_errno("become the owner of", folder.native());
 }
 
 Credentials acting_credentials() {
@@ -81,6 +87,17 @@ AsRoot::~AsRoot() {
     const int pending = errno;
     // Going on as root in an untrusted folder would be worse than dying with the journal open.
     if (::geteuid() != acting_user_ && ::seteuid(acting_user_) != 0) std::abort();
+    errno = pending;
+}
+
+// Half of one identity and half of another is nothing to go on with, so a failure is fatal.
+ActingAs::ActingAs(const Credentials& user) : before_(acting_credentials()) {
+    if (started_as_root() && !is_acting_as(user) && !act_as(user)) std::abort();
+}
+
+ActingAs::~ActingAs() {
+    const int pending = errno;
+    if (started_as_root() && !is_acting_as(before_) && !act_as(before_)) std::abort();
     errno = pending;
 }
 

@@ -14,7 +14,9 @@ public:
     Queue(const Scope& scope, std::size_t version)
         : scope_(scope),
           app_{scope.project.url, scope.project.name, label_of(scope.project.versions[version])},
-          checkpoints_(is_known_to_checkpoint(scope.project, version)) {}
+          checkpoints_(is_known_to_checkpoint(scope.project, version)) {
+        app_.min_headroom = scope.policy.min_headroom;
+    }
 
     void add(const Task& task, Claim& claim, Plan& plan) {
         Assessment assessment{scope_, task, claim};

@@ -38,10 +38,18 @@ Plan make_plan(const Host& host, const Speeds& speeds, const Ledger& ledger, con
     Plan plan{.findings = paces.findings()};
     for (const Project& project : host.projects) {
         const Rates rates{host, project, paces, ledger};
-        const Scope scope{project, rates, policy, now};
+        const Scope scope{project, rates, policy.for_project(project.url), now};
+        if (scope.policy.ignore) {
+            plan_nothing(scope, plan);
+            continue;
+        }
         plan_bounds(scope, plan);
         plan_estimates(scope, plan);
         report_stranded_apps(host, scope, plan.findings);
+    }
+    if (!plan.has_work()) return plan;
+    for (const Project& project : host.projects) {
+        if (policy.for_project(project.url).ignore) keep_limits_in_force(project, plan);
     }
     return plan;
 }

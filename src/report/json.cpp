@@ -1,11 +1,7 @@
-#include <nlohmann/json.hpp>
-
-#include "retime/report/report.hpp"
+#include "json.hpp"
 
 namespace retime::report {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 constexpr int schema_version = 1;
 
@@ -68,6 +64,7 @@ Json app_json(const AppOutlook& app) {
             {"tasks", app.tasks},
             {"tasks_at_risk", app.tasks_at_risk},
             {"work_left_s", app.work_left.count()},
+            {"min_headroom", app.min_headroom},
             {"headroom", headroom},
             {"observed", observed}};
 }
@@ -123,7 +120,7 @@ Json array_of(const std::vector<Item>& items, Json (*convert)(const Item&)) {
 
 }  // namespace
 
-std::string to_json(const Report& report) {
+Json document_of(const Report& report) {
     Json document;
     document["schema"] = schema_version;
     document["command"] = or_null(report.command);
@@ -138,8 +135,17 @@ std::string to_json(const Report& report) {
     document["changes"] = array_of(report.plan.changes, change_json);
     document["next_run_within_s"] = seconds_or_null(report.next_run_within);
     document["history"] = array_of(report.history, group_json);
+    document["settings"] = array_of(report.settings, setting_json);
     document["findings"] = array_of(report.all_findings(), finding_json);
     document["error"] = report.error ? error_json(*report.error) : Json();
+    return document;
+}
+
+std::string to_json(const Report& report) {
+    return json_text(document_of(report));
+}
+
+std::string json_text(const Json& document) {
     // ASCII only, so that no byte of a name can reach a terminal as a control.
     return document.dump(2, ' ', true, Json::error_handler_t::replace) + '\n';
 }

@@ -93,12 +93,16 @@ std::string headroom_section(const Report& report) {
         for (const CardId card : cards) {
             const auto found = app.cards.find(card);
             row.push_back(
-                found == app.cards.end() ? "-" : headroom_text(found->second, report.min_headroom));
+                found == app.cards.end() ? "-" : headroom_text(found->second, app.min_headroom));
         }
         table.add(std::move(row));
     }
-    return fmt::format("Headroom: time limit over expected run time (! is below {:g})\n{}",
-                       report.min_headroom, table.text());
+    const bool is_uniform = std::ranges::all_of(report.plan.apps, [&](const AppOutlook& app) {
+        return app.min_headroom == report.min_headroom;
+    });
+    return fmt::format("Headroom: time limit over expected run time (! is below {:g}{})\n{}",
+                       report.min_headroom, is_uniform ? "" : ", or the project's own minimum",
+                       table.text());
 }
 
 std::string risks_section(std::vector<Risk> risks) {
@@ -207,6 +211,8 @@ std::string to_text(const Report& report) {
                     report.plan.risks.empty() ? "" : "boinc-retime fix raises these limits.\n"};
     } else if (report.command == "history") {
         sections = {history_section(report.history)};
+    } else if (report.command == "config") {
+        sections = {settings_text(report.settings), findings_section(report)};
     } else if (report.command == "watch") {
         return "";  // its log has said it all
     } else if (report.command == "probe") {

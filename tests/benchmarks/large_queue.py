@@ -15,6 +15,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from rig import programs  # noqa: E402
 
+ENVIRONMENT = {"PATH": programs.SYSTEM_PATH, **programs.UNCONFIGURED}
+
 # The sample's tasks have no files. Real ones have an input and an output.
 FILE = """<file>
     <name>@_{0}</name>
@@ -48,7 +50,7 @@ def cost(command: list[object]) -> tuple[float, float]:
     """Milliseconds, and peak resident MiB."""
     start = time.perf_counter()
     timed = subprocess.run(["/usr/bin/time", "-f", "%M", *map(str, command)], check=True,
-                           capture_output=True, text=True)
+                           capture_output=True, text=True, env=ENVIRONMENT)
     return (time.perf_counter() - start) * 1000, int(timed.stderr) / 1024
 
 
@@ -65,7 +67,7 @@ def main() -> None:
             state = folder / "client_state.xml"
             lengthen(state, tasks)
             ours = [programs.product(), "fix", "--dry-run", "--quiet", "--data-dir", folder]
-            assert subprocess.run([*ours, "--detailed-exit-code"]).returncode == 2
+            assert subprocess.run([*ours, "--detailed-exit-code"], env=ENVIRONMENT).returncode == 2
             theirs = ["xmllint", "--noout", state]
             rounds = [(*cost(ours), *cost(theirs)) for _ in range(options.runs)]
             ms, mib, their_ms, their_mib = map(statistics.median, zip(*rounds))

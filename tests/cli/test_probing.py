@@ -140,7 +140,7 @@ def test_probe_works_without_boinc(tmp_path):
              'mount -t tmpfs tmpfs /var/lib && exec "$@"', "-"]
     if subprocess.run([*alone, "true"], capture_output=True).returncode != 0:
         pytest.skip("no namespace can be had to hide this machine's own BOINC")
-    env = {"PATH": os.defpath, "HOME": str(tmp_path)}
+    env = {"PATH": os.defpath, "HOME": str(tmp_path), **programs.UNCONFIGURED}
 
     outcome = Command([programs.product(), "probe", "--include-cpu", "--json",
                        "--probe-timeout", 100], launcher=alone, env=env).finish()

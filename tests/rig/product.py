@@ -19,5 +19,5 @@ class Retime:
         program = (programs.product() if host.uid is None
                    else programs.product_for_anyone(host.root / "product"))
         return Command([program, command, "--data-dir", host.folder, *options], launcher=prefix,
-                       cwd=host.root, env={**host.environment, **env},
+                       cwd=host.root, env={**host.environment, **programs.UNCONFIGURED, **env},
                        **(host.credentials if as_owner else {}))

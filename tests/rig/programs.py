@@ -9,6 +9,7 @@ from pathlib import Path
 REPOSITORY = Path(__file__).resolve().parents[2]
 BUILD = REPOSITORY / os.environ.get("RETIME_BUILD", "build/dev")
 SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
+UNCONFIGURED = {"BOINC_RETIME_CONFIG": os.devnull}  # keeps the machine's own settings out
 
 
 def product() -> Path:

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 
 #include "retime/os/process.hpp"
 
@@ -19,5 +20,13 @@ std::vector<os::Process> all_clients();
 // The given folder, else the running client's, else the first of the usual places that holds a
 // state file. Canonical. Nothing only if none was given and none is found.
 std::optional<os::Path> locate_data_folder(const std::optional<os::Path>& given);
+
+struct Census {
+    std::set<os::Path> folders;
+    std::vector<int> strays;  // clients that run in none of them, such as those in containers
+};
+
+// The given folder, every running client's, and each of the usual places that holds a state file.
+Census take_census(const std::optional<os::Path>& given);
 
 }  // namespace retime::boinc

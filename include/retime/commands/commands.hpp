@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "retime/boinc/supervisor.hpp"
 #include "retime/plan/move.hpp"
@@ -17,8 +18,16 @@ struct MoveOptions {
     bool confirmed = false;
 };
 
+// What the one probe of `--all` leaves for a client, which then measures no card by itself.
+struct SharedProbe {
+    std::map<std::string, Speed> speeds;  // by fingerprint
+    bool has_other_devices = false;       // whether this client reports those that BOINC cannot use
+};
+
 struct Options {
     std::optional<os::Path> data_folder;
+    bool all = false;
+    std::optional<SharedProbe> shared_probe;
     bool json = false;
     Format format = Format::text;
     bool quiet = false;
@@ -26,6 +35,7 @@ struct Options {
     bool force = false;
     bool detailed_exit_code = false;
     std::map<CardId, Flops> given_speeds;
+    std::set<CardId> configured_cards;  // whose given speed is not from the command line
     plan::Policy policy;
     Seconds max_loss{120};
     Seconds wait{600};
@@ -50,5 +60,12 @@ void move(const Options& options, report::Report& report);
 
 // Returns when it is sent a signal.
 void watch(const Options& options, report::Report& report);
+
+using Command = void (*)(const Options&, report::Report&);
+
+// Gives a report for each client on this host, each begun as a copy of `blank`. One client's
+// failure is in its own report, and does not stop the rest.
+std::vector<report::Report> for_every_client(Command command, const Options& options,
+                                             const report::Report& blank);
 
 }  // namespace retime::commands

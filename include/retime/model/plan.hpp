@@ -68,6 +68,7 @@ struct AppOutlook {
     std::size_t tasks_at_risk = 0;
     Seconds work_left{};
     std::map<CardId, CardOutlook> cards;  // those that its tasks can be given
+    double min_headroom = 0;              // its project's
 };
 
 struct Plan {

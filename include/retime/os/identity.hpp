@@ -38,4 +38,15 @@ private:
     uid_t acting_user_;
 };
 
+// For going from one owner's folder to another's. Does nothing unless we were started as root.
+class ActingAs {
+public:
+    explicit ActingAs(const Credentials& user);
+    ActingAs(const ActingAs&) = delete;
+    ~ActingAs();
+
+private:
+    Credentials before_;
+};
+
 }  // namespace retime::os

@@ -9,6 +9,12 @@ namespace retime::plan {
 struct Policy {
     double headroom = 10;
     double min_headroom = 3;
+    bool ignore = false;
+
+    std::string project;           // its URL, where this is one project's policy
+    std::vector<Policy> projects;  // those that have their own
+
+    const Policy& for_project(std::string_view url) const;
 };
 
 // `speeds` has an entry for every card. Planning again on the result changes nothing, and no

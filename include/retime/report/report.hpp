@@ -5,6 +5,7 @@
 
 #include "retime/model/error.hpp"
 #include "retime/model/plan.hpp"
+#include "retime/report/settings.hpp"
 
 namespace retime::report {
 
@@ -46,6 +47,7 @@ struct Report {
     std::optional<Seconds> next_run_within;
     std::vector<RunGroup> history;
     std::optional<Upkeep> upkeep;  // from status, if it may read our records
+    std::vector<ShownSetting> settings;
     std::optional<Error> error;
 
     Findings all_findings() const;

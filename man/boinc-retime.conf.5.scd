@@ -1,0 +1,133 @@
+boinc-retime.conf(5)
+
+# NAME
+
+boinc-retime.conf - settings for boinc-retime
+
+# SYNOPSIS
+
+_/etc/boinc-retime.conf_
+
+# DESCRIPTION
+
+A setting is taken from the first of these that has it:
+
+. An option on the command line
+. A variable in the environment
+. The project's section of this file
+. The top of this file
+. The default
+
+*boinc-retime config* shows each value and where it came from. An unknown key or
+variable, or a wrong value, is an error (exit 78) even where it is outranked.
+
+The file need not exist. *--config* or *BOINC_RETIME_CONFIG* names another, which
+must; /dev/null stands for none. *watch* reads its settings once, at its start.
+
+# SYNTAX
+
+The file is UTF-8 text of up to 1 MiB. Each line is _key_ = _value_, without
+quotes, and a key may appear once in a section. A # at the start of a line or
+after a space begins a comment; in a command, that is left to the shell.
+
+Times are in seconds, without a unit. Folders are full paths. A switch is true,
+yes, on or 1, or else false, no, off or 0.
+
+# SETTINGS
+
+Each is also an option of the same name, which *boinc-retime*(1) describes in full,
+and the variable shown. An empty variable counts as unset. An option turns a
+switch off as in *--all=false*.
+
+*data-dir* = _dir_ (*BOINC_RETIME_DATA_DIR*)
+	BOINC's data folder. By default it is found from the running client.
+
+*all* = _switch_ (*BOINC_RETIME_ALL*)
+	Handle every client on this host. A *data-dir* that outranks this turns it
+	off. The default is false.
+
+*speed* = _vendor_:_number_=_gflops_ (*BOINC_RETIME_SPEED*)
+	A card's speed, instead of probing it. The file has a line for each card, and
+	the variable a list with spaces or commas. Each card is a setting of its own.
+	One that BOINC does not have is a warning here, and an error as an option.
+
+*headroom* = _n_ (*BOINC_RETIME_HEADROOM*)
+	Raise limits to _n_ times the run time expected on the slowest card. The
+	default is 10.
+
+*min-headroom* = _n_ (*BOINC_RETIME_MIN_HEADROOM*)
+	A task with less headroom is at risk. If this is above *headroom*, the one
+	that is outranked gives way. The default is 3.
+
+*max-loss* = _seconds_ (*BOINC_RETIME_MAX_LOSS*)
+	The most unsaved work, per task, that a stop or a pause may discard. The
+	default is 120.
+
+*wait* = _seconds_ (*BOINC_RETIME_WAIT*)
+	How long to wait for checkpoints before deferring. The default is 600.
+
+*horizon* = _seconds_ (*BOINC_RETIME_HORIZON*)
+	Make *fix* restart the client only for tasks that could fail this soon.
+
+*allow-card-change* = _switch_ (*BOINC_RETIME_ALLOW_CARD_CHANGE*)
+	Go ahead when a running task cannot be kept on its card. The default is false.
+
+*stop-command* = _command_ (*BOINC_RETIME_STOP_COMMAND*)
+	A shell command that stops the client. It is set together with
+	*start-command*, in one place. If *data-dir* is set there or further down
+	the list above, the pair is for that folder only, and is not used for another.
+
+*start-command* = _command_ (*BOINC_RETIME_START_COMMAND*)
+	A shell command that starts the client.
+
+*probe-dir* = _dir_ (*BOINC_RETIME_PROBE_DIR*)
+	Where the probe programs are, if not where they were installed.
+
+*probe-timeout* = _seconds_ (*BOINC_RETIME_PROBE_TIMEOUT*)
+	How long a probe program may take. The default is 30.
+
+# PROJECTS
+
+A line *[project* _url_*]* begins a section, which runs to the next one. As in
+BOINC, the URL's scheme, its case, a leading www. and a final slash make no
+difference. A section that matches no attached project gives the warning
+_setting-unmatched_. There may be up to 1000 sections, with these keys:
+
+*ignore* = _switch_
+	*fix* and *watch* do not judge the project's tasks, correct its values or
+	restart the client for it. When they restart it for another project, they
+	still wait for these tasks' checkpoints and keep them on their cards. They
+	then raise a started task's limit if the restart would shorten it, or if the
+	task is seen to need more. *undo* still puts back what was changed earlier.
+	The default is false.
+
+*headroom* = _n_
+	As above, for this project.
+
+*min-headroom* = _n_
+	As above, for this project.
+
+# OWNER AND MODE
+
+*stop-command*, *start-command* and *probe-dir* name programs to run, often as root.
+A file that sets any of them must belong to root or to whoever runs
+*boinc-retime*. Only that owner and root's group may have the right to write it.
+Otherwise *config* warns, and every other command refuses the file.
+
+# EXAMPLE
+
+```
+max-loss = 300
+speed = nvidia:0=900
+speed = nvidia:1=130
+
+[project https://primes.example/]
+headroom = 20
+
+[project https://pulsars.example/]
+ignore = true
+```
+
+# SEE ALSO
+
+*boinc-retime*(1)

@@ -1,0 +1,24 @@
+// Reads boinc-retime.conf: `key = value` lines, then a `[project URL]` section for any project.
+#pragma once
+
+#include "settings.hpp"
+
+namespace retime::cli {
+
+struct ProjectSection {
+    std::string url;
+    Layer settings;
+};
+
+struct ConfigFile {
+    Layer settings;
+    std::vector<ProjectSection> projects;
+
+    // Set if it names a program to run, and someone else could have written it.
+    std::optional<Error> distrust;
+};
+
+// Nothing if there is no such file. Checks the keys, and leaves the values to whoever applies them.
+std::optional<ConfigFile> read_config_file(const os::Path& path);
+
+}  // namespace retime::cli

@@ -1,0 +1,112 @@
+// `--all`: one command for each of a host's clients in turn.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "attempt.hpp"
+#include "joint_probe.hpp"
+#include "retime/boinc/discovery.hpp"
+#include "retime/os/clock.hpp"
+
+namespace retime::commands {
+namespace {
+
+std::vector<Share> shares_of(const boinc::Census& census, const Options& options,
+                             const report::Report& blank) {
+    const auto named =
+        options.data_folder ? std::filesystem::weakly_canonical(*options.data_folder) : os::Path{};
+    std::vector<Share> shares;
+    for (const os::Path& folder : census.folders) {
+        Share& share = shares.emplace_back(Share{options, blank});
+        share.options.data_folder = folder;
+        share.report.data_folder = folder;
+        // The user's commands stop and start one client.
+        if (folder != named) share.options.supervisor = {};
+    }
+    return shares;
+}
+
+void require_one_client(Command command, const Options& options, const report::Report& blank) {
+    if (command != move && command != watch && options.svg_file.empty()) return;
+    throw Error(Failure::usage,
+                fmt::format("{} takes one client, and --all finds several",
+                            options.svg_file.empty() ? blank.command : "--svg"),
+                "choose one with --data-dir");
+}
+
+void share_one_probe(Command command, std::vector<Share>& shares) {
+    const auto obstacle =
+        probe_jointly(shares, command == probe ? Occasion::asked : Occasion::needed);
+    shares.front().options.shared_probe->has_other_devices = true;
+    if (!obstacle) return;
+    for (Share& share : shares) {
+        if (command == probe) {
+            share.report.error = obstacle;
+        } else {
+            share.report.findings.push_back(
+                {"probe-deferred", Severity::warning, obstacle->what(),
+                 "unmeasured cards count at their nominal speeds until `probe --all` succeeds"});
+        }
+    }
+}
+
+// A section of the file needs to match on only one of the clients.
+void drop_settings_matched_elsewhere(std::vector<report::Report>& reports) {
+    std::map<std::string, std::size_t> misses;
+    std::size_t readable = 0;
+    for (const report::Report& report : reports) {
+        std::size_t own = 0;
+        for (const Finding& finding : report.findings) {
+            if (finding.code == "setting-unmatched") own = ++misses[finding.message];
+        }
+        if (own > 0 || !report.error) ++readable;
+    }
+    for (report::Report& report : reports) {
+        std::erase_if(report.findings, [&](const Finding& finding) {
+            return finding.code == "setting-unmatched" && misses[finding.message] < readable;
+        });
+    }
+}
+
+Finding stray_client(int pid) {
+    return {"client-not-handled", Severity::warning,
+            fmt::format("the client with process id {} is left out, as its folder cannot be seen "
+                        "from here or is not its own",
+                        pid),
+            "name its folder with --data-dir"};
+}
+
+}  // namespace
+
+std::vector<report::Report> for_every_client(Command command, const Options& options,
+                                             const report::Report& blank) {
+    const boinc::Census census = boinc::take_census(options.data_folder);
+    std::vector<Share> shares = shares_of(census, options, blank);
+    // The command itself knows what to do where there is no BOINC.
+    if (shares.empty()) shares.push_back({options, blank});
+    if (shares.size() > 1) {
+        require_one_client(command, options, blank);
+        if (!options.dry_run && (command == probe || command == fix)) {
+            share_one_probe(command, shares);
+        }
+    }
+
+    const os::Credentials caller = os::acting_credentials();
+    std::vector<report::Report> reports;
+    for (Share& share : shares) {
+        const os::ActingAs until_the_next_owner{caller};
+        // A probe that failed has nothing more to do, but a fix can do without one.
+        if (!share.report.error || command != probe) {
+            share.report.error = failure_of([&] {
+                os::throw_if_interrupted();
+                command(share.options, share.report);
+            });
+        }
+        reports.push_back(std::move(share.report));
+    }
+    drop_settings_matched_elsewhere(reports);
+    for (const int pid : census.strays) reports.front().findings.push_back(stray_client(pid));
+    return reports;
+}
+
+}  // namespace retime::commands

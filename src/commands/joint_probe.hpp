@@ -1,0 +1,25 @@
+// One probe for all of a host's clients. They share the cards, so all of them pause for it.
+#pragma once
+
+#include <span>
+
+#include "retime/commands/commands.hpp"
+
+namespace retime::commands {
+
+// One client's part in `--all`.
+struct Share {
+    Options options;
+    report::Report report;
+};
+
+enum class Occasion {
+    asked,   // every card, now
+    needed,  // the unknown cards, if some client is about to be edited
+};
+
+// Leaves each share its `shared_probe`. Gives the reason if a probe was wanted and could not be
+// had. A client's own troubles are left for the command that follows, which will meet them again.
+std::optional<Error> probe_jointly(std::span<Share> shares, Occasion occasion);
+
+}  // namespace retime::commands
