@@ -49,8 +49,8 @@ Verdict judge(const Report& report) {
                 with_remedy("the client is stopped: " + open->message, open->remedy)};
     }
     if (!report.plan.risks.empty()) return judge_risks(report.plan.risks);
-    // With the first, no fix can be made. With the second, we may not see that one is needed.
-    for (const std::string_view code : {"abort-on-exit", "records-unreadable"}) {
+    // With the first, no fix can be made. With the others, we may not see that one is needed.
+    for (const char* code : {"abort-on-exit", "records-unreadable", "client-not-handled"}) {
         if (const Finding* finding = find(report, code)) {
             return {NagiosState::warning, with_remedy(finding->message, finding->remedy)};
         }

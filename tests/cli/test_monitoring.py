@@ -4,6 +4,7 @@ import json
 import os
 import random
 import re
+import shutil
 import sqlite3
 import subprocess
 import time
@@ -38,19 +39,21 @@ def hostile_folder(sample):
 
 
 @pytest.fixture
-def without_boinc(tmp_path, probes):
-    """Runs the product with its own processes and an empty /var/lib, where it finds no client.
+def alone(tmp_path, probes):
+    """Runs the product with its own processes, and with tmp_path/lib, at first empty, as /var/lib.
 
     As under a startd, HOME names a folder that it may not enter.
     """
-    home = tmp_path / "home"
-    home.mkdir(mode=0)
-    alone = ["unshare", "--map-root-user", "--mount-proc", "--pid", "--fork", "sh", "-c",
-             'mount -t tmpfs tmpfs /var/lib && exec setpriv --bounding-set=-all "$@"', "-"]
-    if subprocess.run([*alone, "true"], capture_output=True).returncode != 0:
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "home").mkdir(mode=0)
+    launcher = ["unshare", "--map-root-user", "--mount-proc", "--pid", "--fork", "sh", "-c",
+                'mount --bind "$0" /var/lib && exec setpriv --bounding-set=-all "$@"',
+                tmp_path / "lib"]
+    if subprocess.run([*launcher, "true"], capture_output=True).returncode != 0:
         pytest.skip("no namespace can be had to hide this machine's own BOINC")
-    return lambda *words: Command([programs.product(), *words, "--probe-dir", probes], alone,
-                                  env={"PATH": os.defpath, "HOME": str(home)}).finish()
+    env = {**programs.UNCONFIGURED, "PATH": os.defpath, "HOME": str(tmp_path / "home")}
+    return lambda *words: Command([programs.product(), *words, "--probe-dir", probes], launcher,
+                                  env=env).finish()
 
 
 def install_probe(probes, cards, doubts=()):
@@ -136,6 +139,15 @@ def test_nagios_calls_bad_usage_unknown(run, words):
     assert re.fullmatch(r"BOINC-RETIME UNKNOWN - .+\n", outcome.stdout)
 
 
+@pytest.mark.parametrize("name, code, shown", [
+    ("prometheus", 78, 'exit_code{data_dir=""} 78\n'), ("nagios", 3, "UNKNOWN - "),
+    ("classad", 78, "RetimeOk = false\n")])
+def test_a_bad_setting_is_told_in_the_format(run, name, code, shown):
+    outcome = run("status", "--format", name, env={"BOINC_RETIME_HEADROOM": "lots"})
+
+    assert outcome.code == code and shown in outcome.stdout
+
+
 def test_other_formats_keep_the_usual_exit_codes(run):
     assert run("status", "--format", "csv").code == 64
     assert run("probe", "--format", "prometheus").code == 64
@@ -148,7 +160,7 @@ def test_other_formats_keep_the_usual_exit_codes(run):
 def test_output_that_cannot_be_written_is_a_failure(sample, name, code):
     with open("/dev/full", "w") as full:
         assert subprocess.call([programs.product(), "status", "--data-dir", sample,
-                                "--format", name], stdout=full, env={}) == code
+                                "--format", name], stdout=full, env=programs.UNCONFIGURED) == code
 
 
 def test_nagios_keeps_a_long_line_within_nrpes_limit(run, sample):
@@ -156,6 +168,26 @@ def test_nagios_keeps_a_long_line_within_nrpes_limit(run, sample):
 
     assert outcome.code == 3 and outcome.stdout.endswith("é...\n")
     assert len(outcome.stdout.encode()) < 1024
+
+
+@needs_monitors
+def test_all_covers_every_client_though_one_cannot_be_read(alone, sample, tmp_path, exporter):
+    def status(name):
+        return alone("status", "--all", "--data-dir", sample, "--format", name, *SPEEDS)
+
+    other = shutil.copytree(sample, tmp_path / "lib/boinc")
+    assert monitors.read_nagios(status("nagios").stdout)[1]["tasks_at_risk"]["value"] == 16
+    ad = monitors.read_classad(status("classad").stdout, tmp_path)
+    assert (ad["RetimeTasksAtRisk"], ad["RetimeClient2Nvidia1Fp32Gflops"]) == (16, 100)
+    assert {ad["RetimeDataDir"], ad["RetimeClient2DataDir"]} == {str(sample), "/var/lib/boinc"}
+
+    os.truncate(other / "client_state.xml", 1000)
+
+    samples = exporter.read(status("prometheus").stdout)
+    assert {labels["data_dir"]: up for labels, up in samples["up"]} == {
+        str(sample): 1, "/var/lib/boinc": 0}
+    assert samples["tasks_at_risk"] == [({"data_dir": str(sample)}, 8)]
+    assert [status(name).code for name in FORMATS] == [65, 3, 65]
 
 
 @needs_monitors
@@ -195,7 +227,8 @@ class TestPrometheus:
 
         def run_job():
             subprocess.run(job, shell=True, check=True,
-                           env={"PATH": f"{tmp_path}:{os.defpath}", "METRICS": exporter.file})
+                           env={**programs.UNCONFIGURED, "PATH": f"{tmp_path}:{os.defpath}",
+                                "METRICS": exporter.file})
             return exporter.scrape()
 
         assert value_of(run_job(), "up") == 1
@@ -303,11 +336,11 @@ class TestClassAd:
         assert failed.code == 65 and "client_state.xml" in read(failed)["RetimeError"]
         assert read(failed).items() >= {"RetimeOk": False, "RetimeTasksAtRisk": None}.items()
 
-    def test_status_without_boinc_runs_no_kernel(self, without_boinc, read, probes):
-        assert read(without_boinc("status", "--format", "classad"))["RetimeCards"] == ""
+    def test_status_without_boinc_runs_no_kernel(self, alone, read, probes):
+        assert read(alone("status", "--format", "classad"))["RetimeCards"] == ""
         install_probe(probes, [("A", 9300.5), ("B", 130)])
 
-        outcome = without_boinc("status", "--format", "classad", "--speed", "nvidia:1=99")
+        outcome = alone("status", "--format", "classad", "--speed", "nvidia:1=99")
 
         assert outcome.code == 0 and (probes / "calls").read_text() == "--list\n"
         assert read(outcome).items() >= {
@@ -315,22 +348,22 @@ class TestClassAd:
             "RetimeNvidia0DeviceUuid": "GPU-0", "RetimeNvidia0Fp32Gflops": None,
             "RetimeNvidia1Fp32Gflops": 99, "RetimeMinFp32Gflops": None}.items()
 
-    def test_the_example_configuration(self, without_boinc, read, probes, tmp_path):
+    def test_the_example_configuration(self, alone, read, probes, tmp_path):
         example = PACKAGING / "htcondor/50-boinc-retime.conf"
         assert monitors.condor_setting(example, "STARTD_CRON_JOBLIST") == "RETIME"
         assert monitors.condor_setting(example, "STARTD_CRON_RETIME_MODE") == "OneShot"
         job = monitors.condor_setting(example, "STARTD_CRON_RETIME_ARGS").split()
 
-        assert read(without_boinc(*job))["RetimeOk"] is False
+        assert read(alone(*job))["RetimeOk"] is False
         install_probe(probes, [("A", 9300.5), ("B", 5120)])
         requirements, = re.findall(r"requirements = (.*)", example.read_text())
-        assert read(without_boinc(*job), requirements).items() >= {
+        assert read(alone(*job), requirements).items() >= {
             "RetimeMinFp32Gflops": 5120, "RetimeMaxFp32Gflops": 9300.5,
             "RetimeNvidia1SpeedSource": "measured", "RetimeNvidia1Fp64Gflops": 640,
             "RetimeNvidia1MemoryGBPerSec": 512, "RetimeNvidia1SpeedDoubtful": False}.items()
 
         install_probe(probes, [("A", 9300.5), ("B", 5120)], ["another process is using the card"])
-        assert read(without_boinc(*job)).items() >= {
+        assert read(alone(*job)).items() >= {
             "RetimeMinFp32Gflops": None, "RetimeNvidia1SpeedDoubtful": True}.items()
 
         beside = tmp_path / "condor_config"
@@ -346,13 +379,13 @@ class TestClassAd:
         assert ad["RetimeNvidia1DeviceName"] == SHOWN
         assert ad["RetimeDataDir"] == f"{hostile_folder.parent}/{SHOWN}"
 
-    def test_any_mix_of_quotes_and_backslashes_comes_back(self, without_boinc, read, probes):
+    def test_any_mix_of_quotes_and_backslashes_comes_back(self, alone, read, probes):
         chance = random.Random(1)
         names = ["".join(chance.choices('""\\\\ n;]#\n', k=chance.randint(1, 6)))
                  for _ in range(200)]
         install_probe(probes, [(name, 1) for name in names])
 
-        ad = read(without_boinc("status", "--format", "classad"))
+        ad = read(alone("status", "--format", "classad"))
 
         assert [ad[f"RetimeNvidia{number}DeviceName"] for number in range(len(names))] == [
             name.strip().replace("\n", "\\x0a") for name in names]
