@@ -9,6 +9,7 @@
 #include "retime/model/error.hpp"
 #include "retime/model/number.hpp"
 #include "retime/model/text.hpp"
+#include "retime/os/errand.hpp"
 #include "systemd.hpp"
 
 namespace retime::boinc {
@@ -67,16 +68,26 @@ bool started_by_init_script(const os::Process& client) {
            os::name_exists(init_script);
 }
 
-// A service that ends with this run takes everything that the run started with it.
-void require_lasting_surroundings() {
+// Better to learn now than with the client stopped.
+void require_working_errands() {
+    const os::Outcome trial = os::run(os::as_errand({{"/bin/sh", "-c", ":"}}), Seconds{30});
+    if (trial.succeeded) return;
+    refuse(fmt::format("only systemd can start it outside this service, and systemd-run {}",
+                       trial.explanation()),
+           "check that D-Bus is running, or run this from cron");
+}
+
+// A client that we start ourselves gets our limits, and our service's fate.
+void require_harmless_surroundings(const os::Process& client) {
     const os::Process self = os::Process::self();
-    const auto unit = service_of(self);
-    if (!unit || (*unit)["KillMode"] == "process" || (*unit)["KillMode"] == "none") return;
-    const auto main = parse_number<int>((*unit)["MainPID"]);
-    if ((*unit)["Type"] == "oneshot" || main == self.id().pid || main == self.parent()) {
+    if (const auto own = service_of(self); own && kills_what_we_start(*own)) {
         refuse(fmt::format("it was started by hand, and systemd would kill it when {} ends",
-                           unit->name),
+                           own->name),
                "set KillMode=process in that unit, or run the client as a service");
+    }
+    if (self.is_more_confined_than(client)) {
+        refuse("it was started by hand, and would inherit the sandbox that this run is in",
+               "run this outside the sandbox, or run the client as a service");
     }
 }
 
@@ -107,8 +118,10 @@ Supervision by_ourselves(const os::Process& client, const os::Path& folder) {
     if (client.is_first_in_its_namespace()) {
         refuse("it is process 1, so its container would end with it");
     }
+    const bool by_errand = needs_errands();
+    const os::Process starter = by_errand ? os::Process::find(1).value() : os::Process::self();
     if (!std::ranges::all_of(std::array{"pid", "mnt", "net"},
-                             [&](auto kind) { return client.shares_our_namespace(kind); }) ||
+                             [&](auto kind) { return client.shares_namespace(kind, starter); }) ||
         !client.shares_our_root()) {
         refuse("it runs in a container or a sandbox");
     }
@@ -130,7 +143,11 @@ Supervision by_ourselves(const os::Process& client, const os::Path& folder) {
         refuse(fmt::format("its program, {}, has gone", launch->program),
                "install the client again");
     }
-    require_lasting_surroundings();
+    if (by_errand) {
+        require_working_errands();
+    } else {
+        require_harmless_surroundings(client);
+    }
     launch->arguments = replayable(launch->arguments, folder);
     return {SupervisorKind::none, {}, std::move(*launch)};
 }
@@ -139,7 +156,10 @@ Supervision by_ourselves(const os::Process& client, const os::Path& folder) {
 
 Supervision identify_supervision(const os::Process& client, const os::Path& folder,
                                  const SupervisorCommands& commands) {
-    if (!commands.start.empty()) return {.kind = SupervisorKind::commands};
+    if (!commands.start.empty()) {
+        if (needs_errands()) require_working_errands();
+        return {.kind = SupervisorKind::commands};
+    }
     if (has_flag(client.arguments(), "launched_by_manager")) {
         refuse(
             "the BOINC Manager launched it, and would start another mid-edit",
@@ -150,6 +170,7 @@ Supervision identify_supervision(const os::Process& client, const os::Path& fold
     }
     if (started_by_init_script(client)) {
         require_root(init_script);
+        if (needs_errands()) require_working_errands();
         return {.kind = SupervisorKind::init_script};
     }
     return by_ourselves(client, folder);

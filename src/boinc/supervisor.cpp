@@ -6,6 +6,7 @@
 #include "retime/boinc/discovery.hpp"
 #include "retime/model/error.hpp"
 #include "retime/os/clock.hpp"
+#include "retime/os/errand.hpp"
 #include "systemd.hpp"
 
 namespace retime::boinc {
@@ -27,6 +28,21 @@ constexpr std::string_view voucher_folder = "/var/lib/boinc-retime";
     const auto name = is_users ? fmt::format("--{}-command", verb)
                                : fmt::format("{}", fmt::join(command.arguments, " "));
     throw Error(Failure::unavailable, fmt::format("{} {}", name, outcome.explanation()));
+}
+
+// systemctl starts nothing itself. A script or a user's command may.
+os::Command unconfined(SupervisorKind kind, const os::Command& command,
+                       std::optional<Seconds> limit = {}) {
+    const bool is_unit = kind == SupervisorKind::system_unit || kind == SupervisorKind::user_unit;
+    return !is_unit && needs_errands() ? os::as_errand(command, limit) : command;
+}
+
+void relaunch(const Launch& launch, const os::Path& folder, const os::Credentials& user) {
+    if (!needs_errands()) return os::launch_detached(launch, folder, user);
+    const os::Outcome outcome = os::run(os::as_errand(launch, folder, user), longest_start);
+    if (!outcome.succeeded) {
+        throw Error(Failure::unavailable, "systemd-run " + outcome.explanation());
+    }
 }
 
 }  // namespace
@@ -105,7 +121,8 @@ void Supervisor::stop(const os::Process& client, Rpc& rpc) {
         rpc.quit();
     } else {
         const os::Command command = command_to("stop");
-        const os::Outcome outcome = os::run(command, longest_stop);
+        const os::Outcome outcome =
+            os::run(unconfined(supervision_.kind, command, longest_stop), longest_stop);
         if (!outcome.succeeded && client.is_alive()) throw_failed(command, outcome, "stop");
     }
     wait_for_exit(client);
@@ -114,11 +131,11 @@ void Supervisor::stop(const os::Process& client, Rpc& rpc) {
 void Supervisor::start() {
     const auto has_appeared = [&] { return find_client(folder_).has_value(); };
     if (supervision_.kind == SupervisorKind::none) {
-        os::launch_detached(supervision_.launch, folder_, user_.value_or(os::acting_credentials()));
+        relaunch(supervision_.launch, folder_, user_.value_or(os::acting_credentials()));
     } else {
         require_voucher();
         const os::Command command = command_to("start");
-        os::Child child{command};
+        os::Child child{unconfined(supervision_.kind, command)};
         // A user's command may stay in the foreground for as long as the client runs.
         const bool may_stay = supervision_.kind == SupervisorKind::commands;
         os::wait_until([&] { return child.has_ended() || (may_stay && has_appeared()); },

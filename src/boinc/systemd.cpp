@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "retime/model/error.hpp"
+#include "retime/model/number.hpp"
 #include "retime/model/text.hpp"
 
 namespace retime::boinc {
@@ -55,6 +56,26 @@ std::optional<Unit> service_of(const os::Process& process) {
     const bool is_ours = !unit["ControlGroup"].empty() &&
                          (group + '/').starts_with(std::string{unit["ControlGroup"]} + '/');
     return is_ours ? std::optional{unit} : std::nullopt;
+}
+
+bool kills_what_we_start(const Unit& own) {
+    if (own["KillMode"] == "process" || own["KillMode"] == "none") return false;
+    const os::Process self = os::Process::self();
+    const auto main = parse_number<int>(own["MainPID"]);
+    return own["Type"] == "oneshot" || main == self.id().pid || main == self.parent();
+}
+
+bool needs_errands() {
+    if (!os::started_as_root()) return false;
+    const os::Process self = os::Process::self();
+    const auto init = os::Process::find(1);
+    const auto own = service_of(self);
+    if (!init || !own || own->of_user) return false;
+    // These belong to the control group, and do not show in /proc.
+    const bool is_fenced = !(*own)["IPAddressDeny"].empty() || !(*own)["DeviceAllow"].empty() ||
+                           (*own)["DevicePolicy"] != "auto";
+    return kills_what_we_start(*own) || is_fenced || self.is_more_confined_than(*init) ||
+           !init->shares_our_namespace("mnt");
 }
 
 }  // namespace retime::boinc

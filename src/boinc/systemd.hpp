@@ -22,6 +22,13 @@ struct Unit {
 // The service around this process, if this machine's systemd knows of one.
 std::optional<Unit> service_of(const os::Process& process);
 
+// Whether our own service ends with this run, and takes along everything that the run started.
+bool kills_what_we_start(const Unit& own);
+
+// Whether we are root in a service that would kill or confine a client of our starting, so that
+// systemd has to be asked instead: see os/errand.hpp.
+bool needs_errands();
+
 os::Command systemctl(bool of_user, std::string_view verb, std::string_view unit);
 
 }  // namespace retime::boinc

@@ -27,6 +27,14 @@ Descriptor make_capture() {
     return capture;
 }
 
+Descriptor make_input(std::string_view text) {
+    Descriptor input{::memfd_create("input", MFD_CLOEXEC)};
+    if (!input || ::pwrite(input.get(), text.data(), text.size(), 0) != std::ssize(text)) {
+        throw_errno("prepare", "a program's input");
+    }
+    return input;
+}
+
 std::string captured(const Descriptor& capture) {
     std::string text(mebibyte, '\0');
     const ssize_t count = ::pread(capture.get(), text.data(), text.size(), 0);
@@ -68,9 +76,11 @@ Child::Child(const Command& command)
         fallback = Descriptor{::open(program.c_str(), O_PATH | O_CLOEXEC)};
     }
     const Credentials acting = acting_credentials();
+    const Descriptor input = command.input.empty() ? Descriptor{} : make_input(command.input);
     pid_ = spawn({program, command.arguments, command.environment, fallback.get()}, [&] {
         return (command.privileged ? regain_root() : become_for_good(acting)) &&
                (!expendable_ || ::prctl(PR_SET_PDEATHSIG, SIGKILL) == 0) &&
+               (!input || redirect(input.get(), STDIN_FILENO)) &&
                redirect(output_.get(), STDOUT_FILENO) && redirect(errors_.get(), STDERR_FILENO);
     });
 }

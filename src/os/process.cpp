@@ -247,9 +247,13 @@ bool Process::is_first_in_its_namespace() const {
 }
 
 bool Process::shares_our_namespace(std::string_view kind) const {
+    return shares_namespace(kind, self());
+}
+
+bool Process::shares_namespace(std::string_view kind, const Process& other) const {
     const auto name = fmt::format("ns/{}", kind);
     const auto theirs = read_link(entry(name));
-    return !theirs || theirs == read_link(Path{"/proc/self"} / name);
+    return !theirs || theirs == read_link(other.entry(name));
 }
 
 bool Process::shares_our_root() const {
@@ -261,6 +265,16 @@ Descriptor Process::open_namespace(std::string_view kind) const {
     Descriptor handle{::open(path.c_str(), O_RDONLY | O_CLOEXEC)};
     if (!handle) throw_errno("open", path.native());
     return handle;
+}
+
+bool Process::is_more_confined_than(const Process& other) const {
+    const auto number = [](const Process& process, std::string_view key, int base) {
+        return parse_number<std::uint64_t>(process.status_field(key), base).value_or(0);
+    };
+    for (const std::string_view key : {"NoNewPrivs", "Seccomp", "Seccomp_filters"}) {
+        if (number(*this, key, 10) > number(other, key, 10)) return true;
+    }
+    return (number(other, "CapBnd", 16) & ~number(*this, "CapBnd", 16)) != 0;
 }
 
 std::vector<int> Process::listening_ports() const {

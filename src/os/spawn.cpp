@@ -66,6 +66,13 @@ int spawn(const Image& image, const std::function<bool()>& prepare) {
     throw_errno("start", image.program);
 }
 
+void replace_self(const Image& image) {
+    shed_inheritance();
+    ::execve(image.program.c_str(), c_strings(image.arguments).data(),
+             c_strings(image.environment).data());
+    throw_errno("start", image.program);
+}
+
 bool regain_root() {
     return !has_set_root_aside() ||
            (::seteuid(0) == 0 && ::setegid(::getgid()) == 0 && ::setgroups(0, nullptr) == 0);

@@ -16,6 +16,7 @@ struct Command {
     std::vector<std::string> environment;
     bool privileged = false;  // run as whoever started us, not as the data folder's owner
     bool expendable = false;  // killed when we end or lose interest
+    std::string input = {};
 };
 
 struct Outcome {

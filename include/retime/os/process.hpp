@@ -39,8 +39,12 @@ public:
 
     bool is_first_in_its_namespace() const;
     bool shares_our_namespace(std::string_view kind) const;
+    bool shares_namespace(std::string_view kind, const Process& other) const;
     bool shares_our_root() const;
     Descriptor open_namespace(std::string_view kind) const;
+
+    // By a limit that its children inherit: no new privileges, seccomp, or fewer capabilities.
+    bool is_more_confined_than(const Process& other) const;
 
     std::vector<int> listening_ports() const;
 
