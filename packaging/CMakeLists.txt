@@ -7,4 +7,11 @@ install(FILES ../README.md TYPE DOC)
 install(DIRECTORY ../docs TYPE DOC)
 
 # For other tools to use. Not among the documents, which some systems leave out.
-install(DIRECTORY cron htcondor prometheus DESTINATION ${CMAKE_INSTALL_DATADIR}/boinc-retime)
+set(shared ${CMAKE_INSTALL_DATADIR}/boinc-retime)
+install(DIRECTORY ansible cron htcondor prometheus DESTINATION ${shared})
+install(FILES boinc-retime.conf DESTINATION ${shared})
+
+# The documents know that folder by the name that it has here.
+file(RELATIVE_PATH shared_from_documents /${CMAKE_INSTALL_DOCDIR} /${shared})
+file(CREATE_LINK ${shared_from_documents} ${CMAKE_CURRENT_BINARY_DIR}/packaging SYMBOLIC)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/packaging TYPE DOC)
