@@ -55,9 +55,13 @@ def write(host: HostDescription, data_dir: Path) -> None:
         element("global_preferences", **PREFERENCES))
     (data_dir / "client_state.xml").write_text(_client_state(host))
     for project in host.projects:
-        _write_project(project, host.url(project), data_dir)
+        _write_project(project, host.url(project), _app(host), data_dir)
     for slot, url, task in _started_tasks(host):
         _write_slot(task, url, data_dir / "slots" / str(slot))
+
+
+def _app(host: HostDescription) -> Path:
+    return host.app or programs.app()
 
 
 def _cc_config(host: HostDescription) -> str:
@@ -103,7 +107,7 @@ def _records(project: Project, host: HostDescription, arrivals: Iterator[int]) -
         scheduler_url=host.url(project) + "scheduler",
     )
     yield from records.apps(project.versions)
-    yield element("file", name=APP_FILE, nbytes=(programs.app() / APP_FILE).stat().st_size,
+    yield element("file", name=APP_FILE, nbytes=(_app(host) / APP_FILE).stat().st_size,
                   status=1, executable=True)
     yield from map(records.app_version, project.versions)
     for task in project.tasks:
@@ -121,11 +125,11 @@ def _started_tasks(host: HostDescription) -> Iterator[tuple[int, str, Task]]:
                 yield next(slots), host.url(project), task
 
 
-def _write_project(project: Project, url: str, data_dir: Path) -> None:
+def _write_project(project: Project, url: str, app: Path, data_dir: Path) -> None:
     (data_dir / f"account_{escaped_url(url)}.xml").write_text(
         element("account", master_url=url, authenticator=ACCOUNT_KEY, project_name=project.name))
     folder = project_folder(data_dir, url)
-    shutil.copytree(programs.app(), folder)
+    shutil.copytree(app, folder)
     if project.anonymous:
         (folder / "app_info.xml").write_text(element(
             "app_info",

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from .cards import GT_430, GTX_460, Card
 
@@ -95,6 +96,7 @@ class HostDescription:
     exclusions: Sequence[Exclusion] = ()
     password: str = "rig-rpc-password"
     scheduler_port: int = 0  # chosen when the host is made
+    app: Path | None = None  # the science app's folder, if not the one in the build
 
     def project(self, name: str) -> Project:
         return {project.name: project for project in self.projects}[name]

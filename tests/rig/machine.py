@@ -1,4 +1,4 @@
-"""A container with the distribution's own boinc-client package, with or without systemd."""
+"""A Debian 11 container with its own boinc-client package, with or without systemd."""
 
 import dataclasses
 import fcntl
@@ -25,8 +25,12 @@ USER_DATA_DIR = Path("/home") / USER / "boinc"
 USER_UNIT = "boinc.service"
 DEFAULT_PORT = 31416
 
-BUILD = Path("/opt/build")
+RIG = Path("/opt/rig")  # the stand-ins, from scripts/make-systemd-root
+PACKAGES = Path("/opt/packages")  # none is installed
+PRODUCT = Path("/opt/boinc-retime/bin/boinc-retime")  # as they hold it
 EXCHANGE = Path("/opt/exchange")
+
+LOCK = Path("/run/retime-rig-machine.lock")
 
 # Stands in for an init: it reaps orphans until it is told to become something else.
 BARE_INIT = f"until [[ -e {EXCHANGE}/init ]]; do sleep 0.1; done; source {EXCHANGE}/init"
@@ -40,12 +44,11 @@ class Guest(Observer):
         super().__init__(description, machine.outside(data_dir), port,
                          lambda: network.socket_beside(machine.init), cleanup)
         self.data_dir = data_dir
-        self.environment = driver_environment(description.cards, BUILD / "rig/drivers")
+        self.environment = driver_environment(description.cards, RIG / "drivers")
         self._machine = machine
 
     def retime(self, command: str, *options: object, user: str = "root") -> Outcome:
-        program = BUILD / programs.product().relative_to(programs.BUILD)
-        return self._machine.run(program, command, "--data-dir", self.data_dir, *options,
+        return self._machine.run(PRODUCT, command, "--data-dir", self.data_dir, *options,
                                  user=user, check=False)
 
 
@@ -57,7 +60,7 @@ class Machine:
         self._systemd = systemd
         self._cleanup = cleanup
         # With --keep-unit, two containers would share control groups and stop each other's units.
-        fcntl.flock(cleanup.enter_context(open(root.with_suffix(".recipe"))), fcntl.LOCK_EX)
+        fcntl.flock(cleanup.enter_context(open(LOCK, "a")), fcntl.LOCK_EX)
         self._exchange = Path(cleanup.enter_context(tempfile.TemporaryDirectory("", "retime-rig-")))
         self._exchange.chmod(0o755)
 
@@ -65,7 +68,8 @@ class Machine:
             self._nspawn = subprocess.Popen(
                 ["systemd-nspawn", "--quiet", f"--directory={root}", "--volatile=overlay",
                  "--private-network", "--register=no", "--keep-unit", "--link-journal=no",
-                 "--console=pipe", f"--bind-ro={programs.BUILD}:{BUILD}",
+                 "--console=pipe", f"--bind-ro={programs.deb().parent}:{PACKAGES}",
+                 f"--bind-ro={programs.packaged_tree()}:{PRODUCT.parents[1]}",
                  f"--bind-ro={self._exchange}:{EXCHANGE}",
                  *(["--boot"] if systemd else ["bash", "-c", BARE_INIT])],
                 env={"PATH": programs.SYSTEM_PATH}, stdin=subprocess.DEVNULL, stdout=console,
@@ -131,7 +135,8 @@ class Machine:
 
     def _add_host(self, description: HostDescription, data_dir: Path, owner: str,
                   port: int) -> Guest:
-        description = dataclasses.replace(description, scheduler_port=port + 100)
+        description = dataclasses.replace(description, scheduler_port=port + 100,
+                                          app=self.outside(RIG / "app"))
         data_folder.write(description, self._exchange / "data")
         # cp writes through the package's links into /etc/boinc-client, and leaves them links.
         self.run("cp", "--recursive", "--no-target-directory", EXCHANGE / "data", data_dir)

@@ -28,12 +28,25 @@ def drivers() -> Path:
 
 def client(version: str) -> Path:
     remedy = "run scripts/unpack-clients" + ("" if version == "system" else " --all")
-    return _existing(REPOSITORY / "build/clients" / version / "usr/bin/boinc", remedy)
+    return _existing(REPOSITORY / "build/clients" / version / "usr/bin/boinc", remedy).resolve()
 
 
 def systemd_root() -> Path:
     recipe = _existing(REPOSITORY / "build/systemd-root.recipe", "run scripts/make-systemd-root")
     return recipe.with_suffix("")
+
+
+def deb() -> Path:
+    return _package("*.deb")
+
+
+def archive() -> Path:
+    return _package("*.tar.gz")
+
+
+def packaged_tree() -> Path:
+    """What both packages hold."""
+    return _existing(REPOSITORY / "build/package/tree", "run scripts/package")
 
 
 def product_for_anyone(spare_folder: Path) -> Path:
@@ -62,6 +75,11 @@ def client_for_anyone(version: str, spare_folder: Path) -> Path:
             new = old.strip().replace(str(old_prefix), str(spare_folder))
             subprocess.check_call(["patchelf", "--force-rpath", f"--set-{setting}", new, copy])
     return copy
+
+
+def _package(pattern: str) -> Path:
+    folder = REPOSITORY / "build/packages"
+    return _existing(next(folder.glob(pattern), folder / pattern), "run scripts/package")
 
 
 def _anyone_can_reach(path: Path) -> bool:

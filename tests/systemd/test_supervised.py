@@ -1,11 +1,10 @@
-"""fix under the supervisors that the distribution's package really uses."""
+"""fix under the supervisors that Debian's package really uses."""
 
 from rig import HostDescription, Project, Task, wait_until
 from rig.checks import SPEEDS, assert_never_moved, assert_whole, seat_in_order
-from rig.machine import BUILD, USER, USER_UNIT
+from rig.machine import PRODUCT, USER, USER_UNIT
 
 HOST = HostDescription([Project("alpha", [Task(name, suspended=True) for name in "ab"])])
-PRODUCT = BUILD / "bin/boinc-retime"
 AS_A_TIMER_WOULD = ("systemd-run", "--wait", "--pipe", "--service-type=oneshot")
 
 
@@ -87,18 +86,24 @@ def test_a_run_that_is_killed_with_the_unit_stopped_is_finished_by_the_next(boot
     assert machine.run("ls", "/var/lib/boinc-retime").stdout == ""
 
 
-def test_a_hand_started_client_is_not_restarted_from_a_unit_that_would_kill_it(boot):
+def test_a_user_does_not_restart_a_hand_started_client_into_a_sandbox_or_a_dying_unit(boot):
     machine = boot()
     guest = machine.add_user_host(HOST)
     variables = [f"{name}={value}" for name, value in guest.environment.items()]
-    machine.run("env", *variables, "boinc", "--daemon", "--dir", guest.data_dir, "--gui_rpc_port",
-                guest.port, user=USER)
+    as_a_timer_would = (*AS_A_TIMER_WOULD, f"--uid={USER}")
+    lasting = (*as_a_timer_would, "-p", "KillMode=process")
+    machine.run(*lasting, "env", *variables, "boinc", "--daemon", "--dir", guest.data_dir,
+                "--gui_rpc_port", guest.port)
     cards = seated(guest)
 
-    refused = machine.run(*AS_A_TIMER_WOULD, PRODUCT, "fix", *SPEEDS, check=False)
+    refused = machine.run(*as_a_timer_would, PRODUCT, "fix", *SPEEDS, check=False)
     assert refused.code == 69 and "KillMode=process" in refused.stderr
+    for limit in "NoNewPrivileges=yes", "CapabilityBoundingSet=", "PrivateTmp=yes":
+        refused = machine.run(*lasting, "-p", limit, PRODUCT, "fix", *SPEEDS, check=False)
+        assert refused.code == 69 and "sandbox" in refused.stderr
+    assert len(guest.runs("a")) == 1
 
-    machine.run(*AS_A_TIMER_WOULD, "-p", "KillMode=process", PRODUCT, "fix", *SPEEDS)
+    machine.run(*lasting, PRODUCT, "fix", *SPEEDS)
     assert_fixed(guest, cards)
 
 
