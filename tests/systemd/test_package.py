@@ -7,23 +7,20 @@ import pytest
 
 from rig import HostDescription, Project, Task, programs, wait_until
 from rig.checks import SPEEDS, assert_never_moved, assert_whole, seat_in_order
-from rig.machine import PACKAGES, USER
+from rig.machine import PACKAGES, USER, USER_UNIT
 
 pytestmark = pytest.mark.slow
 
 HOST = HostDescription([Project("alpha", [Task(name, suspended=True) for name in "ab"])])
 CONFIGURATION = "/etc/boinc-retime.conf"
+SPEED_SETTINGS = [f"speed = {speed}\n" for speed in SPEEDS[1::2]]
 CLIENT = "boinc-client.service"
 SERVICE, TIMER, WATCH = "boinc-retime.service", "boinc-retime.timer", "boinc-retime-watch.service"
 
 
 def install(machine, *settings):
     machine.run("dpkg", "--install", PACKAGES / programs.deb().name)
-    machine.append(CONFIGURATION, "".join(f"{line}\n" for line in settings))
-
-
-def install_with_speeds(machine):
-    install(machine, *(f"speed = {speed}" for speed in SPEEDS[1::2]))
+    machine.append(CONFIGURATION, "".join(settings))
 
 
 def start_debians_client(machine):
@@ -116,7 +113,7 @@ def test_the_archive_and_the_cron_example(boot):
     path, job = (line for line in cron_file.splitlines() if not line.startswith("#"))
     *when, user, command = job.split(maxsplit=6)
     assert when == ["0", "*", "*", "*", "*"] and "%" not in command, "cron ends a command at a %"
-    machine.append(CONFIGURATION, "".join(f"speed = {speed}\n" for speed in SPEEDS[1::2]))
+    machine.append(CONFIGURATION, "".join(SPEED_SETTINGS))
     ran = machine.run("env", "-i", path, "sh", "-c", f'sleep() {{ echo "$1"; }}; {command}',
                       user=user)
     assert 0 <= int(ran.stdout) <= 900 and ran.stderr == ""
@@ -130,7 +127,7 @@ def test_the_archive_and_the_cron_example(boot):
 def test_the_timer_fixes_tasks_and_takes_a_deferral_calmly(boot):
     machine = boot()
     guest, cards = start_debians_client(machine)
-    install_with_speeds(machine)
+    install(machine, *SPEED_SETTINGS)
 
     override(machine, SERVICE, "[Service]\nExecStartPre=sh -c "
              f"'flock {guest.data_dir} sh -c \"sleep 600 &\"'\n")
@@ -150,7 +147,7 @@ def test_the_timer_fixes_tasks_and_takes_a_deferral_calmly(boot):
 def test_the_watcher_fixes_tasks_and_a_stopped_unit_first_puts_the_client_back(boot):
     machine = boot()
     guest, cards = start_debians_client(machine)
-    install_with_speeds(machine)
+    install(machine, *SPEED_SETTINGS)
 
     machine.run("systemctl", "start", WATCH)
     wait_until(lambda: "restarted the client" in machine.run("journalctl", "-u", WATCH).stdout)
@@ -167,6 +164,27 @@ def test_the_watcher_fixes_tasks_and_a_stopped_unit_first_puts_the_client_back(b
     assert show(machine, CLIENT, "InvocationID") not in ("", client)
     assert_never_moved(guest, cards)
     assert_whole(guest)
+
+
+def test_the_sandbox_reaches_a_user_unit_a_client_of_roots_and_another_network(boot):
+    machine = boot()
+    system, user = machine.add_system_host(HOST), machine.add_user_host(HOST)
+    machine.run("chown", "root:", system.data_dir)
+    override(machine, CLIENT, "[Service]\nUser=root\nPrivateNetwork=yes\n")
+    machine.run("systemctl", "start", CLIENT)
+    machine.run("systemctl", "--user", "start", USER_UNIT, user=USER)
+    user.wait_for_rpc()
+    cards = seat_in_order(user, "b", "a")
+    wait_until(lambda: "Initialization completed" in machine.run("journalctl", "-u", CLIENT).stdout)
+    client = show(machine, CLIENT, "InvocationID")
+    install(machine, "all = true\n", *SPEED_SETTINGS)
+    give_options(machine, "--force")
+
+    machine.run("systemctl", "start", SERVICE)
+
+    assert_fixed(user, cards)
+    assert show(machine, CLIENT, "InvocationID") not in ("", client)
+    assert system.saved_state().bound("a") == 1400e11
 
 
 def circumstances(machine):
@@ -187,7 +205,7 @@ def test_a_hand_started_client_neither_inherits_the_sandbox_nor_ends_with_the_un
     machine.run("systemd-run", "--wait", "-p", "KillMode=process", "sh", "/opt/start")
     guest.wait_for_rpc()
     cards, before = seat_in_order(guest, "b", "a"), circumstances(machine)
-    install_with_speeds(machine)
+    install(machine, *SPEED_SETTINGS)
 
     def fix_with(headroom):
         give_options(machine, "--force", "--headroom", str(headroom))
