@@ -52,7 +52,8 @@ class Ansible:
             ["ansible-playbook", "--inventory", inventory, PLAYBOOKS / playbook, *options],
             cwd=self.home,
             env={"PATH": programs.SYSTEM_PATH, "LC_ALL": "C.UTF-8", "HOME": str(self.home),
-                 "TMPDIR": str(self.home), "ANSIBLE_CONFIG": str(configuration)}).finish()
+                 "TMPDIR": str(self.home), "ANSIBLE_CONFIG": str(configuration),
+                 **programs.UNCONFIGURED}).finish()
         assert "WARNING" not in outcome.stderr
         return Play(outcome.code, outcome.stdout)
 

@@ -11,7 +11,7 @@ pytestmark = pytest.mark.slow
 
 TWO_TASKS = Project("alpha", [Task("a"), Task("b")])
 # Were it templated or given to a shell, this name would leave a file in Ansible's home.
-TRAP = "{{lookup('pipe','cd;touch\\x20sprung')}}$(cd;touch${IFS}sprung)"
+TRAP = "{{lookup('pipe','cd;touch${IFS}sprung')}}$(cd;touch${IFS}sprung)"
 
 
 def variables(host, *options):
@@ -62,7 +62,7 @@ def test_one_host_fails_one_defers_and_the_rest_are_fixed(make_host, ansible):
     assert (first.code, first.hosts_with("failed")) == (2, {"refusing"})
     assert "abort_jobs_on_exit" in first.task("Hosts that need attention")
     for play in check, first:
-        assert json.dumps(TRAP)[1:-1] in play.task("Why some hosts wait")
+        assert TRAP in play.task("Why some hosts wait")
     assert not (ansible.home / "sprung").exists()
     assert running.rpc.state().bound("a") == idle.saved_state().bound("a") == 1400e11
     fixed = marks(running)
@@ -89,12 +89,13 @@ def test_a_stopped_client_stands_out_among_other_troubles(make_host, ansible):
 
     no_route = ansible.script("ssh", "echo no route to it >&2; exit 255")
     no_password = ansible.script("sudo", "echo sudo: a password is required >&2; exit 1")
+    garble = ansible.script("garble", r"echo '{'; printf 'a\033b' >&2")
     others = {
         "away": {"ansible_connection": "ssh", "ansible_ssh_executable": no_route},
         "bare": {"boinc_retime_program": str(ansible.home / "absent")},
         "locked": {"ansible_become": True, "ansible_become_user": "nobody",
                    "ansible_become_exe": no_password, **variables(host)},
-        "noisy": {"boinc_retime_program": ansible.script("crash", r"echo '{'; printf 'a\033b' >&2")},
+        "noisy": {"boinc_retime_program": garble},
     }
 
     play = roll(ansible, {**others, **stranded("echo no such container >&2; false")})
