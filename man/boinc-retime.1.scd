@@ -183,18 +183,21 @@ Options come after the command. Many can also be set in the environment or in
 With *--all*, a command runs in turn for each client that is running, for each of
 the usual data folders that exists, and for the one that *--data-dir* names. A
 client in a container is found only by that name; *--stop-command* and
-*--start-command* then apply to it alone.
+*--start-command* then apply to it alone. Only root can see other users' clients.
 
 The clients share the cards, so these are measured once, with every client's GPU
 work paused, at a moment when no task would lose more than *--max-loss*. If a
 running client cannot be paused, *probe* fails or defers, and *fix* goes on with
-nominal speeds.
+nominal speeds. The probe runs as one of the folders' owners and all clients take
+its figures, so do not use *--all* where those users cannot trust each other.
 
 One client's failure or deferral does not stop the rest. The exit status is the
 worst of them: any failure outranks a deferral, and the highest failure wins.
 JSON has each client's own document under _clients_, and their sum at the top.
 
-*watch*, *move* and *--svg* take one client, and refuse if *--all* finds several.
+*watch* follows all of them at once, and takes on any that starts later. It does
+not measure the cards while several run, so run *probe --all* once. *move* and
+*--svg* take one client, and refuse if *--all* finds several.
 
 # EXIT STATUS
 

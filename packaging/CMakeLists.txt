@@ -15,3 +15,7 @@ install(FILES boinc-retime.conf DESTINATION ${shared})
 file(RELATIVE_PATH shared_from_documents /${CMAKE_INSTALL_DOCDIR} /${shared})
 file(CREATE_LINK ${shared_from_documents} ${CMAKE_CURRENT_BINARY_DIR}/packaging SYMBOLIC)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/packaging TYPE DOC)
+
+install(FILES completion/boinc-retime.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions
+  RENAME boinc-retime)
+install(FILES completion/_boinc-retime DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/site-functions)

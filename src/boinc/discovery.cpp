@@ -46,6 +46,22 @@ std::optional<os::Path> trusted_folder_of(const os::Process& client) {
     return is_trusted ? folder : std::nullopt;
 }
 
+bool may_hold_state(const os::Path& folder) {
+    try {
+        return holds_state(folder);
+    } catch (const Error&) {
+        return true;
+    }
+}
+
+std::optional<os::Path> reachable_folder_of(const os::Process& client) {
+    try {
+        return trusted_folder_of(client);
+    } catch (const Error&) {
+        return std::nullopt;
+    }
+}
+
 std::optional<os::Path> folder_of_running_client() {
     std::set<std::string> folders;
     for (const os::Process& client : all_clients()) {
@@ -126,33 +142,29 @@ std::optional<os::Path> locate_data_folder(const std::optional<os::Path>& given)
 
 Census take_census(const std::optional<os::Path>& given) {
     Census census;
+    std::vector<os::FileStatus> known;
     // Whatever is wrong with a folder will show again, in its own report.
     const auto add = [&](const os::Path& folder) {
-        std::error_code error;
-        const os::Path real = std::filesystem::canonical(folder, error);
-        census.folders.insert(error ? folder : real);
-    };
-    if (given) add(*given);
-    for (const os::Path& place : usual_places()) {
         try {
-            if (holds_state(place)) add(place);
+            os::Path real = os::resolved(folder);
+            known.push_back(os::status_of(real).value_or(os::FileStatus{}));
+            return *census.folders.insert(std::move(real)).first;
         } catch (const Error&) {
-            add(place);
+            return *census.folders.insert(folder).first;
         }
+    };
+    if (given) census.given = add(*given);
+    for (const os::Path& place : usual_places()) {
+        if (may_hold_state(place)) add(place);
     }
     for (const os::Process& client : all_clients()) {
-        try {
-            if (const auto folder = trusted_folder_of(client)) add(*folder);
-            if (std::ranges::any_of(census.folders, [&](const os::Path& folder) {
-                    std::error_code error;
-                    return std::filesystem::is_directory(folder, error) &&
-                           client.works_in(os::status_of(folder).value_or(os::FileStatus{}));
-                })) {
-                continue;
-            }
-        } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it is a stray
+        const auto works_in = [&](const os::FileStatus& folder) { return client.works_in(folder); };
+        if (std::ranges::any_of(known, works_in)) continue;
+        if (const auto folder = reachable_folder_of(client)) {
+            add(*folder);
+        } else if (client.is_alive()) {
+            census.strays.push_back(client.id().pid);
         }
-        if (client.is_alive()) census.strays.push_back(client.id().pid);
     }
     return census;
 }

@@ -3,31 +3,15 @@
 
 #include <algorithm>
 
-#include "attempt.hpp"
 #include "joint_probe.hpp"
-#include "retime/boinc/discovery.hpp"
 #include "retime/os/clock.hpp"
+#include "watch_all.hpp"
 
 namespace retime::commands {
 namespace {
 
-std::vector<Share> shares_of(const boinc::Census& census, const Options& options,
-                             const report::Report& blank) {
-    const auto named =
-        options.data_folder ? std::filesystem::weakly_canonical(*options.data_folder) : os::Path{};
-    std::vector<Share> shares;
-    for (const os::Path& folder : census.folders) {
-        Share& share = shares.emplace_back(Share{options, blank});
-        share.options.data_folder = folder;
-        share.report.data_folder = folder;
-        // The user's commands stop and start one client.
-        if (folder != named) share.options.supervisor = {};
-    }
-    return shares;
-}
-
 void require_one_client(Command command, const Options& options, const report::Report& blank) {
-    if (command != move && command != watch && options.svg_file.empty()) return;
+    if (command != move && options.svg_file.empty()) return;
     throw Error(Failure::usage,
                 fmt::format("{} takes one client, and --all finds several",
                             options.svg_file.empty() ? blank.command : "--svg"),
@@ -68,20 +52,12 @@ void drop_settings_matched_elsewhere(std::vector<report::Report>& reports) {
     }
 }
 
-Finding stray_client(int pid) {
-    return {"client-not-handled", Severity::warning,
-            fmt::format("the client with process id {} is left out, as its folder cannot be seen "
-                        "from here or is not its own",
-                        pid),
-            "name its folder with --data-dir"};
-}
-
 }  // namespace
 
 std::vector<report::Report> for_every_client(Command command, const Options& options,
                                              const report::Report& blank) {
-    const boinc::Census census = boinc::take_census(options.data_folder);
-    std::vector<Share> shares = shares_of(census, options, blank);
+    std::vector<Share> shares = shares_of(boinc::take_census(options.data_folder), options, blank);
+    if (command == watch && !shares.empty()) return watch_all(options, blank);
     // The command itself knows what to do where there is no BOINC.
     if (shares.empty()) shares.push_back({options, blank});
     if (shares.size() > 1) {
@@ -105,7 +81,6 @@ std::vector<report::Report> for_every_client(Command command, const Options& opt
         reports.push_back(std::move(share.report));
     }
     drop_settings_matched_elsewhere(reports);
-    for (const int pid : census.strays) reports.front().findings.push_back(stray_client(pid));
     return reports;
 }
 

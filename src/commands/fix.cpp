@@ -22,9 +22,10 @@ void Fix::run(View view) {
         speeds_.unknown_among(cards).empty()) {
         return;
     }
-    site_.note({"card-not-measured", Severity::info,
-                "a card has not been measured, and its nominal speed may hide a risk",
-                "run boinc-retime probe once"});
+    site_.note(
+        {"card-not-measured", Severity::info,
+         "a card has not been measured, and its nominal speed may hide a risk",
+         site_.options.all ? "run boinc-retime probe --all once" : "run boinc-retime probe once"});
 }
 
 Plan Fix::plan(const boinc::Snapshot& snapshot) {

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <list>
 
-#include "attempt.hpp"
 #include "checkpoints.hpp"
 #include "fix.hpp"
 #include "retime/boinc/discovery.hpp"

@@ -3,15 +3,9 @@
 
 #include <span>
 
-#include "retime/commands/commands.hpp"
+#include "share.hpp"
 
 namespace retime::commands {
-
-// One client's part in `--all`.
-struct Share {
-    Options options;
-    report::Report report;
-};
 
 enum class Occasion {
     asked,   // every card, now

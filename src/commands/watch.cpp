@@ -28,6 +28,12 @@ public:
         return plan::is_due_now(plan);
     }
 
+    // A watcher pauses only its own client, and another's tasks would spoil the measurement.
+    bool needs_idle_cards(const View& view) override {
+        const bool has_company = site_.options.all && boinc::all_clients().size() > 1;
+        return !has_company && Fix::needs_idle_cards(view);
+    }
+
     // Tasks that never checkpoint give no good moment by themselves, once they overlap.
     std::vector<TaskId> tasks_to_keep_waiting(const View& view) override {
         const auto losses = excessive_losses(site_, view, Disruption::stop);
@@ -54,7 +60,7 @@ public:
         : options_(options),
           total_(total),
           folder_(require_data_folder(options)),
-          log_(!options.quiet && !options.json) {}
+          log_(!options.quiet && !options.json, options.all ? folder_.native() : "") {}
 
     void run() {
         log_.say("watching " + folder_.native());

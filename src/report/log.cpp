@@ -11,7 +11,7 @@ namespace retime::report {
 
 void Log::say(const std::string& line) const {
     if (!wanted_) return;
-    std::puts(printable(line).c_str());
+    std::puts(printable(prefix_ + line).c_str());
     std::fflush(stdout);
 }
 
@@ -20,7 +20,7 @@ void Log::tell(const Report& report) {
     std::string failure = report.error ? report.error->what() : "";
     std::erase_if(failure, [](char c) { return c >= '0' && c <= '9'; });
     if (std::exchange(failure_, failure) != failure && report.error) {
-        std::fputs(error_text(*report.error).c_str(), stderr);
+        std::fputs((printable(prefix_) + error_text(*report.error)).c_str(), stderr);
     }
     if (report.error && !report.changed) return;
 

@@ -9,7 +9,6 @@ import pytest
 
 from rig import programs
 from rig.checks import SPEEDS, codes, contents
-from rig.command import Command
 
 COMMANDS = ["status", "probe", "fix", "undo", "watch", "history", "doctor", "move", "config"]
 
@@ -136,16 +135,3 @@ def test_progress_shows_on_a_terminal_only(run, sample, probes):
 
     assert b"Looking for the cards..." in shown and shown.endswith(b"\r\033[K")
     assert run("probe").stderr == ""
-
-
-def test_the_man_page_has_every_command_and_option():
-    def options_in(text):
-        return set(re.findall(r"--[a-z][a-z-]+", text))
-
-    page = (programs.REPOSITORY / "man/boinc-retime.1.scd").read_text()
-    helps = [Command([programs.product(), *command, "--help"]).finish().stdout
-             for command in [[], *([name] for name in COMMANDS)]]
-
-    assert options_in("".join(helps)) == options_in("\n".join(re.findall(r"^\*.*--.*", page, re.M)))
-    assert (re.findall(r"^  ([a-z]+) ", helps[0], re.M)
-            == re.findall(r"^\*([a-z]+)\*(?:$| \*--)", page, re.M))

@@ -23,7 +23,8 @@ std::optional<os::Path> locate_data_folder(const std::optional<os::Path>& given)
 
 struct Census {
     std::set<os::Path> folders;
-    std::vector<int> strays;  // clients that run in none of them, such as those in containers
+    std::optional<os::Path> given;  // as it is among them
+    std::vector<int> strays;        // clients that run in none of them, such as those in containers
 };
 
 // The given folder, every running client's, and each of the usual places that holds a state file.

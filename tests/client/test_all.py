@@ -1,0 +1,202 @@
+"""--all, on real clients that share a host with no other."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from rig import GT_430, GTX_460, Project, Task, processes, programs, wait_until
+from rig.checks import SPEEDS, assert_never_moved, assert_whole, codes, wait_for_unsaved_work
+from rig.solitude import alone, start_on_all
+
+USUAL_FOLDER = Path("/var/lib/boinc")
+
+
+@pytest.fixture
+def bench(cleanup):
+    """A folder that every user can use, with a probe that notes which apps ran beside it."""
+    folder = Path(tempfile.mkdtemp(prefix="retime-rig-"))
+    cleanup.callback(shutil.rmtree, folder)
+    folder.chmod(0o755)
+    (folder / "calls").touch()
+    (folder / "calls").chmod(0o666)
+    cards = [{"index": index, "name": card.name, "pci": f"0000:0{index + 1}:00", "vendor": "nvidia",
+              "kind": "gpu"} for index, card in enumerate([GTX_460, GT_430])]
+
+    def says(**fields):
+        return f"echo '{json.dumps({'protocol': 1, **fields})}'"
+
+    def measures(index, rate):
+        return (f"echo {index} beside $(ps -eo stat=,args= | grep -c '^[^Z].*[.][.]/projects/') "
+                f">>{folder}/calls; " + says(device=cards[index], fp32={"rate": rate}, fp64=None,
+                                             memory={"rate": rate / 10}, doubts=[]))
+
+    probe = folder / "boinc-retime-probe-cuda"
+    probe.write_text(f"#!/bin/sh\ncase $* in\n--list) {says(devices=cards)};;\n"
+                     f"*0) {measures(0, 700e9)};;\n*1) {measures(1, 100e9)};;\nesac\n")
+    probe.chmod(0o755)
+    return folder
+
+
+def on_all(bench, command, *options):
+    return start_on_all(bench, command, "--probe-dir", bench, *options).finish()
+
+
+def calls(bench):
+    return sorted((bench / "calls").read_text().splitlines())
+
+
+def by_folder(outcome):
+    return {Path(client["data_dir"]): client for client in outcome.json["clients"]}
+
+
+def started(host):
+    host.start()
+    return host.wait_until_running(*(task.name for task in host.description.projects[0].tasks))
+
+
+@alone
+def test_one_probe_with_every_client_paused_serves_them_all(make_host, bench, unprivileged_uid):
+    hosts = [make_host(Project("alpha", [Task("a"), Task("b")]), uid=unprivileged_uid),
+             make_host(Project("beta", [Task("c")]), uid=unprivileged_uid - 1),
+             safe := make_host(Project("gamma", [Task("d", limit=1e5)], dont_use_dcf=True))]
+    seats = [started(host) for host in hosts]
+    pid = safe.pid()
+    (bench / "conf").write_text(f"[project {safe.url('gamma')}]\nignore = true\n[project nowhere]")
+    subprocess.check_call([bench / "boinc-retime-probe-cuda", "--device", "0"])
+    assert calls(bench) == ["0 beside 4"], "the probe can see running apps"
+    (bench / "calls").write_text("")
+    assert on_all(bench, "fix", "--dry-run", "--detailed-exit-code").code == 2 and not calls(bench)
+
+    outcome = on_all(bench, "fix", "--json", "--detailed-exit-code", "--config", bench / "conf")
+
+    assert (outcome.code, outcome.json["outcome"]) == (2, "changed")
+    assert calls(bench) == ["0 beside 0", "1 beside 0"]
+    assert [by_folder(outcome)[host.folder]["restarted"] for host in hosts] == [True, True, False]
+    assert {finding["message"].split("]")[0] for finding in outcome.json["findings"]
+            if finding["code"] == "setting-unmatched"} == {"[project nowhere"}
+    assert safe.pid() == pid
+    status = by_folder(on_all(bench, "status", "--json"))
+    for host, cards in zip(hosts, seats):
+        assert_never_moved(host, cards)
+        assert_whole(host)
+        assert [(device["source"], device["fp32_gflops"]) for device in status[host.folder][
+            "devices"]] == [("measured", 700), ("measured", 100)]
+        assert status[host.folder]["at_risk"] == []
+        assert {path.stat().st_uid for path in host.folder.glob("retime/*")} == {host.uid or 0}
+        assert int(processes.status(host.pid())["Uid"].split()[0]) == (host.uid or 0)
+
+    again = on_all(bench, "fix", "--quiet", "--detailed-exit-code", "--config", bench / "conf")
+    assert (again.code, again.stdout + again.stderr, len(calls(bench))) == (0, "", 2)
+    assert on_all(bench, "probe").stdout.count("measured") == 6 and len(calls(bench)) == 4
+
+
+@alone
+def test_a_deferral_and_a_failure_do_not_stop_the_rest(make_host, bench):
+    good = make_host(Project("alpha", [Task("a")]))
+    busy = make_host(Project("beta", [Task("b", checkpoint=None)]))
+    seats = started(good)
+    started(busy)
+    wait_for_unsaved_work(busy, "b", 6)
+    strict = "--json", "--max-loss", 5, "--wait", 0
+
+    probed = on_all(bench, "probe", *strict)
+
+    assert probed.code == 75 and f"the client in {busy.folder} to pause" in probed.stdout
+    assert (calls(bench), len(good.runs("a"))) == ([], 1)
+
+    shutil.copytree(programs.REPOSITORY / "samples/mixed-gpus", USUAL_FOLDER)
+    os.truncate(USUAL_FOLDER / "client_state.xml", 1000)
+    outcome = on_all(bench, "fix", *strict)
+
+    assert {folder: client["outcome"] for folder, client in by_folder(outcome).items()} == {
+        good.folder: "changed", busy.folder: "deferred", USUAL_FOLDER: "failed"}
+    assert (outcome.code, outcome.json["outcome"], outcome.json["changed"]) == (65, "failed", True)
+    assert outcome.json["error"]["message"].startswith(f"{USUAL_FOLDER}: ")
+    assert "probe-deferred" in codes(outcome) and calls(bench) == []
+    assert len(busy.runs("b")) == 1
+    assert_never_moved(good, seats)
+    text = on_all(bench, "status")
+    assert f"== {USUAL_FOLDER}\n" in text.stderr and f"== {good.folder}\n" in text.stdout
+    assert on_all(bench, "history", "--svg", bench / "chart.svg").code == 64
+
+
+@alone
+def test_the_users_commands_are_for_the_named_client_alone(make_host, bench):
+    named, other = (make_host(Project(name, [Task(name)])) for name in ("alpha", "beta"))
+    started(named), started(other)
+
+    outcome = on_all(bench, "fix", "--json", *SPEEDS, "--data-dir", named.folder,
+                     "--stop-command", f"echo stop >>{bench}/calls; false", "--start-command", "true")
+
+    assert calls(bench) == ["stop"]
+    assert [by_folder(outcome)[host.folder]["outcome"] for host in (named, other)] == [
+        "failed", "changed"]
+    assert_whole(named), assert_whole(other)
+
+
+def doomed(name):
+    return Project(name, [Task(name, work=600, limit=125)])
+
+
+def is_protected(host):
+    return host.saved_state().limit(host.description.projects[0].name) > 600
+
+
+@alone
+def test_watch_measures_the_cards_only_for_a_client_that_has_them_to_itself(make_host, bench):
+    first, later = make_host(doomed("alpha")), make_host(doomed("beta"))
+    started(first)
+    watcher = start_on_all(bench, "watch", "--json", "--probe-dir", bench)
+    wait_until(lambda: is_protected(first))
+    assert calls(bench) == ["0 beside 0", "1 beside 0"]
+
+    first.wait_until_running("alpha")
+    started(later)
+    wait_until(lambda: is_protected(later))
+    watcher.process.terminate()
+    outcome = watcher.finish()
+
+    assert (outcome.code, len(calls(bench))) == (0, 2)
+    assert {folder: client["restarted"] for folder, client in by_folder(outcome).items()} == {
+        first.folder: True, later.folder: True}
+    assert_whole(first), assert_whole(later)
+
+
+@alone
+def test_a_watcher_that_dies_is_replaced_and_none_outlives_the_program(make_host, bench):
+    host = make_host(Project("alpha"))
+    host.start()
+    watcher = start_on_all(bench, "watch", *SPEEDS)
+    killed, = wait_until(lambda: processes.children_of(watcher.process.pid))
+
+    os.kill(killed, signal.SIGKILL)
+    wait_until(lambda: set(processes.children_of(watcher.process.pid)) - {killed})
+    watcher.process.kill()
+
+    # This returns only when the last holder of its pipes has gone.
+    outcome = watcher.finish()
+    assert f"{host.folder}: boinc-retime: its watcher died" in outcome.stderr
+    assert f"{host.folder}: watching" in outcome.stdout
+
+
+@alone
+def test_watch_gives_up_when_it_is_set_up_wrongly_for_every_client(bench):
+    shutil.copytree(programs.REPOSITORY / "samples/mixed-gpus", USUAL_FOLDER)
+
+    outcome = on_all(bench, "watch", "--json", "--speed", "amd:3=1")
+
+    assert outcome.code == 64
+    assert by_folder(outcome)[USUAL_FOLDER]["error"]["message"].startswith("--speed names amd:3")
+
+
+@alone
+def test_without_any_client_there_is_no_data(bench):
+    outcome = on_all(bench, "fix", "--json")
+
+    assert (outcome.code, outcome.json["clients"]) == (66, [])
