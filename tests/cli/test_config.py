@@ -82,7 +82,8 @@ def test_the_listing_for_people(run, conf):
 def test_each_cards_speed_is_a_setting_of_its_own(conf):
     path = conf("speed = nvidia:0=1\nspeed = nvidia:1 = 2\nspeed = amd:0=3\n")
 
-    outcome = config("--config", path, "--speed", "amd:0=30", SPEED="nvidia:1=20, intel:0=4 amd:0=9")
+    outcome = config("--config", path, "--speed", "amd:0=30",
+                     SPEED="nvidia:1=20, intel:0=4 amd:0=9")
 
     assert [(row["value"], row["source"]) for row in outcome.json["settings"]
             if row["key"] == "speed"] == [("nvidia:0=1", "file"), ("nvidia:1=20", "variable"),
@@ -91,7 +92,8 @@ def test_each_cards_speed_is_a_setting_of_its_own(conf):
 
 @pytest.mark.parametrize("text, options, headrooms", [
     ("headroom = 2", [], (2, 2)), ("headroom = 2", ["--headroom", 20], (20, 3)),
-    ("headroom = 4", ["--min-headroom", 6], (6, 6)), ("min-headroom = 8", ["--headroom", 5], (5, 5))])
+    ("headroom = 4", ["--min-headroom", 6], (6, 6)),
+    ("min-headroom = 8", ["--headroom", 5], (5, 5))])
 def test_the_outranked_headroom_gives_way(conf, text, options, headrooms):
     found = settings(config("--config", conf(text), *options))
 
@@ -253,7 +255,8 @@ def test_a_project_has_its_own_headroom(run, conf, url):
     assert {risk["project"] for risk in own.json["at_risk"]} == {PULSARS}
     assert {(app["project"], app["min_headroom"]) for app in own.json["apps"]} == {
         (PRIMES, 1.2), (PULSARS, 3)}
-    assert re.search(r"prime_sieve .* 10\.0 +1\.4\n", run("status", "--config", path, *SPEEDS).stdout)
+    shown = run("status", "--config", path, *SPEEDS).stdout
+    assert re.search(r"prime_sieve .* 10\.0 +1\.4\n", shown), "no longer marked as too little"
 
 
 def test_an_ignored_project_is_not_edited(run, conf):
@@ -261,7 +264,8 @@ def test_an_ignored_project_is_not_edited(run, conf):
 
     assert {change["project"] for change in outcome.json["changes"]} == {PULSARS}
     assert "project-ignored" in codes(outcome)
-    assert {risk["project"] for risk in run("status", "--json", *SPEEDS).json["at_risk"]} == {PRIMES}
+    still_at_risk = run("status", "--json", *SPEEDS).json["at_risk"]
+    assert {risk["project"] for risk in still_at_risk} == {PRIMES}
 
 
 def test_a_setting_that_matches_nothing_is_reported_and_the_rest_is_protected(run, conf):

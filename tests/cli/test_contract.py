@@ -4,6 +4,7 @@ import os
 import pty
 import re
 import subprocess
+from contextlib import suppress
 
 import pytest
 
@@ -130,8 +131,12 @@ def test_progress_shows_on_a_terminal_only(run, sample, probes):
     ours, theirs = pty.openpty()
     subprocess.run([programs.product(), "probe", "--data-dir", sample, "--probe-dir", probes],
                    stdout=subprocess.DEVNULL, stderr=theirs, check=True)
-    shown = os.read(ours, 4096)
-    os.close(ours), os.close(theirs)
+    os.close(theirs)
+    shown = b""
+    with suppress(OSError):  # a terminal's way of saying that there is no more
+        while more := os.read(ours, 4096):
+            shown += more
+    os.close(ours)
 
     assert b"Looking for the cards..." in shown and shown.endswith(b"\r\033[K")
     assert run("probe").stderr == ""

@@ -132,7 +132,8 @@ def test_the_users_commands_are_for_the_named_client_alone(make_host, bench):
     started(named), started(other)
 
     outcome = on_all(bench, "fix", "--json", *SPEEDS, "--data-dir", named.folder,
-                     "--stop-command", f"echo stop >>{bench}/calls; false", "--start-command", "true")
+                     "--stop-command", f"echo stop >>{bench}/calls; false",
+                     "--start-command", "true")
 
     assert calls(bench) == ["stop"]
     assert [by_folder(outcome)[host.folder]["outcome"] for host in (named, other)] == [
