@@ -201,3 +201,18 @@ def test_without_any_client_there_is_no_data(bench):
     outcome = on_all(bench, "fix", "--json")
 
     assert (outcome.code, outcome.json["clients"]) == (66, [])
+
+
+@alone
+def test_a_client_in_a_folder_that_is_not_its_own_is_named_and_left_out(make_host, bench,
+                                                                        unprivileged_uid):
+    shutil.copytree(programs.REPOSITORY / "samples/mixed-gpus", USUAL_FOLDER)
+    stray = make_host(Project("alpha"), uid=unprivileged_uid)
+    stray.start()
+    stray.folder.chmod(0o777)
+    os.chown(stray.folder, unprivileged_uid - 1, -1)
+
+    outcome = on_all(bench, "status", "--json")
+
+    assert list(by_folder(outcome)) == [USUAL_FOLDER] and "client-not-handled" in codes(outcome)
+    assert f"process id {stray.pid()} is left out" in outcome.stdout
