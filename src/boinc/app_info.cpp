@@ -35,11 +35,11 @@ AppInfo parse_app_info(std::string_view text,
             });
             if (url.empty() && file_exists(name)) files.insert(std::move(name));
         } else if (scanner.at("app_version")) {
-            std::vector<std::string> needed;
-            AppVersion version = read_app_version(scanner, &needed);
-            const bool complete =
-                scanner.at("/app_version") && apps.contains(version.app) &&
-                std::ranges::all_of(needed, [&](const auto& name) { return files.contains(name); });
+            AppVersion version = read_app_version(scanner);
+            const bool complete = scanner.at("/app_version") && apps.contains(version.app) &&
+                                  std::ranges::all_of(version.files, [&](const auto& name) {
+                                      return files.contains(name);
+                                  });
             if (complete) info.versions.push_back(std::move(version));
         }
     }

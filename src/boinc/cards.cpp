@@ -14,9 +14,6 @@ namespace {
 
 constexpr int most_cards_of_a_vendor = 256;
 
-// What the client itself puts where it cannot work out a peak.
-constexpr Flops placeholder_peak{1e11};
-
 struct Record {
     Card card;
     int count = 1;
@@ -54,11 +51,13 @@ Record read_record(Scanner& scanner, Vendor vendor) {
                scanner.read("global_mem_size", record.memory) ||
                scanner.read("domain_id", domain) || scanner.read("bus_id", bus) ||
                scanner.read("device_id", device) || scanner.read("drvVersion", card.driver) ||
+               scanner.read("cudaVersion", card.cuda_version) ||
                scanner.read("CALVersion", card.driver) ||
                scanner.read("opencl_driver_version", card.driver);
     });
     record.generation =
         version.empty() ? 100 * (major & 0xff) + (minor & 0xff) : opencl_generation(version);
+    if (is_cuda) card.capability = 10 * (major & 0xff) + (minor & 0xff);
     if (bus >= 0) card.pci = fmt::format("{:04x}:{:02x}:{:02x}", domain, bus, device);
     if (card.peak < Flops{1e6} || card.peak > Flops{1e30}) card.peak = placeholder_peak;
     return record;
@@ -166,6 +165,14 @@ std::vector<Card> parse_cards(std::string_view text, std::string_view origin,
     const auto is_same = [](const Card& a, const Card& b) { return a.id == b.id; };
     cards.erase(std::unique(cards.begin(), cards.end(), is_same), cards.end());
     return cards;
+}
+
+std::vector<std::string> parse_detection_warnings(std::string_view text) {
+    std::vector<std::string> warnings;
+    for (Scanner scanner{text}; scanner.next();) {
+        if (scanner.at("warning")) warnings.emplace_back(trimmed(scanner.read_raw("</warning>")));
+    }
+    return warnings;
 }
 
 bool read_card_summary(Scanner& scanner, std::vector<Card>& cards) {

@@ -29,6 +29,7 @@ void read_exclusion(Scanner& scanner, ClientConfig& config) {
     } else if (!type.empty() && !exclusion.rule.vendor) {
         scanner.complain(start, "<exclude_gpu> has a <type> other than NVIDIA, ATI or intel_gpu");
     } else if (scanner.at("/exclude_gpu")) {
+        exclusion.span = {start, scanner.token_end() - start};
         config.exclusions.push_back(std::move(exclusion));
     }
 }

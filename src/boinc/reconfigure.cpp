@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "retime/boinc/names.hpp"
+#include "retime/boinc/rules.hpp"
 #include "retime/boinc/snapshot.hpp"
 
 namespace retime::boinc {
@@ -29,11 +30,7 @@ std::string exclusions_for(const Wave& wave) {
     for (const Seat& seat : wave.seats) {
         for (const CardId card : wave.hidden) {
             if (card.vendor != seat.vendor) continue;
-            rules += fmt::format(
-                "<exclude_gpu><url>{}</url><type>{}</type><device_num>{}</device_num><app>{}</"
-                "app></exclude_gpu>\n",
-                escaped(seat.task.project), coproc_type(card.vendor), card.number,
-                escaped(seat.app));
+            rules += rule_text({seat.task.project, seat.app, card}) + '\n';
         }
     }
     return rules;

@@ -57,6 +57,50 @@ void add_suspensions(const Project& project, const Edits& edits, std::vector<Spl
     }
 }
 
+// The client discards a task unless all three match one of its app's versions.
+void add_version(std::string_view state, const Task& task, const AppVersion& version,
+                 std::vector<Splice>& splices) {
+    const std::pair<std::string_view, std::string> fields[] = {
+        {"platform", version.platform},
+        {"version_num", std::to_string(version.number)},
+        {"plan_class", version.plan_class}};
+    for (const auto& field : fields) {
+        const std::string element =
+            field.second.empty()
+                ? ""
+                : fmt::format("<{0}>{1}</{0}>", field.first, escaped(field.second));
+        Scanner scanner{state.substr(task.record)};
+        scanner.next();
+        const std::size_t inside = task.record + scanner.token_end();
+        bool is_present = false;
+        scanner.children([&] {
+            const std::size_t start = scanner.token_start();
+            if (std::string old; scanner.read(field.first, old)) {
+                is_present = true;
+                if (old == field.second) return true;
+                splices.push_back({{task.record + start, scanner.token_end() - start}, element});
+                return true;
+            }
+            return scanner.skip_text("stderr_out");
+        });
+        if (!is_present) splices.push_back({{inside, 0}, element});
+    }
+}
+
+void add_moves(const Snapshot& snapshot, const std::vector<Move>& moves,
+               std::vector<Splice>& splices) {
+    if (moves.empty()) return;
+    std::map<TaskId, const AppVersion*> targets;
+    for (const Move& move : moves) targets.emplace(move.task, &move.to);
+    for (const Project& project : snapshot.host.projects) {
+        for (const Task& task : project.tasks) {
+            if (const auto to = targets.find({project.url, task.name}); to != targets.end()) {
+                add_version(snapshot.sources.state.text, task, *to->second, splices);
+            }
+        }
+    }
+}
+
 }  // namespace
 
 Sources rewrite(const Snapshot& snapshot, const Edits& edits) {
@@ -67,6 +111,7 @@ Sources rewrite(const Snapshot& snapshot, const Edits& edits) {
             .push_back(splice_for(change));
     }
     for (const Project& project : snapshot.host.projects) add_suspensions(project, edits, in_state);
+    add_moves(snapshot, edits.moves, in_state);
 
     Sources result{spliced(snapshot.sources.state, std::move(in_state)), {}};
     for (const auto& [url, file] : snapshot.sources.app_infos) {
@@ -78,7 +123,8 @@ Sources rewrite(const Snapshot& snapshot, const Edits& edits) {
     }
     const auto projects = load_projects(snapshot.folder, result);
     if (!tasks_missing_from(projects, snapshot.host.projects).empty() ||
-        !changes_missing_from(projects, edits.changes).empty()) {
+        !changes_missing_from(projects, edits.changes).empty() ||
+        !moves_missing_from(projects, edits.moves).empty()) {
         throw Error(Failure::bug,
                     "the edited state does not read back as planned, so nothing was written");
     }
@@ -95,6 +141,23 @@ std::vector<const Change*> changes_missing_from(const std::vector<Project>& proj
         if (value == values.end() || std::abs(value->second - change.new_value) > rpc_precision) {
             missing.push_back(&change);
         }
+    }
+    return missing;
+}
+
+std::vector<const Move*> moves_missing_from(const std::vector<Project>& projects,
+                                            const std::vector<Move>& moves) {
+    if (moves.empty()) return {};
+    std::map<TaskId, std::string> versions;
+    for (const Project& project : projects) {
+        for (const Task& task : project.tasks) {
+            versions.emplace(TaskId{project.url, task.name},
+                             key_of(project.versions[task.version]));
+        }
+    }
+    std::vector<const Move*> missing;
+    for (const Move& move : moves) {
+        if (versions[move.task] != key_of(move.to)) missing.push_back(&move);
     }
     return missing;
 }

@@ -165,12 +165,15 @@ std::map<TaskId, TaskEnd> Rpc::reported_tasks() {
         if (!scanner.at("old_result")) continue;
         TaskId task;
         TaskEnd end;
+        Seconds completed{};
         scanner.descendants([&] {
             return scanner.read("project_url", task.project) ||
                    scanner.read("result_name", task.name) ||
                    scanner.read("exit_status", end.exit_status) ||
-                   scanner.read("elapsed_time", end.elapsed);
+                   scanner.read("elapsed_time", end.elapsed) || scanner.read("app_name", end.app) ||
+                   scanner.read("completed_time", completed);
         });
+        end.at = WallTime{completed};
         ends[task] = end;
     }
     return ends;

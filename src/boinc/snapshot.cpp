@@ -46,10 +46,6 @@ os::File read_state_file(const os::Path& folder, bool client_is_running) {
     return std::move(*file);
 }
 
-os::Path project_folder(const os::Path& folder, const Project& project) {
-    return folder / "projects" / file_stem(project.url);
-}
-
 Finding unreadable(const os::Path& path, const Problem& problem) {
     return {"config-unreadable", Severity::warning,
             fmt::format("{}, line {}: {}", path.native(), problem.line, problem.cause),
@@ -123,8 +119,7 @@ void add_cards(Snapshot& snapshot, std::vector<Card> summary) {
         if (card.use != CardUse::lesser) continue;
         snapshot.findings.push_back(
             {"card-unused", Severity::info,
-             fmt::format("{} ({}) idles, as BOINC thinks it a lesser card", to_string(card.id),
-                         card.name),
+             fmt::format("{} idles, as BOINC thinks it a lesser card", label_of(card)),
              "set use_all_gpus in cc_config.xml, restart the client, then run boinc-retime fix"});
     }
 }
@@ -152,6 +147,10 @@ void add_history(Snapshot& snapshot, Project& project) {
 
 }  // namespace
 
+os::Path project_folder(const os::Path& folder, const Project& project) {
+    return folder / "projects" / file_stem(project.url);
+}
+
 Snapshot read_snapshot(const os::Path& folder, bool client_is_running) {
     Snapshot snapshot{folder, {read_state_file(folder, client_is_running), {}}};
     Sources& sources = snapshot.sources;
@@ -162,6 +161,7 @@ Snapshot read_snapshot(const os::Path& folder, bool client_is_running) {
             sources.app_infos.emplace(record.project.url, std::move(*info));
         }
     }
+    snapshot.host.client_version = state.client_version;
     add_projects(snapshot, state, sources);
     add_config(snapshot);
     add_cards(snapshot, std::move(state.cards));
@@ -177,7 +177,8 @@ Snapshot read_snapshot(const os::Path& folder, bool client_is_running) {
                          snapshot.doomed.size() > 1
                              ? fmt::format(", and {} more", snapshot.doomed.size() - 1)
                              : ""),
-             "put back what is missing before the client starts again"});
+             "put back what is missing before the client starts again",
+             first_few(snapshot.doomed)});
     }
     return snapshot;
 }

@@ -95,9 +95,11 @@ Workunit read_workunit(Scanner& scanner) {
 ResultRecord read_result(Scanner& scanner) {
     ResultRecord result;
     Task& task = result.task;
+    task.record = scanner.token_start();
     int state = 0;
     bool reported = false;
     Seconds deadline{};
+    Seconds completed{};
     scanner.children([&] {
         if (const std::size_t start = scanner.token_start();
             scanner.read("suspended_via_gui", task.suspended)) {
@@ -113,11 +115,13 @@ ResultRecord read_result(Scanner& scanner) {
                scanner.read("got_server_ack", reported) ||
                scanner.read("exit_status", task.end.exit_status) ||
                scanner.read("final_elapsed_time", task.end.elapsed) ||
-               scanner.skip_text("stderr_out");
+               scanner.read("completed_time", completed) || scanner.skip_text("stderr_out");
     });
     if (!task.suspended) task.suspension = {scanner.token_start(), 0};
     task.finished = task.finished || reported || state > files_downloaded;
+    task.is_downloaded = state >= files_downloaded;
     task.deadline = WallTime{deadline};
+    task.end.at = WallTime{completed};
     return result;
 }
 
@@ -192,7 +196,10 @@ private:
         } else if (scanner_.at("proxy_info") || scanner_.at("global_preferences")) {
             scanner_.descendants([] {});
         } else {
-            return scanner_.read("platform_name", state_.platform);
+            return scanner_.read("platform_name", state_.platform) ||
+                   scanner_.read("core_client_major_version", state_.client_version[0]) ||
+                   scanner_.read("core_client_minor_version", state_.client_version[1]) ||
+                   scanner_.read("core_client_release", state_.client_version[2]);
         }
         return true;
     }
@@ -232,13 +239,18 @@ private:
 
 }  // namespace
 
-AppVersion read_app_version(Scanner& scanner, std::vector<std::string>* files) {
+AppVersion read_app_version(Scanner& scanner) {
     AppVersion version;
     ResourceReader resources;
     scanner.children([&] {
-        if (files != nullptr && scanner.at("file_ref")) {
-            std::string& name = files->emplace_back();
-            scanner.children([&] { return scanner.read("file_name", name); });
+        if (scanner.at("file_ref")) {
+            std::string name;
+            bool is_main = false;
+            scanner.children([&] {
+                return scanner.read("file_name", name) || scanner.read("main_program", is_main);
+            });
+            version.files.insert(is_main ? version.files.begin() : version.files.end(),
+                                 std::move(name));
             return true;
         }
         return scanner.read("app_name", version.app) ||

@@ -57,7 +57,7 @@ void commit(Site& site, const boinc::Snapshot& snapshot, const boinc::Edits& edi
         replacements.emplace_back(os::resolved(file.before.path), file.after.text,
                                   file.before.status);
     }
-    if (!edits.changes.empty()) {
+    if (edits.has_lasting_effect()) {
         const WallTime now = os::now();
         for (const Rewritten& file : files) site.store.back_up(file.label, file.before.text, now);
         site.store.replace_ledger(
@@ -76,12 +76,12 @@ void commit(Site& site, const boinc::Snapshot& snapshot, const boinc::Edits& edi
     os::throw_if_interrupted();
     for (os::Replacement& replacement : replacements) {
         replacement.commit(
-            [&] { site.report.changed = site.report.changed || !edits.changes.empty(); });
+            [&] { site.report.changed = site.report.changed || edits.has_lasting_effect(); });
     }
 }
 
 void confirm(Site& site, const std::vector<Project>& shown, const std::vector<Project>& before,
-             const std::vector<Change>& changes) {
+             const boinc::Edits& edits) {
     if (const auto lost = boinc::tasks_missing_from(shown, before); !lost.empty()) {
         throw Error(
             Failure::bug,
@@ -90,7 +90,13 @@ void confirm(Site& site, const std::vector<Project>& shown, const std::vector<Pr
             fmt::format("its log says why; the state file from before the edit is in {}/retime",
                         site.folder.native()));
     }
-    for (const Change* change : boinc::changes_missing_from(shown, changes)) {
+    if (const auto unmoved = boinc::moves_missing_from(shown, edits.moves); !unmoved.empty()) {
+        throw Error(Failure::deferred,
+                    fmt::format("the client does not show {} under {}", unmoved.front()->task.name,
+                                label_of(unmoved.front()->to)),
+                    "run this again");
+    }
+    for (const Change* change : boinc::changes_missing_from(shown, edits.changes)) {
         const auto message = fmt::format("the client does not show the new {} of {}",
                                          to_string(change->id.field), change->id.target);
         if (change->id.field == Field::bound) {

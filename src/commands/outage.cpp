@@ -51,7 +51,7 @@ void Outage::during(Site& site, View& view, Journal journal,
     outage.end();
     if (failure) std::rethrow_exception(failure);
     if (outage.edited_ && outage.shown_) {
-        confirm(site, *outage.shown_, outage.before_, outage.changes_);
+        confirm(site, *outage.shown_, outage.before_, outage.edits_);
     }
 }
 
@@ -117,7 +117,7 @@ void Outage::stop(View& view) {
     supervisor_.stop(*view.client, *view.rpc);
 }
 
-void Outage::edit(const std::function<std::vector<Change>(const boinc::Snapshot&)>& decide) {
+void Outage::edit(const std::function<boinc::Edits(const boinc::Snapshot&)>& decide) {
     site_.progress.show("Editing the state file");
     const os::Descriptor lock = lock_out_clients(site_.folder);
     boinc::Snapshot snapshot = boinc::read_snapshot(site_.folder, false);
@@ -127,7 +127,9 @@ void Outage::edit(const std::function<std::vector<Change>(const boinc::Snapshot&
                     "put back what is missing, then run this again");
     }
     site_.add_runs(snapshot.host, last_seen_);
-    boinc::Edits edits{decide(snapshot)};
+    boinc::Edits edits = decide(snapshot);
+    // A task that comes to a card must wait its turn like those that were there.
+    apply_moves(snapshot.host, edits.moves);
     std::vector<Change> vital;
     plan::keep_started_tasks_alive(snapshot.host, vital);
     start_would_end_a_task_ = !vital.empty();
@@ -137,8 +139,8 @@ void Outage::edit(const std::function<std::vector<Change>(const boinc::Snapshot&
     commit(site_, snapshot, edits);
     edited_ = true;
     before_ = std::move(snapshot.host.projects);
-    changes_ = std::move(edits.changes);
-    if (!changes_.empty()) site_.report.plan.changes = changes_;
+    edits_ = std::move(edits);
+    if (!edits_.changes.empty()) site_.report.plan.changes = edits_.changes;
 }
 
 // Into the journal first: a suspension that is not there would pass for the user's own.

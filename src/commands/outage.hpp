@@ -30,8 +30,8 @@ public:
 
     void stop(View& view);
 
-    // Reads the stopped client's files and makes the changes that `decide` gives for them.
-    void edit(const std::function<std::vector<Change>(const boinc::Snapshot&)>& decide);
+    // Reads the stopped client's files and makes the edits that `decide` gives for them.
+    void edit(const std::function<boinc::Edits(const boinc::Snapshot&)>& decide);
 
 private:
     Outage(Site& site, Journal journal);
@@ -53,7 +53,7 @@ private:
     bool start_would_end_a_task_ = false;       // unless the files are edited first
     bool edited_ = false;
     std::vector<Project> before_;  // for confirming the edit
-    std::vector<Change> changes_;
+    boinc::Edits edits_;
     std::optional<std::vector<Project>> shown_;
 };
 

@@ -121,7 +121,7 @@ std::optional<os::Process> Outage::surviving_client() {
 
 void Outage::make_ready_to_start() {
     try {
-        if (!edited_) edit([](const boinc::Snapshot&) { return std::vector<Change>{}; });
+        if (!edited_) edit([](const boinc::Snapshot&) { return boinc::Edits{}; });
         return;
     } catch (const Error& error) {
         if (error.failure() == Failure::left_stopped) throw;

@@ -8,12 +8,16 @@
 namespace retime::commands {
 namespace {
 
+boinc::Edits edits_in(const Plan& plan) {
+    return {.changes = plan.changes, .moves = plan.moves};
+}
+
 // Puts the plan into the report, without its changes unless they are worth making.
 bool replan(Site& site, const View& view, Job& job) {
     Plan& plan = site.report.plan = job.plan(view.snapshot);
-    if (!view.client) return !plan.changes.empty();
+    if (!view.client) return plan.has_edits();
     if (job.justifies_restart(plan)) return plan.has_work();
-    plan.changes.clear();
+    plan.drop_edits();
     return false;
 }
 
@@ -51,7 +55,7 @@ void edit_stopped(Site& site, View& view, Job& job) {
     {
         // Reading again is not needed: commit refuses a file that has changed since.
         const os::Descriptor lock = lock_out_clients(site.folder);
-        commit(site, view.snapshot, {site.report.plan.changes});
+        commit(site, view.snapshot, edits_in(site.report.plan));
     }
     if (boinc::clients_working_in(site.folder).empty()) return;
     throw Error(Failure::deferred,
@@ -76,7 +80,7 @@ void stop_and_edit(Site& site, View& view, Job& job, Outage& outage, bool needs_
     view.snapshot = {};  // as large as the one that is about to be read
     outage.edit([&](const boinc::Snapshot& snapshot) {
         site.report.plan = job.plan(snapshot);
-        return site.report.plan.changes;
+        return edits_in(site.report.plan);
     });
 }
 
@@ -140,7 +144,7 @@ void transact(Site& site, View view, Job& job) {
     if (!replan(site, view, job)) return;
     edit_running(site, view, job);
     if (view.client) return;
-    site.report.plan.changes.clear();
+    site.report.plan.drop_edits();
     throw Error(Failure::deferred, "someone else stopped the client meanwhile", "run this again");
 }
 

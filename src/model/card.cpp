@@ -30,6 +30,10 @@ std::string to_string(CardId id) {
     return fmt::format("{}:{}", to_string(id.vendor), id.number);
 }
 
+std::string label_of(const Card& card) {
+    return fmt::format("{} ({})", to_string(card.id), card.name);
+}
+
 std::optional<Vendor> parse_vendor(std::string_view name) {
     for (const Vendor vendor : all_vendors) {
         if (to_string(vendor) == name) return vendor;

@@ -13,6 +13,20 @@ ValueId flops_id_of(const Project& project, const Task& task) {
             workunit.own_resources ? workunit.name : key_of(project.versions[task.version])};
 }
 
+void apply_moves(Host& host, const std::vector<Move>& moves) {
+    if (moves.empty()) return;
+    std::map<TaskId, std::string> targets;
+    for (const Move& move : moves) targets.emplace(move.task, key_of(move.to));
+    for (Project& project : host.projects) {
+        for (Task& task : project.tasks) {
+            const auto target = targets.find({project.url, task.name});
+            if (target == targets.end()) continue;
+            const auto version = std::ranges::find(project.versions, target->second, key_of);
+            task.version = static_cast<std::size_t>(version - project.versions.begin());
+        }
+    }
+}
+
 std::map<ValueId, double> values_of(const std::vector<Project>& projects) {
     std::map<ValueId, double> values;
     for (const Project& project : projects) {

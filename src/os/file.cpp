@@ -142,6 +142,10 @@ bool name_exists(const Path& path) {
     return false;
 }
 
+bool may_write(const Path& path) {
+    return ::faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) == 0;
+}
+
 Replacement::Replacement(Path target, std::string_view text, const FileStatus& like)
     : target_(std::move(target)), temporary_(target_.native() + ".retime-new") {
     ::unlink(temporary_.c_str());  // left by a crash; O_EXCL reports any that will not go
@@ -168,6 +172,28 @@ void Replacement::commit(const std::function<void()>& renamed) {
     }
     renamed();
     sync_folder_of(target_);
+}
+
+void overwrite(const File& file, std::string_view text) {
+    const std::string& name = file.path.native();
+    const Descriptor handle{::open(name.c_str(), O_WRONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)};
+    struct stat facts {};
+    if (!handle || ::fstat(handle.get(), &facts) != 0) throw_errno("write", name);
+    if (to_status(facts) != file.status) {
+        throw Error(Failure::deferred, name + " was changed mid-edit, so nothing was written",
+                    "run this again");
+    }
+    const auto write_padded = [&](std::string padded) {
+        padded.resize(std::max(file.text.size(), text.size()), '\n');
+        if (::lseek(handle.get(), 0, SEEK_SET) != 0) throw_errno("write", name);
+        write_all(handle, padded, file.path);
+    };
+    write_padded(file.text);  // takes the room first
+    write_padded(std::string{text});
+    if (::ftruncate(handle.get(), static_cast<off_t>(text.size())) != 0 ||
+        ::fsync(handle.get()) != 0) {
+        throw_errno("write", name);
+    }
 }
 
 void rename_file(const Path& from, const Path& to) {

@@ -6,17 +6,18 @@
 
 namespace retime::plan {
 
+bool is_excluded(const Project& project, const std::string& app, CardId card) {
+    return std::ranges::any_of(project.exclusions, [&](const Exclusion& rule) {
+        return rule.vendor.value_or(card.vendor) == card.vendor &&
+               rule.card.value_or(card.number) == card.number &&
+               (rule.app.empty() || rule.app == app);
+    });
+}
+
 std::vector<CardId> eligible_cards(const std::vector<Card>& cards, const Project& project,
                                    const AppVersion& version, const Resources& resources) {
     const auto in_use = [&](const Card& card) {
         return card.id.vendor == resources.vendor && card.use == CardUse::used;
-    };
-    const auto is_excluded = [&](CardId card) {
-        return std::ranges::any_of(project.exclusions, [&](const Exclusion& rule) {
-            return rule.vendor.value_or(card.vendor) == card.vendor &&
-                   rule.card.value_or(card.number) == card.number &&
-                   (rule.app.empty() || rule.app == version.app);
-        });
     };
     // If no card has OpenCL the driver is missing for now, and may be back before the task runs.
     const bool needs_opencl =
@@ -26,7 +27,8 @@ std::vector<CardId> eligible_cards(const std::vector<Card>& cards, const Project
 
     std::vector<CardId> eligible;
     for (const Card& card : cards) {
-        if (in_use(card) && !is_excluded(card.id) && (card.has_opencl || !needs_opencl)) {
+        if (in_use(card) && !is_excluded(project, version.app, card.id) &&
+            (card.has_opencl || !needs_opencl)) {
             eligible.push_back(card.id);
         }
     }

@@ -8,9 +8,15 @@
 
 namespace retime::boinc {
 
+// What the client itself puts where it cannot work out a peak.
+inline constexpr Flops placeholder_peak{1e11};
+
 // In vendor and device order. Throws, naming `origin`, if the file is damaged.
 std::vector<Card> parse_cards(std::string_view text, std::string_view origin,
                               const ClientConfig& config);
+
+// What the client noted, in the same file, of the drivers that it could not use.
+std::vector<std::string> parse_detection_warnings(std::string_view text);
 
 // At a state file's <coproc_cuda> or the like: that vendor's best card, once for each in use.
 // False at any other tag.

@@ -11,6 +11,7 @@ namespace retime::boinc {
 struct ProjectExclusion {
     std::string url;
     Exclusion rule;
+    Span span;
 };
 
 struct ClientConfig {

@@ -12,6 +12,10 @@ struct Edits {
     std::vector<Change> changes;
     std::set<TaskId> suspend;
     std::set<TaskId> resume;
+    std::vector<Move> moves;
+
+    // Suspensions are only ever for the length of a restart.
+    bool has_lasting_effect() const { return !changes.empty() || !moves.empty(); }
 };
 
 // The sources with the edits made. They are scanned again, and it throws unless the client would
@@ -21,6 +25,10 @@ Sources rewrite(const Snapshot& snapshot, const Edits& edits);
 // The changes whose new values these projects do not show.
 std::vector<const Change*> changes_missing_from(const std::vector<Project>& projects,
                                                 const std::vector<Change>& changes);
+
+// The moves whose tasks these projects do not show under their new versions.
+std::vector<const Move*> moves_missing_from(const std::vector<Project>& projects,
+                                            const std::vector<Move>& moves);
 
 // The unfinished tasks of `before` that `after` lacks.
 std::vector<TaskId> tasks_missing_from(const std::vector<Project>& after,

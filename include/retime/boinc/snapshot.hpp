@@ -27,6 +27,8 @@ struct Snapshot {
     Findings findings;
 };
 
+os::Path project_folder(const os::Path& folder, const Project& project);
+
 // A running client replaces its state file now and then, so an absent one is waited for.
 Snapshot read_snapshot(const os::Path& folder, bool client_is_running);
 

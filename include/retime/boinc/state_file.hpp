@@ -32,6 +32,7 @@ struct StateRecord {
     std::vector<Card> cards;  // each vendor's best card, repeated for its count
     Flops cpu_speed{giga};
     std::string platform;
+    std::array<int, 3> client_version{};
 };
 
 // Why the client would pass this file over for the next in line, if it would.
@@ -40,8 +41,8 @@ std::optional<Problem> reason_to_ignore(std::string_view text);
 // Throws, naming `origin` and the line, if the client would misread the text.
 StateRecord parse_state(std::string_view text, std::string_view origin);
 
-// At an <app_version>. The names of its files go to `files`, if given.
-AppVersion read_app_version(Scanner& scanner, std::vector<std::string>* files = nullptr);
+// At an <app_version>.
+AppVersion read_app_version(Scanner& scanner);
 
 // Ties results to workunits and versions. Those that the client would discard go to `doomed`.
 Project link_tasks(ProjectRecord record, const StateRecord& state,

@@ -36,6 +36,8 @@ struct Card {
     bool has_opencl = false;
     std::string pci;  // "0000:01:00"; BOINC records it for NVIDIA only
     std::string driver;
+    int capability = 0;    // 61 for 6.1; 0 unless the client found the card through CUDA
+    int cuda_version = 0;  // the newest that its driver serves: 12020 for 12.2
 };
 
 enum class Source { measured, given, nominal };
@@ -60,6 +62,10 @@ std::string_view to_string(Vendor vendor);
 std::string_view to_string(Source source);
 std::string_view to_string(CardUse use);
 std::string to_string(CardId id);
+
+// "nvidia:1 (GeForce GT 430)".
+std::string label_of(const Card& card);
+
 std::optional<Vendor> parse_vendor(std::string_view name);
 std::optional<CardId> parse_card_id(std::string_view text);
 

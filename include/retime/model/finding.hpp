@@ -20,8 +20,13 @@ struct Finding {
     Severity severity = Severity::warning;
     std::string message;
     std::string remedy;
+    std::vector<std::string> evidence;  // empty where the message is all that there is to show
+    std::vector<std::string> more_remedies;
 };
 
 using Findings = std::vector<Finding>;
+
+// Cuts a long list of evidence down to its head, and a count of the rest.
+std::vector<std::string> first_few(std::vector<std::string> lines);
 
 }  // namespace retime

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <optional>
 #include <string>
@@ -40,6 +41,7 @@ struct AppVersion {
     std::string plan_class;
     std::string platform;
     Resources resources;
+    std::vector<std::string> files;  // the main program first
 };
 
 struct Workunit {
@@ -69,6 +71,8 @@ struct Progress {
 struct TaskEnd {
     int exit_status = 0;
     Seconds elapsed{};
+    WallTime at{};
+    std::string app;  // given only for a task that has left the queue
 };
 
 struct Task {
@@ -81,6 +85,8 @@ struct Task {
     WallTime deadline{};
     std::optional<Progress> progress;
     TaskEnd end;  // once it has finished
+    bool is_downloaded = true;
+    std::size_t record = 0;  // where its <result> starts in the state file
 };
 
 struct LoggedJob {
@@ -94,6 +100,7 @@ struct Exclusion {
     std::optional<Vendor> vendor;  // each part that is absent matches everything
     std::optional<int> card;
     std::string app;
+    bool operator==(const Exclusion&) const = default;
 };
 
 struct Project {
@@ -116,6 +123,7 @@ struct Project {
 struct Host {
     std::vector<Card> cards;
     std::vector<Project> projects;
+    std::array<int, 3> client_version{};  // zeros if it is not known
 };
 
 // Task names repeat across projects.

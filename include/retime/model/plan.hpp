@@ -38,6 +38,26 @@ struct Change {
     bool in_app_info = false;
 };
 
+// An unstarted task's change of version.
+struct Move {
+    TaskId task;
+    std::string from;  // the old version's label
+    AppVersion to;
+    Seconds old_limit{};
+    Seconds new_limit{};
+};
+
+// Gives each task its new version, and leaves the limits as they are.
+void apply_moves(Host& host, const std::vector<Move>& moves);
+
+// An <exclude_gpu> rule that keeps one app off one card.
+struct Rule {
+    std::string project;
+    std::string app;
+    CardId card;
+    auto operator<=>(const Rule&) const = default;
+};
+
 enum class Basis { speed, observed, progress };
 
 struct Risk {
@@ -78,10 +98,18 @@ struct Plan {
     std::vector<TaskId> unsafe_to_start;  // waiting GPU tasks of apps not seen to checkpoint
     bool estimates_off = false;
     Findings findings;
+    std::vector<Move> moves;
+
+    bool has_edits() const { return !changes.empty() || !moves.empty(); }
+
+    void drop_edits() {
+        changes.clear();
+        moves.clear();
+    }
 
     // For a task that is held to an older, shorter limit, a restart may be the whole cure.
     bool has_work() const {
-        return !changes.empty() || std::ranges::count(risks, Basis::progress, &Risk::basis) > 0;
+        return has_edits() || std::ranges::count(risks, Basis::progress, &Risk::basis) > 0;
     }
 };
 

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "retime/model/units.hpp"
 
@@ -14,6 +15,9 @@ std::string duration_text(Seconds time);
 
 // "1 task", "3 tasks".
 std::string count_of(std::size_t count, std::string_view noun);
+
+// "a", "a and b", "a, b and c".
+std::string listed(const std::vector<std::string>& items);
 
 // Shows control characters and bytes that are not UTF-8 as \xNN, so that a name from a project
 // cannot steer a terminal or forge a line.

@@ -46,6 +46,9 @@ Path resolved(const Path& path);
 // Whether anything has this name, even a link that leads nowhere.
 bool name_exists(const Path& path);
 
+// As the user that we act as.
+bool may_write(const Path& path);
+
 // A complete and synced file beside `target`, which takes its place on commit and else vanishes.
 class Replacement {
 public:
@@ -61,6 +64,10 @@ private:
     Path target_;
     Path temporary_;
 };
+
+// For a small file in a folder that we may not write to, such as /etc. A full disk leaves its
+// meaning as it was, provided that trailing white space has none; a power cut may not.
+void overwrite(const File& file, std::string_view text);
 
 // Each of these is durable when it returns.
 void rename_file(const Path& from, const Path& to);

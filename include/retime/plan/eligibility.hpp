@@ -7,6 +7,8 @@
 
 namespace retime::plan {
 
+bool is_excluded(const Project& project, const std::string& app, CardId card);
+
 // In device order; empty for CPU work.
 std::vector<CardId> eligible_cards(const std::vector<Card>& cards, const Project& project,
                                    const AppVersion& version, const Resources& resources);
