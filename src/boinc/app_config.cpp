@@ -46,6 +46,7 @@ std::optional<Problem> apply_app_config(std::string_view text, std::vector<AppVe
             scanner.complain(scanner.token_start(),
                              "there is stray text, so the client ignores the file");
         }
+        complain_of_second_root(scanner, "app_config");
         if (!scanner.at("app") && !scanner.at("app_version")) return false;
         shares.push_back(scanner.at("app") ? read_app(scanner) : read_version(scanner));
         return true;

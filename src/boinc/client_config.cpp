@@ -110,6 +110,7 @@ ClientConfig parse_client_config(std::string_view text) {
                 read_options(scanner, config);
                 return true;
             }
+            complain_of_second_root(scanner, "cc_config");
             if (scanner.at("use_all_gpus") || scanner.at("exclude_gpu")) {
                 scanner.complain(scanner.token_start(),
                                  "an option stands outside <options>, so the client ignores it");

@@ -60,9 +60,9 @@ std::string rule_text(const Rule& rule) {
         escaped(rule.project), coproc_type(rule.card.vendor), rule.card.number, escaped(rule.app));
 }
 
-std::vector<Rule> rules_in(std::string_view config) {
+std::vector<Rule> rules_in(std::string_view config, std::string_view origin) {
     std::vector<Rule> rules;
-    for (const ProjectExclusion& exclusion : parse_client_config(config).exclusions) {
+    for (const ProjectExclusion& exclusion : parse_whole(config, origin).exclusions) {
         if (auto rule = as_rule(exclusion)) rules.push_back(std::move(*rule));
     }
     return rules;

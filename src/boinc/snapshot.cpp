@@ -116,11 +116,7 @@ void add_cards(Snapshot& snapshot, std::vector<Card> summary) {
              "start the client once, or give the cards' speeds with --speed"});
     }
     for (const Card& card : snapshot.host.cards) {
-        if (card.use != CardUse::lesser) continue;
-        snapshot.findings.push_back(
-            {"card-unused", Severity::info,
-             fmt::format("{} idles, as BOINC thinks it a lesser card", label_of(card)),
-             "set use_all_gpus in cc_config.xml, restart the client, then run boinc-retime fix"});
+        if (card.use == CardUse::lesser) snapshot.findings.push_back(card_unused(card));
     }
 }
 
@@ -181,6 +177,12 @@ Snapshot read_snapshot(const os::Path& folder, bool client_is_running) {
              first_few(snapshot.doomed)});
     }
     return snapshot;
+}
+
+Finding card_unused(const Card& card) {
+    return {"card-unused", Severity::info,
+            fmt::format("{} idles, as BOINC thinks it a lesser card", label_of(card)),
+            "set use_all_gpus in cc_config.xml, restart the client, then run boinc-retime fix"};
 }
 
 void check_state_file(const os::Path& folder) {

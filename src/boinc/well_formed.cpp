@@ -20,6 +20,12 @@ bool enter_root(Scanner& scanner, std::string_view text, std::string_view root) 
     return false;
 }
 
+void complain_of_second_root(Scanner& scanner, std::string_view root) {
+    if (!scanner.at(root)) return;
+    scanner.complain(scanner.token_start(),
+                     fmt::format("<{0}> stands where </{0}> must be; it lacks the slash", root));
+}
+
 std::optional<Problem> first_problem(const Scanner& scanner, std::string_view text) {
     if (trimmed(text).empty()) return std::nullopt;
     if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {

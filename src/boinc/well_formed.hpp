@@ -12,4 +12,7 @@ bool enter_root(Scanner& scanner, std::string_view text, std::string_view root);
 // those, but a file with one seldom says what its author meant.
 std::optional<Problem> first_problem(const Scanner& scanner, std::string_view text);
 
+// At a child of the root.
+void complain_of_second_root(Scanner& scanner, std::string_view root);
+
 }  // namespace retime::boinc

@@ -1,9 +1,64 @@
-#include "site.hpp"
+#include <fmt/core.h>
+
+#include "retime/boinc/installation.hpp"
+#include "retime/boinc/rules.hpp"
+#include "retime/diagnosis/diagnosis.hpp"
+#include "retime/diagnosis/unseen_cards.hpp"
+#include "retime/model/text.hpp"
+#include "retime/os/clock.hpp"
+#include "retime/plan/card_fit.hpp"
+#include "rules.hpp"
+#include "speed_book.hpp"
+#include "transaction.hpp"
 
 namespace retime::commands {
+namespace {
 
-void doctor(const Options&, report::Report&) {
-    throw Error(Failure::unavailable, "doctor is not built yet");
+// As whoever runs us, and so before we become the folder's owner. No kernel runs.
+diagnosis::ShellView look_from_the_shell(const Options& options) {
+    report::ProgressLine progress{!options.quiet};
+    progress.show("Looking for the cards");
+    return {diagnosis::gpu_device_files(), probe_programs(options, {}).list(),
+            os::own_environment()};
+}
+
+void note_all(Site& site, Findings findings) {
+    for (Finding& finding : findings) site.note(std::move(finding));
+}
+
+}  // namespace
+
+void doctor(const Options& options, report::Report& report) {
+    const os::Path folder = require_data_folder(options);
+    diagnosis::ShellView shell = look_from_the_shell(options);
+    Site site{options, report, folder,
+              options.apply && !options.dry_run ? Access::change : Access::look};
+    View view = options.apply ? begin(site) : site.observe();
+    const Host& host = view.snapshot.host;
+    require_known_cards(options, host.cards);
+
+    const diagnosis::Case facts{view.snapshot,
+                                boinc::read_installations(view.snapshot),
+                                std::move(view.reported),
+                                SpeedBook{site}.speeds_of(host.cards),
+                                site.store.ledger(Field::flops),
+                                options.policy,
+                                os::now()};
+    report.plan = plan::make_plan(host, facts.speeds, facts.ledger, facts.policy, facts.now);
+    report.plan.drop_edits();
+    report.fits = plan::all_fits(host, facts.installations);
+
+    diagnosis::Diagnosis diagnosis = diagnose(facts);
+    note_all(site, std::move(diagnosis.findings));
+    std::erase_if(report.findings,
+                  [](const Finding& finding) { return finding.code == "card-unused"; });
+    note_all(site, explain_unused_cards(facts));
+    const auto client = diagnosis::view_of_client(view.snapshot, view.client, shell.device_files);
+    note_all(site, find_unseen_cards(shell, client));
+    note_obstacles(site, view);
+
+    for (const Rule& rule : diagnosis.rules) report.rules.push_back({rule, boinc::rule_text(rule)});
+    if (options.apply) add_rules(site, view, diagnosis.rules);
 }
 
 }  // namespace retime::commands

@@ -13,19 +13,22 @@
 namespace retime::commands {
 namespace {
 
+std::optional<Finding> abort_on_exit(const View& view) {
+    const bool on_command_line =
+        view.client && boinc::has_flag(view.client->arguments(), "abort_jobs_on_exit");
+    if (!on_command_line && !view.snapshot.config.abort_jobs_on_exit) return std::nullopt;
+    return Finding{
+        "abort-on-exit", Severity::warning,
+        fmt::format("abort_jobs_on_exit is set {}, so stopping the client would abort every task",
+                    on_command_line ? "on the client's command line" : "in cc_config.xml"),
+        on_command_line ? "clear it with `boinccmd --read_cc_config`, then restart the client "
+                          "without that flag"
+                        : "remove it from cc_config.xml"};
+}
+
 void refuse_if_a_stop_loses_tasks(const View& view) {
-    const auto arguments = view.client->arguments();
-    const bool on_command_line = boinc::has_flag(arguments, "abort_jobs_on_exit");
-    if (on_command_line || view.snapshot.config.abort_jobs_on_exit) {
-        throw Error(
-            Failure::unavailable,
-            fmt::format(
-                "abort_jobs_on_exit is set {}, so stopping the client would abort every task",
-                on_command_line ? "on the client's command line" : "in cc_config.xml"),
-            on_command_line ? "clear it with `boinccmd --read_cc_config`, then restart the client "
-                              "without that flag"
-                            : "remove it from cc_config.xml",
-            "abort-on-exit");
+    if (const auto finding = abort_on_exit(view)) {
+        throw Error(Failure::unavailable, finding->message, finding->remedy, finding->code);
     }
     if (!view.snapshot.doomed.empty()) {
         throw Error(
@@ -101,6 +104,14 @@ Journal plan_outage(Site& site, View& view, Disruption disruption) {
     journal.snoozes = boinc::snoozes_of(view.rpc->status(), os::now());
     journal.waves = plan_seating(site, view, journal.start_delay);
     return journal;
+}
+
+void note_obstacles(Site& site, const View& view) {
+    if (view.rpc_failure) {
+        site.note({"client-unreachable", Severity::info, view.rpc_failure->what(),
+                   "running tasks are judged by their last checkpoints"});
+    }
+    if (auto finding = abort_on_exit(view)) site.note(std::move(*finding));
 }
 
 }  // namespace retime::commands

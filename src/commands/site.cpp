@@ -95,11 +95,10 @@ View Site::observe() {
     client_started_ = view.client ? view.client->started() : os::now();
     for (const Finding& finding : view.snapshot.findings) note(finding);
     for (const Finding& finding : unmatched_settings(options, view.snapshot.host)) note(finding);
-    std::map<TaskId, TaskEnd> reported;
     try {
         if (view.client) {
             view.active = view.rpc.emplace(*view.client, folder).active_tasks();
-            reported = view.rpc->reported_tasks();
+            view.reported = view.rpc->reported_tasks();
             add_process_ages(view.active, *view.client);
         }
     } catch (const Error& error) {
@@ -107,7 +106,7 @@ View Site::observe() {
         view.rpc.reset();
         view.rpc_failure = error;
     }
-    add_runs(view.snapshot.host, view.active, reported);
+    add_runs(view.snapshot.host, view.active, view.reported);
     return view;
 }
 

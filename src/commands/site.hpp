@@ -21,6 +21,7 @@ struct View {
     std::optional<boinc::Rpc> rpc;
     std::optional<Error> rpc_failure;
     std::vector<boinc::ActiveTask> active;
+    std::map<TaskId, TaskEnd> reported;
 };
 
 class Site {

@@ -1,3 +1,4 @@
+#include "preflight.hpp"
 #include "retime/boinc/discovery.hpp"
 #include "retime/os/clock.hpp"
 #include "retime/plan/timing.hpp"
@@ -40,15 +41,7 @@ void status(const Options& options, report::Report& report) {
                                   site.store.ledger(Field::flops), options.policy, os::now());
     report.plan.changes.clear();
     report.next_run_within = plan::next_fix_within(report.plan);
-    if (view.rpc_failure) {
-        site.note({"client-unreachable", Severity::info, view.rpc_failure->what(),
-                   "running tasks are judged by their last checkpoints"});
-    }
-    if (view.snapshot.config.abort_jobs_on_exit) {
-        site.note({"abort-on-exit", Severity::warning,
-                   "abort_jobs_on_exit is set, so fix will refuse to stop the client",
-                   "remove it from cc_config.xml"});
-    }
+    note_obstacles(site, view);
 }
 
 }  // namespace retime::commands

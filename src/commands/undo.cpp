@@ -1,5 +1,6 @@
 #include "retime/plan/undo.hpp"
 
+#include "rules.hpp"
 #include "transaction.hpp"
 
 namespace retime::commands {
@@ -26,6 +27,8 @@ void undo(const Options& options, report::Report& report) {
     View view = begin(site);
     Undo job{site};
     transact(site, std::move(view), job);
+    // Last, so that a deferred undo has changed nothing.
+    remove_added_rules(site);
 }
 
 }  // namespace retime::commands

@@ -61,6 +61,16 @@ std::string printable(std::string_view text) {
     return shown;
 }
 
+std::string shell_word(std::string_view text) {
+    const auto is_plain = [](unsigned char c) {
+        return std::isalnum(c) != 0 || contains("%+,-./:=@_", std::string(1, static_cast<char>(c)));
+    };
+    if (!text.empty() && std::ranges::all_of(text, is_plain)) return std::string{text};
+    std::string word = "'";
+    for (const char c : text) word += c == '\'' ? "'\\''" : std::string(1, c);
+    return word + "'";
+}
+
 std::string_view trimmed(std::string_view text) {
     const auto is_space = [](char c) { return c == ' ' || (c >= '\t' && c <= '\r'); };
     while (!text.empty() && is_space(text.front())) text.remove_prefix(1);

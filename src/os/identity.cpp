@@ -15,7 +15,19 @@
 namespace retime::os {
 namespace {
 
-Credentials credentials_for(const FileStatus& folder) {
+bool act_as(const Credentials& user) {
+    return ::seteuid(0) == 0 && ::setgroups(user.groups.size(), user.groups.data()) == 0 &&
+           ::setegid(user.group) == 0 && ::seteuid(user.user) == 0;
+}
+
+bool is_acting_as(const Credentials& user) {
+    const Credentials acting = acting_credentials();
+    return acting.user == user.user && acting.group == user.group && acting.groups == user.groups;
+}
+
+}  // namespace
+
+Credentials credentials_of_owner(const FileStatus& folder) {
     const passwd* const account = ::getpwuid(folder.owner);
     if (account == nullptr) {
         constexpr gid_t nobody = 65534;
@@ -30,18 +42,6 @@ Credentials credentials_for(const FileStatus& folder) {
     return owner;
 }
 
-bool act_as(const Credentials& user) {
-    return ::seteuid(0) == 0 && ::setgroups(user.groups.size(), user.groups.data()) == 0 &&
-           ::setegid(user.group) == 0 && ::seteuid(user.user) == 0;
-}
-
-bool is_acting_as(const Credentials& user) {
-    const Credentials acting = acting_credentials();
-    return acting.user == user.user && acting.group == user.group && acting.groups == user.groups;
-}
-
-}  // namespace
-
 void act_as_owner_of(const Path& folder) {
     if (::geteuid() != 0) return;
     const auto status = status_of(folder);
@@ -54,7 +54,7 @@ void act_as_owner_of(const Path& folder) {
                     fmt::format("{} belongs to root, but others may write to it", folder.native()),
                     "give the folder to the user who runs the client");
     }
-    if (!act_as(credentials_for(*status))) throw_errno("become the owner of", folder.native());
+    if (!act_as(credentials_of_owner(*status))) throw_errno("become the owner of", folder.native());
 }
 
 Credentials acting_credentials() {
@@ -77,6 +77,16 @@ bool has_set_root_aside() {
 std::optional<std::string> home_of(uid_t user) {
     const passwd* const account = ::getpwuid(user);
     return account ? std::optional<std::string>{account->pw_dir} : std::nullopt;
+}
+
+std::string user_name(uid_t user) {
+    const passwd* const account = ::getpwuid(user);
+    return account ? account->pw_name : std::to_string(user);
+}
+
+std::string group_name(gid_t id) {
+    const group* const entry = ::getgrgid(id);
+    return entry ? entry->gr_name : std::to_string(id);
 }
 
 AsRoot::AsRoot() : acting_user_(::geteuid()) {

@@ -42,7 +42,8 @@ public:
         if (!app_.cards.empty() || worst_) plan.apps.push_back(app_);
         if (!worst_) return;
         plan.findings.push_back(
-            {"limit-too-short", Severity::error,
+            {"limit-too-short",
+             Severity::error,
              fmt::format("{}: {} of {} {} at risk; {} is allowed {} and {} {}{}", app_.project_name,
                          count_of(app_.tasks_at_risk, "task"), app_.version,
                          app_.tasks_at_risk == 1 ? "is" : "are", worst_->task.name,
@@ -50,7 +51,9 @@ public:
                          worst_->basis == Basis::progress ? "will need" : "may need",
                          duration_text(worst_->expected),
                          worst_->card ? " on " + to_string(*worst_->card) : ""),
-             "boinc-retime fix raises the limits"});
+             "boinc-retime fix raises the limits",
+             {fmt::format("that is a headroom of {:.1f}, judged by {}", worst_->headroom(),
+                          description_of(worst_->basis))}});
     }
 
 private:

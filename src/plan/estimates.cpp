@@ -77,10 +77,14 @@ void plan_estimates(const Scope& scope, Plan& plan) {
     if (const double factor = std::max(worst, 1 / worst); factor > tolerable_estimate_error) {
         plan.estimates_off = true;
         plan.findings.push_back(
-            {"estimate-off", Severity::warning,
+            {"estimate-off",
+             Severity::warning,
              fmt::format("{}: estimates are {:.1f} times too {}", project.name, factor,
                          worst > 1 ? "long" : "short"),
-             "fix corrects them, restarting the client for that at most once a day unless forced"});
+             "fix corrects them, restarting the client for that at most once a day unless forced",
+             {fmt::format("the DCF is {:g} and should be {:g}; with flops, that makes {:.2g} times "
+                          "the right estimate",
+                          project.dcf.value, scope.rates.dcf(), worst)}});
     }
 }
 

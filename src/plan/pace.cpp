@@ -75,13 +75,16 @@ void Paces::add_vendor(const std::vector<const Card*>& all, const std::vector<co
         shared.peak_error = error;
         if (shared.peak_error_is_sure) {
             findings_.push_back(
-                {"peak-flops-wrong", Severity::warning,
+                {"peak-flops-wrong",
+                 Severity::warning,
                  fmt::format(
                      "BOINC rates {} ({}) at {:.0f} GFLOPS, {:.1f} times the {} speed of the "
                      "fastest card",
                      to_string(reported->id), reported->name, reported->peak.value / giga, error,
                      to_string(speeds.at(fastest->id).source)),
-                 "fix allows for this; a newer client may rate the card correctly"});
+                 "fix allows for this; a newer client may rate the card correctly",
+                 {fmt::format("{} does {:.0f} GFLOPS", label_of(*fastest),
+                              fp32(fastest).value / giga)}});
         }
     }
 

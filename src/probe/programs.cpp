@@ -18,14 +18,6 @@ std::string program_name(Backend backend) {
     return fmt::format("boinc-retime-probe-{}", to_string(backend));
 }
 
-bool steers_a_driver(std::string_view name) {
-    constexpr std::string_view prefixes[] = {"CUDA_",    "OCL_",           "OPENCL_", "POCL_",
-                                             "ROCR_",    "HIP_",           "HSA_",    "GPU_",
-                                             "RUSTICL_", "LD_LIBRARY_PATH"};
-    return std::ranges::any_of(prefixes,
-                               [&](std::string_view prefix) { return name.starts_with(prefix); });
-}
-
 std::vector<std::string> probe_environment(const std::vector<std::string>& client_environment) {
     std::map<std::string, std::string> variables;
     const auto name_of = [](const std::string& entry) { return entry.substr(0, entry.find('=')); };
@@ -71,6 +63,14 @@ bool is_installed(const os::Path& program) {
 }
 
 }  // namespace
+
+bool steers_a_driver(std::string_view name) {
+    constexpr std::string_view prefixes[] = {"CUDA_",    "OCL_",           "OPENCL_", "POCL_",
+                                             "ROCR_",    "HIP_",           "HSA_",    "GPU_",
+                                             "RUSTICL_", "LD_LIBRARY_PATH"};
+    return std::ranges::any_of(prefixes,
+                               [&](std::string_view prefix) { return name.starts_with(prefix); });
+}
 
 Programs::Programs(os::Path folder, Seconds timeout,
                    const std::vector<std::string>& client_environment)

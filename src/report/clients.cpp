@@ -32,6 +32,8 @@ Report summary_of(std::span<const Report> reports) {
         sum.restarted = sum.restarted || report.restarted;
         if (sum.devices.empty()) sum.devices = report.devices;
         append(sum.plan.changes, report.plan.changes);
+        append(sum.plan.moves, report.plan.moves);
+        append(sum.rules, report.rules);
         append(sum.plan.risks, report.plan.risks);
         append(sum.findings, report.all_findings());
         if (const auto& due = report.next_run_within) {

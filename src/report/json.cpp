@@ -99,10 +99,41 @@ Json group_json(const RunGroup& group) {
 }
 
 Json finding_json(const Finding& finding) {
-    return {{"code", finding.code},
-            {"severity", to_string(finding.severity)},
-            {"message", finding.message},
-            {"remedy", finding.remedy}};
+    std::string remedy = finding.remedy;
+    for (const std::string& more : finding.more_remedies) remedy += '\n' + more;
+    return {
+        {"code", finding.code},
+        {"severity", to_string(finding.severity)},
+        {"message", finding.message},
+        {"evidence", finding.evidence.empty() ? std::vector{finding.message} : finding.evidence},
+        {"remedy", remedy}};
+}
+
+Json fit_json(const CardFit& fit) {
+    return {{"project", fit.project},
+            {"version", fit.version},
+            {"device", to_string(fit.card)},
+            {"answer", std::array{"runs", "cannot-run", "unknown"}.at(
+                           static_cast<std::size_t>(fit.verdict.fit))},
+            {"evidence", fit.verdict.evidence}};
+}
+
+Json rule_json(const RuleLine& line) {
+    return {{"project", line.rule.project},
+            {"app", line.rule.app},
+            {"device", to_string(line.rule.card)},
+            {"xml", line.text},
+            {"action",
+             std::array{"propose", "add", "remove"}.at(static_cast<std::size_t>(line.action))}};
+}
+
+Json move_json(const Move& move) {
+    return {{"project", move.task.project},
+            {"task", move.task.name},
+            {"from", move.from},
+            {"to", label_of(move.to)},
+            {"old_limit_s", move.old_limit.count()},
+            {"new_limit_s", move.new_limit.count()}};
 }
 
 Json error_json(const Error& error) {
@@ -133,6 +164,9 @@ Json document_of(const Report& report) {
     document["apps"] = array_of(report.plan.apps, app_json);
     document["at_risk"] = array_of(report.plan.risks, risk_json);
     document["changes"] = array_of(report.plan.changes, change_json);
+    document["moves"] = array_of(report.plan.moves, move_json);
+    document["rules"] = array_of(report.rules, rule_json);
+    document["fits"] = array_of(report.fits, fit_json);
     document["next_run_within_s"] = seconds_or_null(report.next_run_within);
     document["history"] = array_of(report.history, group_json);
     document["settings"] = array_of(report.settings, setting_json);

@@ -11,4 +11,10 @@ Findings Report::all_findings() const {
     return all;
 }
 
+bool Report::would_change() const {
+    return dry_run && (plan.has_edits() || std::ranges::any_of(rules, [](const RuleLine& line) {
+                           return line.action != RuleAction::propose;
+                       }));
+}
+
 }  // namespace retime::report

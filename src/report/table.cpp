@@ -16,6 +16,11 @@ std::size_t characters_in(const std::string& utf8) {
 
 }  // namespace
 
+std::string and_more(std::size_t total) {
+    if (total <= most_rows) return "";
+    return "  and " + std::to_string(total - most_rows) + " more; --json lists all\n";
+}
+
 Table::Table(std::vector<std::string> headings) {
     for (std::string& heading : headings) {
         right_aligned_.push_back(heading.starts_with('>'));

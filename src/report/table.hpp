@@ -6,6 +6,11 @@
 
 namespace retime::report {
 
+// A list of tasks is cut short at this, and ends with and_more.
+inline constexpr std::size_t most_rows = 12;
+
+std::string and_more(std::size_t total);
+
 class Table {
 public:
     // A heading that starts with '>' makes its column right-aligned.

@@ -6,18 +6,12 @@
 #include <algorithm>
 #include <set>
 
+#include "doctor_text.hpp"
 #include "retime/report/report.hpp"
 #include "table.hpp"
 
 namespace retime::report {
 namespace {
-
-constexpr std::size_t most_rows = 12;
-
-std::string and_more(std::size_t total) {
-    return total > most_rows ? fmt::format("  and {} more; --json lists all\n", total - most_rows)
-                             : "";
-}
 
 std::string in_giga(std::optional<double> value) {
     return value ? fmt::format("{:.1f}", *value / giga) : "-";
@@ -113,8 +107,7 @@ std::string risks_section(std::vector<Risk> risks) {
         const Risk& risk = risks[i];
         table.add({risk.task.name, duration_text(risk.limit), duration_text(risk.expected),
                    risk.card ? to_string(*risk.card) : "-",
-                   std::array{"card speed", "observed runs", "its progress"}.at(
-                       static_cast<std::size_t>(risk.basis))});
+                   std::string{description_of(risk.basis)}});
     }
     return fmt::format("{} at risk\n{}{}", count_of(risks.size(), "task"), table.text(),
                        and_more(risks.size()));
@@ -180,19 +173,41 @@ std::string nothing_done(const Report& report) {
                        duration_text(*report.next_run_within));
 }
 
+std::string moves_section(const Report& report) {
+    const std::vector<Move>& moves = report.plan.moves;
+    if (moves.empty()) return "";
+    Table table{{"task", "from", "to", ">old limit", ">new limit"}};
+    for (std::size_t i = 0; i < std::min(moves.size(), most_rows); ++i) {
+        const Move& move = moves[i];
+        table.add({move.task.name, move.from, label_of(move.to), duration_text(move.old_limit),
+                   duration_text(move.new_limit)});
+    }
+    return fmt::format("{}\n{}{}", report.changed ? "Moves" : "Moves planned", table.text(),
+                       and_more(moves.size()));
+}
+
 std::string edit_summary(const Report& report) {
-    const auto values = count_of(report.plan.changes.size(), "value");
-    const std::size_t risks = report.plan.risks.size();
+    const Plan& plan = report.plan;
+    if (!plan.has_edits() && !report.rules.empty()) return "";  // their section has said it
+    const auto what = plan.moves.empty() ? count_of(plan.changes.size(), "value")
+                                         : count_of(plan.moves.size(), "task");
+    const std::size_t risks = plan.risks.size();
     const auto rescue =
         risks == 0 ? "" : fmt::format(" to protect {} at risk", count_of(risks, "task"));
     if (report.would_change()) {
-        return fmt::format("Would change {}{}{}. Nothing was written.\n", values, rescue,
+        return fmt::format("Would {} {}{}{}. Nothing was written.\n",
+                           plan.moves.empty() ? "change" : "move", what, rescue,
                            report.client_was_running ? ", and restart the client" : "");
     }
     if (!report.changed) return nothing_done(report);
-    return fmt::format("Changed {}{}. {}\n", values, rescue,
+    return fmt::format("{} {}{}. {}\n", plan.moves.empty() ? "Changed" : "Moved", what, rescue,
                        report.restarted ? "The client is running again, with every task."
                                         : "The client is not running, and has not been started.");
+}
+
+std::string heading(const Report& report) {
+    return fmt::format("{} (the client is {})\n", printable(report.data_folder),
+                       report.client_was_running ? "running" : "stopped");
 }
 
 }  // namespace
@@ -200,10 +215,16 @@ std::string edit_summary(const Report& report) {
 std::string to_text(const Report& report) {
     std::vector<std::string> sections;
     if (report.error) {
-        sections = {findings_section(report)};
+        // A move that lacks only --yes shows what that would agree to.
+        const bool awaits_consent = report.error->failure() == Failure::usage;
+        sections = {awaits_consent ? moves_section(report) : "", findings_section(report)};
+    } else if (report.command == "doctor") {
+        sections = {heading(report), fits_section(report.fits),
+                    diagnosis_section(report.all_findings()), rules_section(report)};
+    } else if (report.command == "move") {
+        sections = {moves_section(report), findings_section(report), edit_summary(report)};
     } else if (report.command == "status") {
-        sections = {fmt::format("{} (the client is {})\n", printable(report.data_folder),
-                                report.client_was_running ? "running" : "stopped"),
+        sections = {heading(report),
                     cards_section(report),
                     headroom_section(report),
                     risks_section(report.plan.risks),
@@ -219,7 +240,7 @@ std::string to_text(const Report& report) {
         sections = {cards_section(report), probe_section(report), findings_section(report)};
     } else {
         sections = {report.command == "fix" ? cards_section(report) : "", changes_section(report),
-                    findings_section(report), edit_summary(report)};
+                    findings_section(report), rules_section(report), edit_summary(report)};
     }
     std::erase(sections, "");
     return fmt::format("{}", fmt::join(sections, "\n"));

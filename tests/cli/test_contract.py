@@ -27,7 +27,7 @@ def test_the_json_document(run):
         "old": 1.71e15, "new": pytest.approx(7 * 1.71e15),
         "reason": "10 times the 2.2 h expected on nvidia:1"} in report["changes"]
     assert {tuple(finding) for finding in report["findings"]} == {
-        ("code", "severity", "message", "remedy")}
+        ("code", "severity", "message", "evidence", "remedy")}
 
 
 def test_status_before_and_after(run):
@@ -51,7 +51,7 @@ def test_a_dry_run_gives_the_same_plan_and_writes_nothing(run, sample):
     dry = run("fix", "--json", "--dry-run", "--detailed-exit-code", *SPEEDS)
 
     assert (dry.code, dry.json["outcome"], dry.json["changed"]) == (2, "would-change", False)
-    for command in set(COMMANDS) - {"watch", "doctor", "move"}:
+    for command in set(COMMANDS) - {"watch", "move"}:
         assert run(command, "--dry-run").code == 0
     assert contents(sample) == before
     assert run("fix", "--json", *SPEEDS).json["changes"] == dry.json["changes"]

@@ -1,5 +1,7 @@
 """watch and history, with cards that the given speeds wrongly call equal."""
 
+import sqlite3
+from contextlib import closing, suppress
 from dataclasses import replace
 from xml.etree import ElementTree
 
@@ -10,6 +12,12 @@ from rig import (CPU, CUDA, EXIT_TIME_LIMIT_EXCEEDED, GT_430, GTX_460, Exclusion
 from rig.checks import SPEEDS, assert_whole, contents, wait_for_unsaved_work
 
 EQUAL = ("--speed", "nvidia:0=700", "--speed", "nvidia:1=700")
+
+
+def has_answered_since_its_restart(host):
+    store = (host.folder / "retime/retime.db").as_uri() + "?mode=ro"
+    with suppress(sqlite3.OperationalError), closing(sqlite3.connect(store, uri=True)) as database:
+        return any(b"started" in cbor for cbor, in database.execute("SELECT cbor FROM journal"))
 
 
 def finish(watcher):
@@ -152,9 +160,9 @@ def test_a_client_that_the_user_stops_mid_fix_stays_stopped(make_host, retime, d
                      options={"start_delay": 8})
     host.start()
     wait_for_unsaved_work(host, "a", 3)
-    pid = host.pid()
     watcher = retime.start(host, "watch", "--max-loss", 2 if draining else 100, *SPEEDS)
-    wait_until(lambda: (draining or host.pid() not in (pid, None))
+    # A client that leaves before it has answered the watcher once is taken to have failed to start.
+    wait_until(lambda: (draining or has_answered_since_its_restart(host))
                and host.rpc.results()["c"].suspended)
 
     host.stop()

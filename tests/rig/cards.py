@@ -48,6 +48,10 @@ Card = CudaCard | OpenClCard
 
 GTX_460 = CudaCard("GeForce GTX 460")
 GT_430 = CudaCard("GeForce GT 430", slowdown=7, multiprocessors=2, clock_mhz=1400)
+GTX_1070_TI = CudaCard("GeForce GTX 1070 Ti", capability=(6, 1), multiprocessors=19)
+P100 = CudaCard("Tesla P100-PCIE-16GB", capability=(6, 0), multiprocessors=56)
+V100 = CudaCard("Tesla V100-PCIE-16GB", capability=(7, 0), multiprocessors=80)
+RTX_2080_TI = CudaCard("GeForce RTX 2080 Ti", capability=(7, 5), multiprocessors=68)
 
 
 def driver_environment(cards: Sequence[Card], drivers: Path) -> dict[str, str]:

@@ -26,6 +26,11 @@ def codes(outcome) -> set[str]:
     return {finding["code"] for finding in outcome.json["findings"]}
 
 
+def finding(outcome, code: str) -> dict:
+    [found] = [each for each in outcome.json["findings"] if each["code"] == code]
+    return found
+
+
 def assert_whole(host: Observer, suspended: tuple[str, ...] = ()) -> None:
     """The client runs with every task, is not paused, and has only these suspended."""
     tasks = [task for project in host.description.projects for task in project.tasks]

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from . import programs, records
+from .cuda_programs import with_cuda_code
 from .description import CPU_FLOPS, HostDescription, Project, Task
 from .records import APP_FILE, GPU_TYPES, element
 
@@ -107,14 +108,21 @@ def _records(project: Project, host: HostDescription, arrivals: Iterator[int]) -
         scheduler_url=host.url(project) + "scheduler",
     )
     yield from records.apps(project.versions)
-    yield element("file", name=APP_FILE, nbytes=(_app(host) / APP_FILE).stat().st_size,
-                  status=1, executable=True)
+    for name, program in _programs(project, _app(host)).items():
+        yield element("file", name=name, nbytes=len(program), status=1, executable=True)
     yield from map(records.app_version, project.versions)
     for task in project.tasks:
         yield records.workunit(task, host)
     for task in project.tasks:
         yield records.result(task, state=RESULT_FILES_DOWNLOADED, received_time=next(arrivals),
                              suspended_via_gui=task.suspended)
+
+
+def _programs(project: Project, app: Path) -> dict[str, bytes]:
+    plain = (app / APP_FILE).read_bytes()
+    own = {records.program_of(version): with_cuda_code(plain, version.cuda_code)
+           for version in project.versions if version.cuda_code}
+    return {APP_FILE: plain, **own}
 
 
 def _started_tasks(host: HostDescription) -> Iterator[tuple[int, str, Task]]:
@@ -130,11 +138,15 @@ def _write_project(project: Project, url: str, app: Path, data_dir: Path) -> Non
         element("account", master_url=url, authenticator=ACCOUNT_KEY, project_name=project.name))
     folder = project_folder(data_dir, url)
     shutil.copytree(app, folder)
+    for name, program in _programs(project, app).items():
+        (folder / name).write_bytes(program)
+        (folder / name).chmod(0o755)
     if project.anonymous:
         (folder / "app_info.xml").write_text(element(
             "app_info",
             *records.apps(project.versions),
-            element("file_info", name=APP_FILE, executable=True),
+            *(element("file_info", name=name, executable=True)
+              for name in _programs(project, app)),
             *map(records.app_version, project.versions),
         ))
 

@@ -20,6 +20,7 @@ class Version:
     gpus: float = 1
     cpus: float = 0.1
     number: int = 100
+    cuda_code: tuple[int, ...] = ()  # capabilities, such as 61, for a program of its own
 
     @property
     def effective_flops(self) -> float:

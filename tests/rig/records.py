@@ -33,10 +33,14 @@ def apps(versions: Iterable[Version]) -> list[str]:
     return [element("app", name=name, user_friendly_name=name) for name in names]
 
 
+def program_of(version: Version) -> str:
+    return f"{version.app}_{version.number}_{version.plan_class}" if version.cuda_code else APP_FILE
+
+
 def app_version(version: Version) -> str:
     return element(
         "app_version",
-        element("file_ref", file_name=APP_FILE, main_program=True),
+        element("file_ref", file_name=program_of(version), main_program=True),
         _coproc(version),
         app_name=version.app,
         version_num=version.number,

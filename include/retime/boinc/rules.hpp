@@ -8,11 +8,12 @@ namespace retime::boinc {
 // On one line.
 std::string rule_text(const Rule& rule);
 
-// The rules in this text that name one app and one card.
-std::vector<Rule> rules_in(std::string_view config);
+// Each of the rest throws, naming `origin`, unless the client would read the text whole.
 
-// Each throws, naming `origin`, unless the client would read the text whole, and the result with
-// just that difference. Taking out what was put in gives the first text back, byte for byte.
+// Those that name one app and one card.
+std::vector<Rule> rules_in(std::string_view config, std::string_view origin);
+
+// Taking out what was put in gives the first text back, byte for byte.
 std::string with_rules(std::string_view config, std::string_view origin,
                        const std::vector<Rule>& rules);
 std::string without_rules(std::string_view config, std::string_view origin,

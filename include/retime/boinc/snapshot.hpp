@@ -32,6 +32,8 @@ os::Path project_folder(const os::Path& folder, const Project& project);
 // A running client replaces its state file now and then, so an absent one is waited for.
 Snapshot read_snapshot(const os::Path& folder, bool client_is_running);
 
+Finding card_unused(const Card& card);
+
 // Throws if the client would ignore or misread its state file.
 void check_state_file(const os::Path& folder);
 

@@ -60,6 +60,11 @@ struct Rule {
 
 enum class Basis { speed, observed, progress };
 
+constexpr std::string_view description_of(Basis basis) {
+    return std::array{"card speed", "observed runs", "its progress"}.at(
+        static_cast<std::size_t>(basis));
+}
+
 struct Risk {
     TaskId task;
     Seconds limit{};

@@ -23,6 +23,9 @@ std::string listed(const std::vector<std::string>& items);
 // cannot steer a terminal or forge a line.
 std::string printable(std::string_view text);
 
+// Quoted if need be, so that a command that we suggest stays that command.
+std::string shell_word(std::string_view text);
+
 std::string_view trimmed(std::string_view text);
 
 inline bool contains(std::string_view text, std::string_view part) {

@@ -18,6 +18,8 @@ struct Credentials {
     std::vector<gid_t> groups;
 };
 
+Credentials credentials_of_owner(const FileStatus& folder);
+
 // Does nothing unless we are root. Refuses a folder of root's that others may write to.
 void act_as_owner_of(const Path& folder);
 
@@ -26,6 +28,10 @@ bool started_as_root();
 bool has_set_root_aside();
 
 std::optional<std::string> home_of(uid_t user);
+
+// Each gives the number where there is no name.
+std::string user_name(uid_t user);
+std::string group_name(gid_t id);
 
 // Does nothing unless root was set aside.
 class AsRoot {

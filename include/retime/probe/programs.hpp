@@ -25,6 +25,9 @@ private:
     std::vector<std::string> environment_;
 };
 
+// Whether a GPU driver reads the environment variable of this name.
+bool steers_a_driver(std::string_view name);
+
 // Beside this program in a build tree, else where they were installed.
 os::Path default_program_folder();
 

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "retime/model/error.hpp"
+#include "retime/model/installation.hpp"
 #include "retime/model/plan.hpp"
 #include "retime/report/settings.hpp"
 
@@ -33,6 +34,14 @@ struct Upkeep {
     std::optional<WallTime> last_success;  // of a fix, or of a pass of the watcher
 };
 
+enum class RuleAction { propose, add, remove };
+
+struct RuleLine {
+    Rule rule;
+    std::string text;
+    RuleAction action = RuleAction::propose;
+};
+
 struct Report {
     std::string command;
     std::string data_folder;
@@ -48,10 +57,12 @@ struct Report {
     std::vector<RunGroup> history;
     std::optional<Upkeep> upkeep;  // from status, if it may read our records
     std::vector<ShownSetting> settings;
+    std::vector<CardFit> fits;
+    std::vector<RuleLine> rules;
     std::optional<Error> error;
 
     Findings all_findings() const;
-    bool would_change() const { return dry_run && !plan.changes.empty(); }
+    bool would_change() const;
 };
 
 std::string to_json(const Report& report);

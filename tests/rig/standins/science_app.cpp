@@ -4,6 +4,7 @@
 //   --slowdown A,B,...    by gpu_device_num; 1 for other cards and for the CPU
 //   --checkpoint SECONDS  the period; without it, never
 //   --no-progress         never tell the client the fraction done
+//   --fail-on CARD        end at once on that gpu_device_num, as an app with no code for it does
 //
 // It appends "EVENT MONOTONIC_TIME PID CARD FRACTION_DONE" lines to TASK.log in its project's
 // folder, which outlives the slot.
@@ -17,6 +18,7 @@
 #include <cstdio>
 #include <filesystem>
 #include <fstream>
+#include <optional>
 #include <sstream>
 #include <string>
 #include <thread>
@@ -35,6 +37,7 @@ struct Options {
     std::vector<double> slowdowns;
     Seconds checkpoint_period = Seconds::max();
     bool reports_progress = true;
+    std::optional<int> failing_card;
 
     Seconds work_on(int card) const {
         return card >= 0 && card < std::ssize(slowdowns) ? work * slowdowns[card] : work;
@@ -57,6 +60,7 @@ Options parse_options(const std::vector<std::string>& words) {
         if (word == "--slowdown") options.slowdowns = parse_list(words.at(++i));
         if (word == "--checkpoint") options.checkpoint_period = Seconds{std::stod(words.at(++i))};
         if (word == "--no-progress") options.reports_progress = false;
+        if (word == "--fail-on") options.failing_card = std::stoi(words.at(++i));
     }
     return options;
 }
@@ -121,6 +125,11 @@ int main(int argc, char** argv) try {
     APP_INIT_DATA task;
     boinc_get_init_data(task);
     const int card = task.gpu_type[0] != '\0' ? task.gpu_device_num : no_card;
+    if (card == options.failing_card) {
+        std::fputs("CUDA error 209: no kernel image is available for execution on the device\n",
+                   stderr);
+        return boinc_finish(209);
+    }
     work(options, card, Log(std::string(task.project_dir) + "/" + task.result_name + ".log", card));
     return boinc_finish(0);
 } catch (const std::exception& error) {

@@ -1,0 +1,34 @@
+// Why tasks fail or never start, and why cards idle. Nothing here changes anything.
+#pragma once
+
+#include "retime/boinc/snapshot.hpp"
+#include "retime/model/installation.hpp"
+#include "retime/plan/planner.hpp"
+
+namespace retime::diagnosis {
+
+// All that is known of a host.
+struct Case {
+    const boinc::Snapshot& snapshot;
+    Installations installations;
+    std::map<TaskId, TaskEnd> reported;  // tasks that have left the queue
+    Speeds speeds;
+    Ledger ledger;
+    plan::Policy policy;
+    WallTime now;
+
+    const Host& host() const { return snapshot.host; }
+};
+
+struct Diagnosis {
+    Findings findings;
+    std::vector<Rule> rules;  // that its remedies propose
+};
+
+// What make_plan and the readers do not find by themselves.
+Diagnosis diagnose(const Case& facts);
+
+// For each card-unused finding, in the order of the cards: what use_all_gpus would do.
+Findings explain_unused_cards(const Case& facts);
+
+}  // namespace retime::diagnosis

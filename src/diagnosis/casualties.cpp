@@ -1,0 +1,142 @@
+#include "casualties.hpp"
+
+#include "checks.hpp"
+#include "retime/boinc/installation.hpp"
+#include "retime/model/text.hpp"
+
+namespace retime::diagnosis {
+namespace {
+
+constexpr Seconds memory_span = std::chrono::days{7};
+
+// By BOINC's exit codes. Before 7.0.27, all three limits shared one.
+std::optional<Cause> cause_of(int exit_status, std::string_view output) {
+    switch (exit_status) {
+        case 196: return Cause::disk_limit;
+        case 197: return Cause::time_limit;
+        case 198: return Cause::memory_limit;
+        case -177:
+            if (contains(output, "disk usage")) return Cause::disk_limit;
+            if (contains(output, "memory exceeded")) return Cause::memory_limit;
+            return contains(output, "time exceeded") ? std::optional{Cause::time_limit}
+                                                     : std::nullopt;
+        case 0:
+        case 194:   // aborted by the client
+        case 200:   // not started by its deadline
+        case 201:   // its card has gone
+        case 202:   // aborted by the project
+        case 203:   // aborted by the user
+        case -185:  // the program could not be started
+        case -186:  // a download failed
+        case -187:  // an upload failed
+            return std::nullopt;
+        default: return Cause::app;
+    }
+}
+
+bool blames_kernel_image(std::string_view output) {
+    return contains(output, "no kernel image") || contains(output, "nokernelimage") ||
+           contains(output, "no_binary_for_gpu") || contains(output, "invalid device function");
+}
+
+// Many apps print their card's name. Some print every card's, which tells nothing.
+std::optional<CardId> card_named_in(std::string_view output, const std::vector<Card>& cards) {
+    std::vector<Card> named = cards;
+    std::erase_if(named, [&](const Card& card) {
+        return card.name.empty() || !contains(output, lower_case(card.name));
+    });
+    return named.size() == 1 ? std::optional{named.front().id} : std::nullopt;
+}
+
+// A failing card works through the queue while the good ones stay busy with one task each.
+std::optional<CardId> only_free_card(const Case& facts, std::vector<Card> cards, double share,
+                                     WallTime started) {
+    std::map<CardId, double> taken;
+    for (const Project& project : facts.host().projects) {
+        for (const Task& task : project.tasks) {
+            const auto card = present_card(project, task);
+            if (card && facts.now - task.progress->in_this_process.value_or(Seconds{}) < started) {
+                taken[*card] += project.resources_of(task).gpus;
+            }
+        }
+    }
+    constexpr double whole_card = 1 + 1e-6;
+    std::erase_if(cards, [&](const Card& card) { return taken[card.id] + share > whole_card; });
+    return cards.size() == 1 ? std::optional{cards.front().id} : std::nullopt;
+}
+
+const AppVersion* only_version_of(const Project& project, const std::string& app) {
+    if (std::ranges::count(project.versions, app, &AppVersion::app) != 1) return nullptr;
+    return &*std::ranges::find(project.versions, app, &AppVersion::app);
+}
+
+class Inquest {
+public:
+    Inquest(const Case& facts, const Project& project) : facts_(facts), project_(project) {}
+
+    std::vector<Casualty> run() && {
+        for (const Task& task : project_.tasks) {
+            if (!task.finished || task.end.exit_status == 0) continue;
+            add(task.name, task.end, &project_.versions[task.version],
+                lower_case(boinc::error_output_of(facts_.snapshot, task)));
+        }
+        for (const auto& [task, end] : facts_.reported) {
+            if (task.project == project_.url)
+                add(task.name, end, only_version_of(project_, end.app), "");
+        }
+        for (const Run& run : project_.runs) add(run);
+
+        std::vector<Casualty> casualties;
+        for (auto& [name, casualty] : found_) {
+            if (casualty) casualties.push_back(std::move(*casualty));
+        }
+        return casualties;
+    }
+
+private:
+    void add(const std::string& task, const TaskEnd& end, const AppVersion* version,
+             std::string_view output) {
+        std::optional<Casualty>& casualty = found_[task];
+        const auto cause = cause_of(end.exit_status, output);
+        if (casualty || !cause) return;
+        casualty = {task, *cause, end.elapsed, version, {}, blames_kernel_image(output)};
+        if (version == nullptr) return;
+        // Also cards that have been excluded since, lest their failures be laid on the others.
+        std::vector<Card> cards = facts_.host().cards;
+        std::erase_if(cards, [&](const Card& card) {
+            return card.id.vendor != version->resources.vendor || card.use != CardUse::used;
+        });
+        casualty->card = card_named_in(output, cards);
+        if (!casualty->card && version->resources.gpus <= 1) {
+            casualty->card =
+                only_free_card(facts_, cards, version->resources.gpus, end.at - end.elapsed);
+        }
+    }
+
+    // What we saw for ourselves outranks any inference.
+    void add(const Run& run) {
+        const bool went_wrong = run.ending == Ending::failed || run.ending == Ending::timed_out;
+        if (!went_wrong || facts_.now - run.seen > memory_span) return;
+        const Cause cause = run.ending == Ending::failed ? Cause::app : Cause::time_limit;
+        auto& casualty =
+            found_.try_emplace(run.task, Casualty{run.task, cause, run.elapsed}).first->second;
+        if (!casualty) return;
+        const auto version = std::ranges::find(project_.versions, run.version, key_of);
+        if (version != project_.versions.end()) casualty->version = &*version;
+        const auto card = std::ranges::find(facts_.host().cards, run.card, &Card::id);
+        if (card != facts_.host().cards.end() && card->name == run.card_name)
+            casualty->card = run.card;
+    }
+
+    const Case& facts_;
+    const Project& project_;
+    std::map<std::string, std::optional<Casualty>> found_;  // empty for an end that was no failure
+};
+
+}  // namespace
+
+std::vector<Casualty> casualties_of(const Case& facts, const Project& project) {
+    return Inquest{facts, project}.run();
+}
+
+}  // namespace retime::diagnosis

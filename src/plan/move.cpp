@@ -1,0 +1,121 @@
+#include "retime/plan/move.hpp"
+
+#include <fmt/core.h>
+#include <fnmatch.h>
+
+#include "retime/model/text.hpp"
+#include "retime/plan/limits.hpp"
+#include "scope.hpp"
+
+namespace retime::plan {
+namespace {
+
+std::optional<std::string_view> why_fixed(const Project& project, const Task& task) {
+    if (task.progress) return "started";
+    if (!task.is_downloaded) return "still downloading";
+    if (project.workunits[task.workunit].own_resources) return "tied by the server to its hardware";
+    return std::nullopt;
+}
+
+// Those due last come first, as they can best afford a slower version.
+std::vector<const Task*> choose_tasks(const Project& project, const MoveRequest& request,
+                                      Findings& findings) {
+    std::vector<const Task*> chosen;
+    std::vector<std::string> left;
+    for (auto task = project.tasks.rbegin(); task != project.tasks.rend(); ++task) {
+        const AppVersion& version = project.versions[task->version];
+        if (task->finished || version.app != request.app || class_of(version) != request.from ||
+            ::fnmatch(request.pattern.c_str(), task->name.c_str(), 0) != 0) {
+            continue;
+        }
+        if (const auto why = why_fixed(project, *task)) {
+            left.push_back(fmt::format("{} is {}", task->name, *why));
+        } else {
+            chosen.push_back(&*task);
+        }
+    }
+    std::ranges::stable_sort(chosen, std::greater{}, &Task::deadline);
+    if (request.count && chosen.size() >= *request.count) {
+        chosen.resize(*request.count);
+    } else if (!left.empty()) {
+        findings.push_back({"tasks-not-moved", Severity::info,
+                            fmt::format("{} cannot be moved", count_of(left.size(), "task")),
+                            "let them finish where they are", first_few(std::move(left))});
+    }
+    return chosen;
+}
+
+Flops slowest_speed(const Rate& rate) {
+    if (rate.cards.empty()) return std::min(rate.believed, rate.server);
+    return std::ranges::min_element(rate.cards, {},
+                                    [](const auto& entry) { return entry.second.worst; })
+        ->second.worst;
+}
+
+Finding credit_warning(const Project& project) {
+    return {"move-affects-credit", Severity::warning,
+            fmt::format("{} still books each moved task to its old version. That can skew credit "
+                        "and later limits, and a project that wants matching versions may reject "
+                        "the results",
+                        project.name),
+            "move a few tasks first, and see that they validate"};
+}
+
+}  // namespace
+
+Plan make_move_plan(const Host& host, const MoveRequest& request, const Route& route,
+                    const Speeds& speeds, const Ledger& ledger, const Policy& policy,
+                    WallTime now) {
+    const Project& project = route.project;
+    const AppVersion& target = project.versions[route.target];
+    const Rates rates{host, project, Paces{host.cards, speeds}, ledger};
+    const Rate& to = rates.of_versions()[route.target];
+
+    Plan plan;
+    const std::vector<const Task*> tasks = choose_tasks(project, request, plan.findings);
+    if (tasks.empty()) return plan;
+    plan.findings.push_back(credit_warning(project));
+    for (const Project& any : host.projects) keep_limits_in_force(any, plan);
+
+    std::map<std::size_t, Ops> bounds;  // by workunit, which two tasks may share
+    std::vector<std::string> late;
+    for (const Task* task : tasks) {
+        const Workunit& workunit = project.workunits[task->workunit];
+        const Rate& from = rates.of(*task);
+        const Ops bound = workunit.bound.value;
+        const Seconds old_limit = effective_limit(bound, from.current.value);
+        const Seconds expected = workunit.estimate / slowest_speed(to);
+        const Seconds needed = expected * policy.for_project(project.url).headroom;
+        const Demand demands[] = {
+            {to.current.value, std::max(needed, old_limit)},
+            {to.server, std::max(needed, effective_limit(bound, from.server))}};
+        Ops& raised = bounds.try_emplace(task->workunit, bound).first->second;
+        raised = least_bound(raised, demands);
+        plan.moves.push_back({{project.url, task->name},
+                              label_of(project.versions[task->version]),
+                              target,
+                              old_limit,
+                              effective_limit(raised, to.current.value)});
+        if (task->deadline != WallTime{} && now + expected > task->deadline) {
+            late.push_back(fmt::format("{} may need {}, and is due in {}", task->name,
+                                       duration_text(expected),
+                                       duration_text(std::max(task->deadline - now, Seconds{}))));
+        }
+    }
+    for (const auto& [index, bound] : bounds) {
+        const Workunit& workunit = project.workunits[index];
+        const ValueId id{Field::bound, project.url, workunit.name};
+        if (bound == workunit.bound.value) continue;
+        plan.changes.push_back({id, workunit.bound.value.value, bound.value,
+                                "its limit under " + label_of(target), workunit.bound.span});
+    }
+    if (!late.empty()) {
+        plan.findings.push_back({"move-misses-deadline", Severity::warning,
+                                 fmt::format("{} may be late under {}",
+                                             count_of(late.size(), "task"), label_of(target)),
+                                 "move fewer, with --count", first_few(std::move(late))});
+    }
+    return plan;
+}
+
+}  // namespace retime::plan

@@ -1,0 +1,111 @@
+// Where a move may lead.
+#include <fmt/core.h>
+
+#include "retime/model/error.hpp"
+#include "retime/model/text.hpp"
+#include "retime/model/url.hpp"
+#include "retime/plan/card_fit.hpp"
+#include "retime/plan/eligibility.hpp"
+#include "retime/plan/move.hpp"
+#include "retime/plan/stranded.hpp"
+
+namespace retime::plan {
+namespace {
+
+std::string choice_of(std::string_view what, const std::set<std::string>& names) {
+    return names.empty()
+               ? fmt::format("there are no {}", what)
+               : fmt::format("the {} are: {}", what, listed({names.begin(), names.end()}));
+}
+
+const Project& find_project(const Host& host, const std::string& url) {
+    std::set<std::string> urls;
+    for (const Project& project : host.projects) {
+        if (project_key(project.url) == project_key(url)) return project;
+        urls.insert(project.url);
+    }
+    throw Error(Failure::usage, fmt::format("the client is not attached to {}", url),
+                choice_of("projects", urls));
+}
+
+std::optional<std::string> why_no_card_fits(const Host& host, const Project& project,
+                                            const AppVersion& version,
+                                            const Installations& installations) {
+    const auto usable = eligible_cards(host.cards, project, version, version.resources);
+    std::vector<std::string> reasons;
+    for (const Card& card : host.cards) {
+        if (std::ranges::count(usable, card.id) == 0) continue;
+        const Verdict verdict = fit_on(card, project, version, installations);
+        if (verdict.fit != Fit::cannot_run) return std::nullopt;
+        if (reasons.empty()) reasons.push_back(verdict.evidence);
+    }
+    if (reasons.empty()) return std::nullopt;
+    return fmt::format("{} cannot run on any of its cards: {}", label_of(version), reasons.front());
+}
+
+}  // namespace
+
+std::string class_of(const AppVersion& version) {
+    return version.plan_class.empty() ? "cpu" : version.plan_class;
+}
+
+std::optional<std::string> why_unusable(const Host& host, const Project& project,
+                                        const AppVersion& version,
+                                        const Installations& installations,
+                                        const std::set<std::string>& forbidden) {
+    const auto& lacking = installations.at({project.url, key_of(version)}).lacking;
+    if (!lacking.empty()) {
+        return fmt::format("{} lacks files: {}", label_of(version), listed(first_few(lacking)));
+    }
+    for (const std::string& technology : forbidden) {
+        if (!contains(version.plan_class, technology)) continue;
+        return fmt::format("the client discards tasks of {}, as cc_config.xml has dont_use_{}",
+                           label_of(version), technology);
+    }
+    if (!version.resources.vendor && version.resources.gpus > 0) {
+        return fmt::format("{} needs a coprocessor of an unknown kind", label_of(version));
+    }
+    if (const auto finding = why_stranded(host, project, version, version.resources)) {
+        return finding->message;
+    }
+    return why_no_card_fits(host, project, version, installations);
+}
+
+Route find_route(const Host& host, const MoveRequest& request, const Installations& installations,
+                 const std::set<std::string>& forbidden) {
+    const Project& project = find_project(host, request.project);
+    std::set<std::string> apps;
+    std::set<std::string> classes;
+    std::multimap<int, std::size_t, std::greater<>> targets;
+    for (std::size_t i = 0; i < project.versions.size(); ++i) {
+        const AppVersion& version = project.versions[i];
+        apps.insert(version.app);
+        if (version.app != request.app) continue;
+        classes.insert(class_of(version));
+        if (class_of(version) == request.to) targets.emplace(version.number, i);
+    }
+    if (classes.empty()) {
+        throw Error(Failure::usage, fmt::format("{} has no app {}", project.name, request.app),
+                    choice_of("apps", apps));
+    }
+    if (request.from == request.to) {
+        throw Error(Failure::usage, "--from and --to name the same class");
+    }
+    const auto not_installed = [&](Failure failure, const std::string& name) {
+        return Error(failure, fmt::format("no {} version of {} is installed", name, request.app),
+                     choice_of("installed classes", classes));
+    };
+    if (!classes.contains(request.from)) throw not_installed(Failure::usage, request.from);
+    if (targets.empty()) throw not_installed(Failure::unavailable, request.to);
+
+    std::optional<std::string> refusal;
+    for (const auto& [number, index] : targets) {
+        auto why = why_unusable(host, project, project.versions[index], installations, forbidden);
+        if (!why) return {project, index};
+        if (!refusal) refusal = std::move(why);
+    }
+    throw Error(Failure::unavailable, *refusal,
+                "no task was moved; boinc-retime doctor shows which versions can run");
+}
+
+}  // namespace retime::plan

@@ -1,0 +1,92 @@
+#include "doctor_text.hpp"
+
+#include <fmt/core.h>
+
+#include <set>
+
+#include "retime/model/text.hpp"
+#include "table.hpp"
+
+namespace retime::report {
+namespace {
+
+std::string labelled(std::string_view label, const std::vector<std::string>& lines) {
+    std::string text;
+    for (const std::string& line : lines) {
+        text += fmt::format("  {:<10}{}\n", text.empty() ? label : "", printable(line));
+    }
+    return text;
+}
+
+std::string rules_outcome(const Report& report) {
+    const bool adds = report.rules.front().action == RuleAction::add;
+    const auto rules = count_of(report.rules.size(), "rule");
+    if (report.dry_run) {
+        return fmt::format("Would {} cc_config.xml. Nothing was written.\n",
+                           adds ? "add " + rules + " to" : "take " + rules + " out of");
+    }
+    return fmt::format("{} cc_config.xml. {}\n",
+                       adds ? "Added " + rules + " to" : "Took " + rules + " out of",
+                       report.client_was_running ? "The client has read it again."
+                                                 : "The client will read it when it starts.");
+}
+
+}  // namespace
+
+std::string fits_section(const std::vector<CardFit>& fits) {
+    if (fits.empty()) return "";
+    std::set<CardId> cards;
+    std::map<std::pair<std::string, std::string>, std::map<CardId, const Verdict*>> rows;
+    for (const CardFit& fit : fits) {
+        cards.insert(fit.card);
+        rows[{fit.project_name, fit.version}][fit.card] = &fit.verdict;
+    }
+    std::vector<std::string> headings{"project", "app"};
+    for (const CardId card : cards) headings.push_back(to_string(card));
+    Table table{headings};
+    std::set<std::string> doubts;
+    for (const auto& [names, verdicts] : rows) {
+        std::vector row{names.first, names.second};
+        for (const CardId card : cards) {
+            const auto found = verdicts.find(card);
+            if (found == verdicts.end()) {
+                row.emplace_back("-");
+                continue;
+            }
+            const Verdict& verdict = *found->second;
+            row.emplace_back(std::array{"runs", "CANNOT RUN", "unknown"}.at(
+                static_cast<std::size_t>(verdict.fit)));
+            if (verdict.fit == Fit::unknown) doubts.insert(names.second + ": " + verdict.evidence);
+        }
+        table.add(std::move(row));
+    }
+    return "Which version runs on which card\n" + table.text() +
+           labelled("unknown:", {doubts.begin(), doubts.end()});
+}
+
+std::string diagnosis_section(Findings findings) {
+    if (findings.empty()) return "Nothing was found wrong.\n";
+    std::ranges::stable_sort(findings, std::greater{}, &Finding::severity);
+    std::string text;
+    for (Finding& finding : findings) {
+        finding.more_remedies.insert(finding.more_remedies.begin(), finding.remedy);
+        text += fmt::format("{}{} [{}]: {}\n{}{}", text.empty() ? "" : "\n",
+                            to_string(finding.severity), finding.code, printable(finding.message),
+                            labelled("evidence:", finding.evidence),
+                            labelled("remedy:", finding.more_remedies));
+    }
+    return text;
+}
+
+std::string rules_section(const Report& report) {
+    if (report.rules.empty()) return "";
+    if (report.rules.front().action == RuleAction::propose) {
+        return fmt::format("boinc-retime doctor --apply writes the {} proposed above.\n",
+                           count_of(report.rules.size(), "rule"));
+    }
+    std::string text;
+    for (const RuleLine& line : report.rules) text += fmt::format("  {}\n", printable(line.text));
+    return "Rules\n" + text + rules_outcome(report);
+}
+
+}  // namespace retime::report

@@ -1,0 +1,15 @@
+// The sections of text that doctor prints. Each is empty if it has nothing to say.
+#pragma once
+
+#include "retime/report/report.hpp"
+
+namespace retime::report {
+
+std::string fits_section(const std::vector<CardFit>& fits);
+
+// The worst first, each with its code, evidence and remedies.
+std::string diagnosis_section(Findings findings);
+
+std::string rules_section(const Report& report);
+
+}  // namespace retime::report
