@@ -154,7 +154,7 @@ def test_a_real_time_out_is_still_known_once_reported(make_host, doctor):
     host.contact_server("alpha", [CUDA])
     wait_until(lambda: "late" not in host.saved_state().tasks())
 
-    assert finding(doctor(host), "time-limit-exceeded")["evidence"][0].startswith("late after 2")
+    assert finding(doctor(host), "time-limit-exceeded")["evidence"][0].startswith("late after 12")
 
 
 SERVER_OPTIONS = ["min_gpu_ram_mb", "gpu_peak_flops_scale", "cpu_frac", "host_summary_regex"]

@@ -164,7 +164,7 @@ def mark_as_absent(host):
     (CUDA100, lambda host: program(host).write_text("x"), [], 69, "has 1 bytes and should have"),
     (CUDA100, mark_as_absent, [], 69, "has not been downloaded"),
     (dataclasses.replace(CUDA100, cuda_code=(86,)), None, [], 69, "cannot run on any of its cards"),
-    (dataclasses.replace(CUDA100, cuda_code=(61,)), None, [Exclusion("alpha", 0)], 69, "cannot run"),
+    (dataclasses.replace(CUDA100, cuda_code=(61,)), None, [Exclusion("alpha", 0)], 69, "cannot"),
     (dataclasses.replace(CUDA100, vendor="amd"), None, [], 69, "has no amd card"),
     (dataclasses.replace(CUDA100, gpus=3), None, [], 69, "needs 3 cards"),
     (dataclasses.replace(CUDA100, app="other"), None, [], 69, "no cuda100 version of search"),

@@ -128,4 +128,6 @@ def test_the_client_has_another_dev(make_host, doctor, with_device):
     host = make_host(alpha())
     host.start(env=NO_CARDS)
 
-    assert "PrivateDevices" in finding(doctor(host, prefix=with_device(666, "root")), CODE)["remedy"]
+    outcome = doctor(host, prefix=with_device(666, "root"))
+
+    assert "PrivateDevices" in finding(outcome, CODE)["remedy"]
