@@ -53,6 +53,27 @@ groups:
           summary: "boinc-retime has left the BOINC client on {{ $labels.instance }} stopped"
           description: "Run `boinc-retime fix` there, which starts it or says why it cannot."
 
+      # With these findings, no fix can be made, or boinc-retime may not see that one is needed.
+      - alert: BoincRetimeHindered
+        expr: >
+          boinc_retime_findings{code=~"tasks-would-be-discarded|abort-on-exit|records-unreadable"}
+          or boinc_retime_findings{code=~"client-not-handled|client-unreachable|cards-unknown"}
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: "boinc-retime is hindered on {{ $labels.instance }}: {{ $labels.code }}"
+          description: "Run `boinc-retime status` there for the remedy."
+
+      - alert: BoincRetimeSettingUnmatched
+        expr: boinc_retime_findings{code="setting-unmatched"}
+        for: 1h
+        labels:
+          severity: info
+        annotations:
+          summary: "A setting on {{ $labels.instance }} names a project or card that BOINC lacks"
+          description: "Run `boinc-retime status` there to see which."
+
       - alert: BoincRetimeRestartsOften
         expr: increase(boinc_retime_restarts_total[6h]) > 8
         labels:

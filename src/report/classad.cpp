@@ -123,6 +123,10 @@ std::vector<Flops> trusted_speeds(std::span<const Report> reports) {
     return speeds;
 }
 
+bool lacks_a_client(const Report& report) {
+    return std::ranges::count(report.findings, "client-not-handled", &Finding::code) > 0;
+}
+
 void add_host(const Section& host, std::span<const Report> reports) {
     const auto has_failed = [](const Report& report) { return report.error.has_value(); };
     const auto has_client = [](const Report& report) { return !report.data_folder.empty(); };
@@ -138,7 +142,8 @@ void add_host(const Section& host, std::span<const Report> reports) {
     host.add("MinFp32Gflops", slowest);
     host.add("MaxFp32Gflops", fastest);
 
-    const Totals totals = totals_of(reports);
+    const Totals totals =
+        std::ranges::any_of(reports, lacks_a_client) ? Totals{} : totals_of(reports);
     host.add("TasksAtRisk", totals.tasks_at_risk);
     host.add("LeastHeadroom", totals.least_headroom);
     host.add("Restarts", totals.restarts);

@@ -1,6 +1,8 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
+#include <set>
 
 #include "retime/model/text.hpp"
 #include "retime/report/monitoring.hpp"
@@ -11,6 +13,11 @@ namespace {
 
 // NRPE cuts a reply at 1,024 bytes, and the performance data comes last.
 constexpr std::size_t longest_message = 600;
+
+// With these, no fix can be made, or we may not see that one is needed.
+constexpr std::string_view causes_for_doubt[] = {
+    "tasks-would-be-discarded", "abort-on-exit", "records-unreadable", "client-not-handled",
+    "client-unreachable",       "cards-unknown", "run-unfinished"};
 
 struct Verdict {
     NagiosState state;
@@ -40,6 +47,19 @@ Verdict judge_risks(const std::vector<Risk>& risks) {
                         worst.card ? " on " + to_string(*worst.card) : "")};
 }
 
+// Real runs outrank a card's speed, so this is a card that has had none of some app's.
+const Device* card_judged_by_guess(const Report& report) {
+    const auto is_guess = [&](const Device& device) {
+        const auto card = parse_card_id(device.id);
+        if (!card || !device.speed || device.speed->source != Source::nominal) return false;
+        return std::ranges::any_of(report.plan.apps, [&](const AppOutlook& app) {
+            return app.cards.contains(*card) && app.cards.at(*card).samples == 0;
+        });
+    };
+    const auto found = std::ranges::find_if(report.devices, is_guess);
+    return found == report.devices.end() ? nullptr : &*found;
+}
+
 Verdict judge(const Report& report) {
     if (report.error) {
         return {NagiosState::unknown, with_remedy(report.error->what(), report.error->remedy())};
@@ -49,13 +69,29 @@ Verdict judge(const Report& report) {
                 with_remedy("the client is stopped: " + open->message, open->remedy)};
     }
     if (!report.plan.risks.empty()) return judge_risks(report.plan.risks);
-    // With the first, no fix can be made. With the others, we may not see that one is needed.
-    for (const char* code : {"abort-on-exit", "records-unreadable", "client-not-handled"}) {
+    for (const std::string_view code : causes_for_doubt) {
         if (const Finding* finding = find(report, code)) {
             return {NagiosState::warning, with_remedy(finding->message, finding->remedy)};
         }
     }
+    if (const Device* card = card_judged_by_guess(report)) {
+        return {NagiosState::warning,
+                card->id +
+                    " has only its nominal speed, which may hide a risk; run boinc-retime probe"};
+    }
     return {NagiosState::ok, "no task is at risk"};
+}
+
+// What an all-clear leaves out. Either may be just what the administrator wants.
+std::string reservations(std::span<const Report> reports) {
+    std::set<std::string> messages;
+    for (const Report& report : reports) {
+        for (const Finding& finding : report.all_findings()) {
+            if (finding.code != "project-ignored" && finding.code != "setting-unmatched") continue;
+            messages.insert("; " + finding.message);
+        }
+    }
+    return fmt::format("{}", fmt::join(messages, ""));
 }
 
 const Report& worst_of(std::span<const Report> reports) {
@@ -105,6 +141,7 @@ std::string to_nagios(std::span<const Report> reports, WallTime now) {
                       : fmt::format("{}, the worst of {} clients: {}", worst.data_folder,
                                     reports.size(), message);
     }
+    if (state == NagiosState::ok) message += reservations(reports);
     return fmt::format("BOINC-RETIME {} - {}{}\n", names.at(static_cast<std::size_t>(state)),
                        status_text(message),
                        performance_data(totals_of(reports), worst.min_headroom, now));

@@ -93,6 +93,36 @@ tests:
               summary: "boinc-retime has left the BOINC client on bad stopped"
               description: "Run `boinc-retime fix` there, which starts it or says why it cannot."
 
+  - interval: 5m
+    input_series:
+      - series: 'boinc_retime_findings{instance="a", data_dir="/d", code="records-unreadable", level="info"}'
+        values: 1x24
+      - series: 'boinc_retime_findings{instance="b", data_dir="/d", code="client-not-handled", level="warning"}'
+        values: 1x24
+      - series: 'boinc_retime_findings{instance="c", data_dir="/d", code="setting-unmatched", level="warning"}'
+        values: 1x24
+      - series: 'boinc_retime_findings{instance="good", data_dir="/d", code="estimate-off", level="warning"}'
+        values: 1x24
+    alert_rule_test:
+      - eval_time: 2h
+        alertname: BoincRetimeHindered
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, data_dir: /d, code: records-unreadable, level: info}
+            exp_annotations:
+              summary: "boinc-retime is hindered on a: records-unreadable"
+              description: "Run `boinc-retime status` there for the remedy."
+          - exp_labels: {severity: warning, instance: b, data_dir: /d, code: client-not-handled, level: warning}
+            exp_annotations:
+              summary: "boinc-retime is hindered on b: client-not-handled"
+              description: "Run `boinc-retime status` there for the remedy."
+      - eval_time: 2h
+        alertname: BoincRetimeSettingUnmatched
+        exp_alerts:
+          - exp_labels: {severity: info, instance: c, data_dir: /d, code: setting-unmatched, level: warning}
+            exp_annotations:
+              summary: "A setting on c names a project or card that BOINC lacks"
+              description: "Run `boinc-retime status` there to see which."
+
   - interval: 30m
     input_series:
       - series: 'boinc_retime_restarts_total{instance="bad", data_dir="/d"}'

@@ -163,6 +163,24 @@ def test_output_that_cannot_be_written_is_a_failure(sample, name, code):
                                 "--format", name], stdout=full, env=programs.UNCONFIGURED) == code
 
 
+def test_nagios_says_what_its_all_clear_rests_on(run, sample, tmp_path):
+    def check(*options):
+        outcome = run("status", "--format", "nagios", *options)
+        return outcome.code, outcome.stdout
+
+    run("fix", *SPEEDS)
+    code, text = check()
+    assert code == 1 and "nvidia:0 has only its nominal speed" in text
+
+    (tmp_path / "conf").write_text("[project primes.example]\nignore = 1\n[project pulsar.example]")
+    code, text = check(*SPEEDS, "--config", tmp_path / "conf")
+    assert code == 0 and "Primes is ignored" in text and "[project pulsar.example] matches" in text
+
+    (sample / "coproc_info.xml").unlink()
+    code, text = check(*SPEEDS)
+    assert code == 1 and "coproc_info.xml is missing" in text
+
+
 def test_nagios_keeps_a_long_line_within_nrpes_limit(run, sample):
     outcome = run("status", "--format", "nagios", "--data-dir", sample.joinpath(*["é" * 99] * 9))
 

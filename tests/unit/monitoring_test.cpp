@@ -49,6 +49,30 @@ TEST(Monitoring, UnreadableRecordsAreAWarningAndNoZero) {
     EXPECT_FALSE(contains(to_prometheus(reports), "last_success"));
 }
 
+TEST(Monitoring, NagiosGivesNoAllClearThatItCannotVouchFor) {
+    std::vector reports{client("/a", 10, 0, 0)};
+    reports[0].client_was_running = true;
+    for (const char* code : {"tasks-would-be-discarded", "client-not-handled", "client-unreachable",
+                             "cards-unknown", "run-unfinished"}) {
+        reports[0].findings = {{code}};
+        EXPECT_EQ(nagios_state(reports), NagiosState::warning) << code;
+    }
+    reports[0].findings.clear();
+    reports[0].devices = {{.id = "nvidia:1", .speed = Speed{Source::nominal}}};
+    EXPECT_EQ(nagios_state(reports), NagiosState::ok) << "no task can be given that card";
+    reports[0].devices[0].id = "nvidia:0";
+    EXPECT_EQ(nagios_state(reports), NagiosState::warning);
+    reports[0].plan.apps[0].cards.at(CardId{}).samples = 5;
+    EXPECT_EQ(nagios_state(reports), NagiosState::ok);
+}
+
+TEST(Monitoring, AClientThatWasLeftOutVoidsTheTotalsOfAnAd) {
+    std::vector reports{client("/a", 10, 0, 0)};
+    EXPECT_TRUE(contains(to_classad(reports), "RetimeTasksAtRisk = 0\n"));
+    reports[0].findings = {{"client-not-handled"}};
+    EXPECT_TRUE(contains(to_classad(reports), "RetimeTasksAtRisk = undefined\n"));
+}
+
 TEST(Monitoring, PrometheusKeepsAMetricTogetherAndNeverRepeatsASeries) {
     std::vector reports{client("/a", 10, 0, 0), unreadable("/b")};
     reports[0].plan.apps.push_back(client("", 4, 0, 0).plan.apps[0]);
