@@ -80,6 +80,8 @@ everything but stopping and starting a system service.
 	installed.
 
 A command that may change something first finishes the work of any run that died.
+If that run left the client stopped, a folder in an unusual place is found only
+with *--data-dir*, or with *--all* if both runs have it.
 
 # OPTIONS
 
@@ -100,7 +102,7 @@ Options come after the command. Many can also be set in the environment or in
 	Print one JSON document on standard output, on failure too.
 
 *--quiet*
-	Print nothing on success.
+	Print nothing on success, not even warnings. *status* shows those.
 
 *--dry-run*
 	Show the plan, and anything that would block it. Write, pause and stop
@@ -183,21 +185,26 @@ Options come after the command. Many can also be set in the environment or in
 With *--all*, a command runs in turn for each client that is running, for each of
 the usual data folders that exists, and for the one that *--data-dir* names. A
 client in a container is found only by that name; *--stop-command* and
-*--start-command* then apply to it alone. Only root can see other users' clients.
+*--start-command* then apply to it alone. Only root can reach other users' clients.
+One that is out of reach is left out, with the warning _client-not-handled_. A
+client that a run with *--all* had stopped when it died is found again by the same
+user's next one.
 
 The clients share the cards, so these are measured once, with every client's GPU
 work paused, at a moment when no task would lose more than *--max-loss*. If a
-running client cannot be paused, *probe* fails or defers, and *fix* goes on with
-nominal speeds. The probe runs as one of the folders' owners and all clients take
-its figures, so do not use *--all* where those users cannot trust each other.
+running client cannot be paused, or is left out, *probe* fails or defers, and *fix*
+goes on with nominal speeds. The probe runs as one of the folders' owners and all
+clients take its figures, so do not use *--all* where those users cannot trust
+each other.
 
 One client's failure or deferral does not stop the rest. The exit status is the
 worst of them: any failure outranks a deferral, and the highest failure wins.
 JSON has each client's own document under _clients_, and their sum at the top.
 
-*watch* follows all of them at once, and takes on any that starts later. It does
-not measure the cards while several run, so run *probe --all* once. *move* and
-*--svg* take one client, and refuse if *--all* finds several.
+*watch* needs one to begin with. It follows all of them at once, and takes on any
+that starts later. It does not measure the cards while several run, so run
+*probe --all* once. *move* and *--svg* take one client, and refuse if *--all* finds
+several.
 
 # EXIT STATUS
 
@@ -239,7 +246,9 @@ _retime/\*.xml_
 	state file back, as a server may then abandon the host's tasks; use *undo*.
 
 _/var/lib/boinc-retime_
-	Root's note of each service that it has stopped and not yet started again.
+	Root's note of each service that it has stopped and not yet started again, and
+	of the folders that *--all* has worked in. Other users keep the second in
+	_~/.local/state/boinc-retime_.
 
 # EXAMPLES
 

@@ -91,7 +91,9 @@ switch off as in *--all=false*.
 A line *[project* _url_*]* begins a section, which runs to the next one. As in
 BOINC, the URL's scheme, its case, a leading www. and a final slash make no
 difference. A section that matches no attached project gives the warning
-_setting-unmatched_. There may be up to 1000 sections, with these keys:
+_setting-unmatched_, which *status* shows in every format but classad. *config* cannot
+tell, and *--quiet* hides it, since one file may serve hosts with different
+projects. There may be up to 1000 sections, with these keys:
 
 *ignore* = _switch_
 	*fix* and *watch* do not judge the project's tasks, correct its values or

@@ -62,6 +62,21 @@ std::optional<os::Path> reachable_folder_of(const os::Process& client) {
     }
 }
 
+// Of another user's process, only root sees more than the name.
+std::vector<int> veiled_clients_outside(const std::set<os::Path>& folders) {
+    std::vector<int> pids;
+    for (const os::Process& process : os::Process::all()) {
+        const bool has_the_name = process.name() == "boinc" || process.name() == "boinc_client";
+        if (!has_the_name || process.program() || !process.is_alive()) continue;
+        const auto is_locked = [&](const os::Path& folder) {
+            const auto holder = os::lock_holder(folder / "lockfile");
+            return holder == process.id().pid || holder == process.parent();
+        };
+        if (std::ranges::none_of(folders, is_locked)) pids.push_back(process.id().pid);
+    }
+    return pids;
+}
+
 std::optional<os::Path> folder_of_running_client() {
     std::set<std::string> folders;
     for (const os::Process& client : all_clients()) {
@@ -166,6 +181,7 @@ Census take_census(const std::optional<os::Path>& given) {
             census.strays.push_back(client.id().pid);
         }
     }
+    std::ranges::copy(veiled_clients_outside(census.folders), std::back_inserter(census.strays));
     return census;
 }
 

@@ -5,6 +5,7 @@
 
 #include "joint_probe.hpp"
 #include "retime/os/clock.hpp"
+#include "roster.hpp"
 #include "watch_all.hpp"
 
 namespace retime::commands {
@@ -18,9 +19,13 @@ void require_one_client(Command command, const Options& options, const report::R
                 "choose one with --data-dir");
 }
 
-void share_one_probe(Command command, std::vector<Share>& shares) {
+bool may_stop_a_client(Command command, const Options& options) {
+    return !options.dry_run && command != status && command != history && command != doctor;
+}
+
+void share_one_probe(Command command, std::vector<Share>& shares, const Findings& strays) {
     const auto obstacle =
-        probe_jointly(shares, command == probe ? Occasion::asked : Occasion::needed);
+        probe_jointly(shares, strays, command == probe ? Occasion::asked : Occasion::needed);
     shares.front().options.shared_probe->has_other_devices = true;
     if (!obstacle) return;
     for (Share& share : shares) {
@@ -56,14 +61,22 @@ void drop_settings_matched_elsewhere(std::vector<report::Report>& reports) {
 
 std::vector<report::Report> for_every_client(Command command, const Options& options,
                                              const report::Report& blank) {
-    std::vector<Share> shares = shares_of(boinc::take_census(options.data_folder), options, blank);
+    const boinc::Census census = census_with_roster(options.data_folder);
+    const Findings strays = strays_of(census);
+    std::vector<Share> shares = shares_of(census, options, blank);
+    if (shares.empty() && !strays.empty()) {
+        throw Error(Failure::no_data, strays.front().message, strays.front().remedy);
+    }
     if (command == watch && !shares.empty()) return watch_all(options, blank);
     // The command itself knows what to do where there is no BOINC.
     if (shares.empty()) shares.push_back({options, blank});
-    if (shares.size() > 1) {
-        require_one_client(command, options, blank);
-        if (!options.dry_run && (command == probe || command == fix)) {
-            share_one_probe(command, shares);
+    if (shares.size() > 1) require_one_client(command, options, blank);
+
+    Findings& of_the_host = shares.front().report.findings = strays;
+    if (may_stop_a_client(command, options)) {
+        if (auto warning = enrol(census.folders)) of_the_host.push_back(std::move(*warning));
+        if ((command == probe || command == fix) && shares.size() + strays.size() > 1) {
+            share_one_probe(command, shares, strays);
         }
     }
 

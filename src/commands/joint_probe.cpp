@@ -16,6 +16,9 @@ namespace {
 // Once one client is paused, its cards are idle while the next is waited for.
 constexpr Seconds longest_idle_wait{10};
 
+// A pause is timed for one client's measuring. If it ran out, tasks could resume on other cards.
+constexpr Seconds latest_measurement{60};
+
 // A client, entered and locked. Everything that touches it is done as its folder's owner.
 class Member {
 public:
@@ -73,11 +76,17 @@ public:
         if (failure) throw Error{*failure};
     }
 
-    void measure(SpeedsByFingerprint& pool) {
+    // Measures what the pool lacks, which another owner's probe may have had no right to.
+    void measure(SpeedsByFingerprint& pool, std::chrono::steady_clock::time_point start) {
         if (!is_prepared_) return;
         const os::ActingAs owner{owner_};
         const auto failure = failure_of([&] {
-            if (speeds_->adopt(pool)) speeds_->measure();
+            if (!speeds_->adopt(pool)) return;
+            const Seconds spent = std::chrono::steady_clock::now() - start;
+            if (spent < std::min(options_.probe_timeout, latest_measurement)) {
+                return speeds_->measure();
+            }
+            speeds_->give_up("measuring for another client took all the time that there was");
         });
         os::throw_if_interrupted();
         if (failure) share_.report.error = failure;
@@ -156,12 +165,14 @@ void pause_and_measure(Members& members, Members::iterator next) {
         return next->while_paused([&] { pause_and_measure(members, std::next(next)); });
     }
     SpeedsByFingerprint pool;
-    for (Member& member : members) member.measure(pool);
+    const auto start = std::chrono::steady_clock::now();
+    for (Member& member : members) member.measure(pool, start);
 }
 
 }  // namespace
 
-std::optional<Error> probe_jointly(std::span<Share> shares, Occasion occasion) {
+std::optional<Error> probe_jointly(std::span<Share> shares, const Findings& strays,
+                                   Occasion occasion) {
     Members members;
     for (Share& share : shares) members.emplace_back(share, occasion);
 
@@ -173,6 +184,11 @@ std::optional<Error> probe_jointly(std::span<Share> shares, Occasion occasion) {
     }
     auto obstacle = failure_of([&] {
         if (!is_wanted) return;
+        if (!strays.empty()) {
+            throw Error(Failure::unavailable,
+                        "the probe needs every client to pause, but " + strays.front().message,
+                        strays.front().remedy);
+        }
         await_good_moment(members, shares.front().options);
         pause_and_measure(members, members.begin());
     });

@@ -14,16 +14,20 @@ std::vector<Share> shares_of(const boinc::Census& census, const Options& options
         // The user's commands stop and start one client.
         if (folder != census.given) share.options.supervisor = {};
     }
-    if (shares.empty()) return shares;
+    return shares;
+}
+
+Findings strays_of(const boinc::Census& census) {
+    Findings findings;
     for (const int pid : census.strays) {
-        shares.front().report.findings.push_back(
+        findings.push_back(
             {"client-not-handled", Severity::warning,
              fmt::format("the client with process id {} is left out, as its folder cannot be seen "
                          "from here or is not its own",
                          pid),
-             "name its folder with --data-dir"});
+             "run as root, or name its folder with --data-dir"});
     }
-    return shares;
+    return findings;
 }
 
 }  // namespace retime::commands

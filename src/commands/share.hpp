@@ -11,9 +11,12 @@ struct Share {
     report::Report report;
 };
 
-// One for each of the census's folders. The first tells of the clients that are in none.
+// One for each of the census's folders.
 std::vector<Share> shares_of(const boinc::Census& census, const Options& options,
                              const report::Report& blank);
+
+// Tells of the clients that are in none of them.
+Findings strays_of(const boinc::Census& census);
 
 // So that one client's failure does not stop the others' work.
 template <class Work>

@@ -9,6 +9,7 @@
 #include "retime/os/clock.hpp"
 #include "retime/os/worker.hpp"
 #include "retime/report/log.hpp"
+#include "roster.hpp"
 #include "share.hpp"
 
 namespace retime::commands {
@@ -40,9 +41,7 @@ class Post {
 public:
     explicit Post(Share share)
         : share_(std::move(share)),
-          log_(!share_.options.quiet && !share_.options.json, share_.report.data_folder) {
-        for (const Finding& finding : share_.report.findings) log_.say(finding.message);
-    }
+          log_(!share_.options.quiet && !share_.options.json, share_.report.data_folder) {}
 
     // A watcher that died is replaced, and its successor finishes any open journal. One that gave
     // up would only do so again.
@@ -95,8 +94,20 @@ private:
 
 std::vector<report::Report> watch_all(const Options& options, const report::Report& blank) {
     std::map<os::Path, Post> posts;
+    const report::Log log{!options.quiet && !options.json, ""};
+    Findings of_the_host;
     const auto make_rounds = [&] {
-        for (Share& share : shares_of(boinc::take_census(options.data_folder), options, blank)) {
+        const boinc::Census census = census_with_roster(options.data_folder);
+        Findings warnings = strays_of(census);
+        if (const auto warning = options.dry_run ? std::nullopt : enrol(census.folders)) {
+            warnings.push_back(*warning);
+        }
+        for (const Finding& warning : warnings) {
+            if (std::ranges::count(of_the_host, warning.message, &Finding::message) > 0) continue;
+            log.say(warning.message);
+        }
+        of_the_host = std::move(warnings);
+        for (Share& share : shares_of(census, options, blank)) {
             const os::Path folder = share.report.data_folder;
             posts.try_emplace(folder, std::move(share));
         }
@@ -114,6 +125,7 @@ std::vector<report::Report> watch_all(const Options& options, const report::Repo
     reports.reserve(posts.size());
     for (auto& [folder, post] : posts) reports.push_back(post.final_report());
     if (reports.empty()) reports.push_back(blank);
+    reports.front().findings = of_the_host;
     return reports;
 }
 

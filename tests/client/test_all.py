@@ -13,6 +13,7 @@ import pytest
 from rig import GT_430, GTX_460, Project, Task, processes, programs, wait_until
 from rig.checks import SPEEDS, assert_never_moved, assert_whole, codes, wait_for_unsaved_work
 from rig.solitude import alone, start_on_all
+from rig.tracing import Call, Tracer
 
 USUAL_FOLDER = Path("/var/lib/boinc")
 
@@ -43,8 +44,8 @@ def bench(cleanup):
     return folder
 
 
-def on_all(bench, command, *options):
-    return start_on_all(bench, command, "--probe-dir", bench, *options).finish()
+def on_all(bench, command, *options, **how):
+    return start_on_all(bench, command, "--probe-dir", bench, *options, **how).finish()
 
 
 def calls(bench):
@@ -61,7 +62,8 @@ def started(host):
 
 
 @alone
-def test_one_probe_with_every_client_paused_serves_them_all(make_host, bench, unprivileged_uid):
+def test_one_probe_with_every_client_paused_serves_them_all(make_host, bench, unprivileged_uid,
+                                                            client_version):
     hosts = [make_host(Project("alpha", [Task("a"), Task("b")]), uid=unprivileged_uid),
              make_host(Project("beta", [Task("c")]), uid=unprivileged_uid - 1),
              safe := make_host(Project("gamma", [Task("d", limit=1e5)], dont_use_dcf=True))]
@@ -139,6 +141,84 @@ def test_the_users_commands_are_for_the_named_client_alone(make_host, bench):
     assert [by_folder(outcome)[host.folder]["outcome"] for host in (named, other)] == [
         "failed", "changed"]
     assert_whole(named), assert_whole(other)
+
+
+@alone
+def test_a_client_that_a_killed_run_had_stopped_is_found_again(make_host, bench, unprivileged_uid,
+                                                               client_version):
+    host = make_host(Project("alpha", [Task("a"), Task("b")]), uid=unprivileged_uid)
+    other = make_host(Project("beta"))
+    seats = started(host)
+    other.start()
+    tracer = Tracer(bench / "trace", ["/^rename"])
+    backup = Call("/^rename", 2, "")  # the first is the roster's
+    on_all(bench, "fix", *SPEEDS, prefix=tracer.signalling(backup, "KILL"))
+    assert tracer.has_struck() and host.pid() is None
+    assert on_all(bench, "status", "--format", "nagios").stdout.startswith(
+        f"BOINC-RETIME CRITICAL - {host.folder}, the worst of 2 clients: the client is stopped")
+    other.stop()
+
+    outcome = on_all(bench, "fix", "--json", *SPEEDS)
+
+    assert (outcome.code, list(by_folder(outcome))) == (0, [host.folder])
+    assert_never_moved(host, seats)
+    assert_whole(host)
+    assert int(processes.status(host.pid())["Uid"].split()[0]) == host.uid
+
+
+@alone
+def test_a_run_that_is_killed_in_the_probe_is_finished_for_every_client(make_host, bench,
+                                                                        client_version):
+    hosts = [make_host(Project(name, [Task("a"), Task("b")])) for name in ("alpha", "beta")]
+    seats = [started(host) for host in hosts]
+    probe = bench / "boinc-retime-probe-cuda"
+    probe.write_text(probe.read_text().replace("*0) ", "*0) kill -9 $PPID; "))
+    assert on_all(bench, "probe").code == -signal.SIGKILL
+
+    assert on_all(bench, "undo").code == 0
+
+    for host, cards in zip(hosts, seats):
+        assert_never_moved(host, cards)
+        assert_whole(host)
+
+
+@alone
+def test_a_probe_that_hangs_is_not_waited_for_again_with_each_client(make_host, bench):
+    for name in "alpha", "beta":
+        make_host(Project(name)).start()
+    probe = bench / "boinc-retime-probe-cuda"
+    probe.write_text(probe.read_text().replace("/calls; ", "/calls; exec sleep 600; "))
+
+    outcome = on_all(bench, "probe", "--probe-timeout", 3)
+
+    assert len(calls(bench)) == 2 and "took all the time that there was" in outcome.stdout
+
+
+@alone
+def test_another_users_client_is_neither_overlooked_nor_measured_beside(make_host, bench,
+                                                                        unprivileged_uid):
+    ours = make_host(Project("alpha", [Task("a")]), uid=unprivileged_uid)
+    theirs = make_host(Project("beta", [Task("b")]), uid=unprivileged_uid - 1)
+    started(theirs)
+    left_out = f"process id {theirs.pid()} is left out"
+
+    def as_us(*words):
+        return on_all(bench, *words, credentials=ours.credentials)
+
+    assert left_out in as_us("status").stderr
+    seats = started(ours)
+    probed, fixed = as_us("probe"), as_us("fix", "--json")
+
+    assert probed.code == 69 and left_out in probed.stderr and calls(bench) == []
+    assert fixed.json["changed"] and codes(fixed) >= {
+        "client-not-handled", "probe-deferred", "clients-not-recorded"}
+    os.chown(bench, ours.uid, -1)
+    assert "clients-not-recorded" not in codes(as_us("fix", "--json"))
+    assert (bench / ".local/state/boinc-retime/clients").read_text() == f"{ours.folder}\0"
+    checked = as_us("status", "--format", "nagios", *SPEEDS)
+    assert checked.code == 1 and left_out in checked.stdout
+    assert_never_moved(ours, seats)
+    assert len(theirs.runs("b")) == 1
 
 
 def doomed(name):

@@ -4,7 +4,9 @@ import functools
 import os
 import subprocess
 import sys
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import pytest
 
@@ -33,7 +35,8 @@ def alone(test):
             pytest.skip("no namespace can be had to hide this machine's other clients")
         name = os.environ["PYTEST_CURRENT_TEST"].split("::")[-1].removesuffix(" (call)")
         node = f"{test.__code__.co_filename}::{name}"
-        inner = Command([sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", node],
+        flags = [] if fixtures.get("client_version", "system") == "system" else ["--all-clients"]
+        inner = Command([sys.executable, "-m", "pytest", "-qp", "no:cacheprovider", node, *flags],
                         launcher=UNSHARE,
                         env={**os.environ, OUTER_NAMESPACE: os.readlink("/proc/self/ns/pid")})
         outcome = inner.finish()
@@ -42,7 +45,9 @@ def alone(test):
     return in_own_namespaces
 
 
-def start_on_all(home: Path, command: str, *options: object) -> Command:
+def start_on_all(home: Path, command: str, *options: object, prefix: Sequence[object] = (),
+                 credentials: Mapping[str, Any] = {}) -> Command:
     assert is_alone(), "--all would find other clients on this machine"
-    return Command([programs.product(), command, "--all", *options], cwd=home,
+    program = programs.product_for_anyone(home / "product") if credentials else programs.product()
+    return Command([program, command, "--all", *options], prefix, cwd=home, **credentials,
                    env={"PATH": programs.SYSTEM_PATH, "HOME": str(home), **programs.UNCONFIGURED})

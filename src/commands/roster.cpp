@@ -1,0 +1,80 @@
+#include "roster.hpp"
+
+#include <cstdlib>
+
+#include "retime/model/text.hpp"
+#include "retime/store/store.hpp"
+#include "share.hpp"
+
+namespace retime::commands {
+namespace {
+
+os::Path roster_path() {
+    if (os::started_as_root()) return "/var/lib/boinc-retime/clients";
+    const char* const home = std::getenv("HOME");
+    if (home == nullptr || home[0] != '/') throw Error(Failure::unavailable, "HOME is not set");
+    return os::Path{home} / ".local/state/boinc-retime/clients";
+}
+
+// Without those that have gone, or have become links to some other folder.
+std::set<os::Path> read_roster() {
+    std::set<os::Path> folders;
+    const auto file = os::read_file(roster_path(), os::mebibyte);
+    if (!file) return folders;
+    for (std::string_view rest = file->text; !rest.empty();) {
+        const os::Path folder = take_until(rest, '\0');
+        std::error_code gone;
+        if (std::filesystem::canonical(folder, gone) == folder) folders.insert(folder);
+    }
+    return folders;
+}
+
+void write_roster(const std::set<os::Path>& folders) {
+    std::string text;
+    for (const os::Path& folder : folders) text += folder.native() + '\0';
+    const os::Path path = roster_path();
+    std::error_code shows_below;
+    std::filesystem::create_directories(path.parent_path().parent_path(), shows_below);
+    os::make_folder(path.parent_path());
+    const os::Credentials caller = os::acting_credentials();
+    os::Replacement{path, text, {caller.user, caller.group, 0600}}.commit();
+}
+
+// If there is no telling, the folder's own report will say why.
+bool may_be_unfinished(const os::Path& folder) {
+    const os::ActingAs until_we_have_looked{os::acting_credentials()};
+    try {
+        os::act_as_owner_of(folder);
+        return store::Store{folder}.open_journal().has_value();
+    } catch (const Error&) {
+        return true;
+    }
+}
+
+}  // namespace
+
+boinc::Census census_with_roster(const std::optional<os::Path>& given) {
+    boinc::Census census = boinc::take_census(given);
+    // A roster that cannot be read cannot be kept either, and `enrol` says so.
+    failure_of([&] {
+        for (const os::Path& folder : read_roster()) {
+            if (census.folders.contains(folder) || !may_be_unfinished(folder)) continue;
+            census.folders.insert(folder);
+        }
+    });
+    return census;
+}
+
+std::optional<Finding> enrol(std::set<os::Path> folders) {
+    const auto failure = failure_of([&] {
+        const std::set<os::Path> enrolled = read_roster();
+        folders.insert(enrolled.begin(), enrolled.end());
+        if (folders != enrolled) write_roster(folders);
+    });
+    if (!failure) return std::nullopt;
+    return Finding{"clients-not-recorded", Severity::warning,
+                   std::string{"the clients' folders cannot be noted down: "} + failure->what(),
+                   "if a run dies with a client stopped, name its folder with --data-dir"};
+}
+
+}  // namespace retime::commands

@@ -1,0 +1,16 @@
+// The folders that `--all` has worked in. A client is found by its process, so one that a run had
+// stopped when it died would otherwise never be found again.
+#pragma once
+
+#include "retime/boinc/discovery.hpp"
+#include "retime/model/finding.hpp"
+
+namespace retime::commands {
+
+// The census, and with it each folder of the roster in which a run is unfinished.
+boinc::Census census_with_roster(const std::optional<os::Path>& given);
+
+// Gives a warning if it cannot, as that is no reason to leave a task unprotected.
+std::optional<Finding> enrol(std::set<os::Path> folders);
+
+}  // namespace retime::commands
