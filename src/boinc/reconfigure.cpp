@@ -36,19 +36,10 @@ std::string exclusions_for(const Wave& wave) {
     return rules;
 }
 
-}  // namespace
-
-void reload_config(Rpc& rpc, const os::Process& client, const os::Path& folder,
-                   const Wave& hiding) {
-    const std::string extra = options_from(client.arguments()) + exclusions_for(hiding);
-    if (extra.empty()) return rpc.reread_config();
-
+void read_stand_in(Rpc& rpc, const os::Path& folder, std::string text) {
     const os::Path path = folder / config_name;
-    const auto file = os::read_file(path, largest_other_file);
     const os::Credentials us = os::acting_credentials();
-    os::Replacement stand_in{path,
-                             with_options(file ? file->text : "", extra) += stand_in_mark,
-                             {us.user, us.group, 0600}};
+    os::Replacement stand_in{path, text += stand_in_mark, {us.user, us.group, 0600}};
     try {
         if (os::name_exists(path)) os::rename_file(path, folder / original_name);
         stand_in.commit();
@@ -58,6 +49,21 @@ void reload_config(Rpc& rpc, const os::Process& client, const os::Path& folder,
         throw;
     }
     reinstate_config(folder);
+}
+
+}  // namespace
+
+void reload_config(Rpc& rpc, const os::Process& client, const os::Path& folder,
+                   const Wave& hiding) {
+    const std::string extra = options_from(client.arguments()) + exclusions_for(hiding);
+    if (extra.empty()) return rpc.reread_config();
+    const auto file = os::read_file(folder / config_name, largest_other_file);
+    read_stand_in(rpc, folder, with_options(file ? file->text : "", extra));
+}
+
+void load_config(Rpc& rpc, const os::Process& client, const os::Path& folder,
+                 std::string_view text) {
+    read_stand_in(rpc, folder, with_options(text, options_from(client.arguments())));
 }
 
 void reinstate_config(const os::Path& folder) {

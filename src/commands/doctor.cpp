@@ -37,13 +37,15 @@ void doctor(const Options& options, report::Report& report) {
     const Host& host = view.snapshot.host;
     require_known_cards(options, host.cards);
 
-    const diagnosis::Case facts{view.snapshot,
-                                boinc::read_installations(view.snapshot),
-                                std::move(view.reported),
-                                SpeedBook{site}.speeds_of(host.cards),
-                                site.store.ledger(Field::flops),
-                                options.policy,
-                                os::now()};
+    const diagnosis::Case facts{
+        view.snapshot,
+        boinc::read_installations(view.snapshot),
+        std::move(view.reported),
+        SpeedBook{site}.speeds_of(host.cards),
+        site.store.ledger(Field::flops),
+        options.policy,
+        os::now(),
+        view.client ? diagnosis::vendors_awaiting_restart(view.snapshot) : std::set<Vendor>{}};
     report.plan = plan::make_plan(host, facts.speeds, facts.ledger, facts.policy, facts.now);
     report.plan.drop_edits();
     report.fits = plan::all_fits(host, facts.installations);

@@ -31,11 +31,18 @@ public:
                             view.snapshot.doomed.front(),
                         "put back what is missing, then run this again");
         }
-        // Under the journal, as rereading may put a stand-in in the file's place for a moment.
+        // Under the journal, as rereading puts a stand-in in the file's place for a moment.
         Outage::during(site_, view, {.client = view.client->id()}, [&](Outage&) {
             const os::Uninterruptible shield;
-            write(text);
-            boinc::reload_config(*view.rpc, *view.client, site_.folder);
+            // The client first: the next run goes by the file, and so repeats what we leave half
+            // done.
+            boinc::load_config(*view.rpc, *view.client, site_.folder, text);
+            try {
+                write(text);
+            } catch (const Error&) {
+                boinc::reload_config(*view.rpc, *view.client, site_.folder);
+                throw;
+            }
         });
     }
 

@@ -22,14 +22,16 @@ std::optional<Cause> cause_of(int exit_status, std::string_view output) {
                                                      : std::nullopt;
         case 0:
         case 194:   // aborted by the client
+        case 199:   // aborted as the client quit
         case 200:   // not started by its deadline
         case 201:   // its card has gone
         case 202:   // aborted by the project
         case 203:   // aborted by the user
-        case -185:  // the program could not be started
         case -186:  // a download failed
         case -187:  // an upload failed
+        case -197:  // aborted by the user, on an old client
             return std::nullopt;
+        case -185: return Cause::not_started;
         default: return Cause::app;
     }
 }
@@ -48,17 +50,32 @@ std::optional<CardId> card_named_in(std::string_view output, const std::vector<C
     return named.size() == 1 ? std::optional{named.front().id} : std::nullopt;
 }
 
-// A failing card works through the queue while the good ones stay busy with one task each.
-std::optional<CardId> only_free_card(const Case& facts, std::vector<Card> cards, double share,
-                                     WallTime started) {
-    std::map<CardId, double> taken;
+struct Occupant {
+    CardId card;
+    double share = 0;
+    WallTime since;
+};
+
+std::vector<Occupant> occupants_of_cards(const Case& facts) {
+    std::vector<Occupant> occupants;
     for (const Project& project : facts.host().projects) {
         for (const Task& task : project.tasks) {
-            const auto card = present_card(project, task);
-            if (card && facts.now - task.progress->in_this_process.value_or(Seconds{}) < started) {
-                taken[*card] += project.resources_of(task).gpus;
+            if (const auto card = present_card(project, task)) {
+                occupants.push_back(
+                    {*card, project.resources_of(task).gpus,
+                     facts.now - task.progress->in_this_process.value_or(Seconds{})});
             }
         }
+    }
+    return occupants;
+}
+
+// A failing card works through the queue while the good ones stay busy with one task each.
+std::optional<CardId> only_free_card(const std::vector<Occupant>& occupants,
+                                     std::vector<Card> cards, double share, WallTime started) {
+    std::map<CardId, double> taken;
+    for (const Occupant& occupant : occupants) {
+        if (occupant.since < started) taken[occupant.card] += occupant.share;
     }
     constexpr double whole_card = 1 + 1e-6;
     std::erase_if(cards, [&](const Card& card) { return taken[card.id] + share > whole_card; });
@@ -72,7 +89,8 @@ const AppVersion* only_version_of(const Project& project, const std::string& app
 
 class Inquest {
 public:
-    Inquest(const Case& facts, const Project& project) : facts_(facts), project_(project) {}
+    Inquest(const Case& facts, const Project& project)
+        : facts_(facts), project_(project), occupants_(occupants_of_cards(facts)) {}
 
     std::vector<Casualty> run() && {
         for (const Task& task : project_.tasks) {
@@ -99,8 +117,15 @@ private:
         std::optional<Casualty>& casualty = found_[task];
         const auto cause = cause_of(end.exit_status, output);
         if (casualty || !cause) return;
-        casualty = {task, *cause, end.elapsed, version, {}, blames_kernel_image(output)};
-        if (version == nullptr) return;
+        casualty = {task,
+                    *cause,
+                    end.elapsed,
+                    version,
+                    {},
+                    blames_kernel_image(output),
+                    end.exit_status,
+                    version != nullptr ? version->app : end.app};
+        if (version == nullptr || *cause == Cause::not_started) return;
         // Also cards that have been excluded since, lest their failures be laid on the others.
         std::vector<Card> cards = facts_.host().cards;
         std::erase_if(cards, [&](const Card& card) {
@@ -109,7 +134,7 @@ private:
         casualty->card = card_named_in(output, cards);
         if (!casualty->card && version->resources.gpus <= 1) {
             casualty->card =
-                only_free_card(facts_, cards, version->resources.gpus, end.at - end.elapsed);
+                only_free_card(occupants_, cards, version->resources.gpus, end.at - end.elapsed);
         }
     }
 
@@ -130,6 +155,7 @@ private:
 
     const Case& facts_;
     const Project& project_;
+    std::vector<Occupant> occupants_;
     std::map<std::string, std::optional<Casualty>> found_;  // empty for an end that was no failure
 };
 

@@ -5,7 +5,7 @@
 
 namespace retime::diagnosis {
 
-enum class Cause { app, time_limit, disk_limit, memory_limit };
+enum class Cause { app, not_started, time_limit, disk_limit, memory_limit };
 
 struct Casualty {
     std::string task;
@@ -15,9 +15,11 @@ struct Casualty {
         nullptr;  // neither is recorded by the client, so both may be unknown
     std::optional<CardId> card;
     bool blames_kernel_image = false;  // in its own words
+    std::optional<int> exit_status;    // our own records do not keep it
+    std::string app;
 };
 
-// Tasks that the user or the server aborted, or that never started, are not among them.
+// Tasks that the user or the server aborted, or whose transfers failed, are not among them.
 std::vector<Casualty> casualties_of(const Case& facts, const Project& project);
 
 }  // namespace retime::diagnosis

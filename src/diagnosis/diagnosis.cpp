@@ -103,6 +103,15 @@ Diagnosis diagnose(const Case& facts) {
         if (card.use == CardUse::used)
             check_peak(card, facts.speeds.at(card.id), diagnosis.findings);
     }
+    for (const Vendor vendor : facts.awaiting_restart) {
+        diagnosis.findings.push_back(
+            {"restart-needed",
+             Severity::warning,
+             fmt::format("the client uses fewer {} cards than cc_config.xml gives it",
+                         to_string(vendor)),
+             "restart the client, then run boinc-retime fix",
+             {"it reads use_all_gpus and ignore_*_dev only as it starts"}});
+    }
     return diagnosis;
 }
 

@@ -1,7 +1,7 @@
 // What lately failed tasks have in common: one of the client's limits, or a card.
 #include <fmt/core.h>
 
-#include <utility>
+#include <set>
 
 #include "casualties.hpp"
 #include "checks.hpp"
@@ -52,13 +52,23 @@ struct Tally {
     Seconds longest{1};
 };
 
+bool is_quick_failure_on_a_card(const Casualty& casualty) {
+    return casualty.cause == Cause::app && casualty.elapsed <= plan::quick_failure_time &&
+           casualty.version != nullptr && casualty.version->resources.vendor;
+}
+
+// Also a card that has been excluded since, as its failures are still on record.
+bool lacks_code_for_a_card(const Case& facts, const Project& project, const AppVersion& version) {
+    return std::ranges::any_of(facts.host().cards, [&](const Card& card) {
+        return card.use == CardUse::used && card.id.vendor == version.resources.vendor &&
+               plan::fit_on(card, project, version, facts.installations).fit == Fit::cannot_run;
+    });
+}
+
 Tally quick_failures_of(const AppVersion& version, const std::vector<Casualty>& casualties) {
     Tally tally;
     for (const Casualty& casualty : casualties) {
-        if (casualty.version != &version || casualty.cause != Cause::app ||
-            casualty.elapsed > plan::quick_failure_time) {
-            continue;
-        }
+        if (casualty.version != &version || !is_quick_failure_on_a_card(casualty)) continue;
         ++tally.by_card[casualty.card];
         tally.longest = std::max(tally.longest, casualty.elapsed);
         if (casualty.blames_kernel_image) ++tally.blaming_kernel_image;
@@ -84,15 +94,14 @@ bool works_on(const Card& card, const Project& project, const AppVersion& versio
 void report_quick_failures(const Case& facts, const Project& project, const AppVersion& version,
                            Tally tally, Diagnosis& diagnosis) {
     Finding finding{"quick-failures", Severity::error};
+    // Failures that could have been on a card without code are explained by that.
+    if (lacks_code_for_a_card(facts, project, version)) tally.by_card[std::nullopt] = 0;
     std::size_t unexplained = tally.by_card[std::nullopt];
     std::vector<Card> suspects;
     bool works_elsewhere = false;
     for (const Card& card : usable_cards(facts.host(), project, version)) {
-        // Failures that could have been there are explained by its no-kernel-image finding.
-        if (plan::fit_on(card, project, version, facts.installations).fit == Fit::cannot_run) {
-            unexplained -= std::exchange(tally.by_card[std::nullopt], 0);
+        if (plan::fit_on(card, project, version, facts.installations).fit == Fit::cannot_run)
             continue;
-        }
         const std::size_t failures = tally.by_card[card.id];
         const bool works = works_on(card, project, version, tally);
         unexplained += failures;
@@ -124,6 +133,38 @@ void report_quick_failures(const Case& facts, const Project& project, const AppV
     diagnosis.findings.push_back(std::move(finding));
 }
 
+// The rest, which must not pass for good health: late ones, those on the CPU, those that never
+// started, and those whose version the client has forgotten.
+void report_other_failures(const Case& facts, const Project& project,
+                           const std::vector<Casualty>& casualties, Findings& findings) {
+    std::set<std::string> lacking_code;
+    for (const AppVersion& version : project.versions) {
+        if (lacks_code_for_a_card(facts, project, version)) lacking_code.insert(version.app);
+    }
+    std::vector<std::string> evidence;
+    for (const Casualty& casualty : casualties) {
+        if (casualty.cause == Cause::not_started) {
+            evidence.push_back(casualty.task + ": its program could not be started");
+            continue;
+        }
+        const bool is_explained = casualty.version == nullptr &&
+                                  lacking_code.contains(casualty.app) &&
+                                  casualty.elapsed <= plan::quick_failure_time;
+        if (casualty.cause != Cause::app || !casualty.exit_status || is_explained ||
+            is_quick_failure_on_a_card(casualty)) {
+            continue;
+        }
+        evidence.push_back(fmt::format("{}: exit {} after {}", casualty.task, *casualty.exit_status,
+                                       duration_text(casualty.elapsed)));
+    }
+    if (evidence.size() < failures_to_matter) return;
+    findings.push_back({"tasks-failed", Severity::warning,
+                        fmt::format("{}: {} failed, and the cause does not show from here",
+                                    project.name, count_of(evidence.size(), "task")),
+                        "read the tasks' output on the project's site, and the client's log",
+                        first_few(std::move(evidence))});
+}
+
 }  // namespace
 
 void check_failures(const Case& facts, const Project& project, Diagnosis& diagnosis) {
@@ -134,6 +175,7 @@ void check_failures(const Case& facts, const Project& project, Diagnosis& diagno
         report_quick_failures(facts, project, version, quick_failures_of(version, casualties),
                               diagnosis);
     }
+    report_other_failures(facts, project, casualties, diagnosis.findings);
 }
 
 }  // namespace retime::diagnosis

@@ -17,6 +17,12 @@ public:
         : facts_(facts), project_(project), version_(version), cards_(cards) {}
 
     void propose_rules(std::vector<Rule>& rules, std::vector<std::string>& remedies) const {
+        if (facts_.awaiting_restart.contains(cards_.front().id.vendor)) {
+            remedies.emplace_back(
+                "no exclude_gpu rule is proposed until the client uses all its cards, as one might "
+                "take the app's last; restart the client, then run this again");
+            return;
+        }
         std::vector<Rule> wanted = rules;
         std::string block;
         for (const Card& card : cards_) {
@@ -33,7 +39,8 @@ public:
         }
         rules = std::move(wanted);
         remedies.push_back(
-            "put this among the <options> in cc_config.xml, as boinc-retime doctor --apply does: " +
+            "run boinc-retime doctor --apply, or put this among the <options> in cc_config.xml and "
+            "run boinccmd --read_cc_config: " +
             block);
         remedies.push_back(warning());
     }
@@ -123,9 +130,7 @@ private:
         const auto runs_on = [&](const Card& card) {
             return card.id.vendor == other.resources.vendor && fit(card, other) == Fit::runs;
         };
-        const auto fails_on = [&](const Card& card) { return fit(card, other) == Fit::cannot_run; };
-        return std::ranges::all_of(cards_, runs_on) &&
-               std::ranges::none_of(usable_cards(facts_.host(), project_, other), fails_on);
+        return std::ranges::all_of(cards_, runs_on);
     }
 
     const Case& facts_;

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "checks.hpp"
+#include "retime/boinc/cards.hpp"
 #include "retime/model/text.hpp"
 #include "retime/plan/card_fit.hpp"
 
@@ -29,6 +30,25 @@ std::vector<std::string> prospects_on(const Card& card, const Plan& plan, const 
 }
 
 }  // namespace
+
+// The client chooses its cards once, as it starts, and keeps their number in its state file.
+std::set<Vendor> vendors_awaiting_restart(const boinc::Snapshot& snapshot) {
+    std::vector<Card> chosen;
+    for (boinc::Scanner scanner{snapshot.sources.state.text};
+         scanner.next() && !scanner.at("/host_info") && !scanner.at("project");) {
+        boinc::read_card_summary(scanner, chosen);
+    }
+    std::map<Vendor, int> surplus;
+    for (const Card& card : chosen) --surplus[card.id.vendor];
+    std::set<Vendor> vendors;
+    for (const Card& card : snapshot.host.cards) {
+        const auto count = surplus.find(card.id.vendor);
+        if (card.use == CardUse::used && count != surplus.end() && ++count->second > 0) {
+            vendors.insert(card.id.vendor);
+        }
+    }
+    return vendors;
+}
 
 Findings explain_unused_cards(const Case& facts) {
     if (std::ranges::count(facts.host().cards, CardUse::lesser, &Card::use) == 0) return {};

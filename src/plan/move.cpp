@@ -11,9 +11,10 @@ namespace retime::plan {
 namespace {
 
 std::optional<std::string_view> why_fixed(const Project& project, const Task& task) {
-    if (task.progress) return "started";
-    if (!task.is_downloaded) return "still downloading";
-    if (project.workunits[task.workunit].own_resources) return "tied by the server to its hardware";
+    if (task.progress) return "has started";
+    if (!task.is_downloaded) return "is still downloading";
+    if (project.workunits[task.workunit].own_resources)
+        return "is tied by the server to its hardware";
     return std::nullopt;
 }
 
@@ -29,7 +30,7 @@ std::vector<const Task*> choose_tasks(const Project& project, const MoveRequest&
             continue;
         }
         if (const auto why = why_fixed(project, *task)) {
-            left.push_back(fmt::format("{} is {}", task->name, *why));
+            left.push_back(fmt::format("{} {}", task->name, *why));
         } else {
             chosen.push_back(&*task);
         }

@@ -28,19 +28,26 @@ const Project& find_project(const Host& host, const std::string& url) {
                 choice_of("projects", urls));
 }
 
-std::optional<std::string> why_no_card_fits(const Host& host, const Project& project,
+// One such card is enough, as it would fail task after task while the others run one each.
+std::optional<std::string> why_a_card_fails(const Host& host, const Project& project,
                                             const AppVersion& version,
                                             const Installations& installations) {
     const auto usable = eligible_cards(host.cards, project, version, version.resources);
-    std::vector<std::string> reasons;
+    std::vector<std::string> unfit;
+    std::string reason;
     for (const Card& card : host.cards) {
         if (std::ranges::count(usable, card.id) == 0) continue;
         const Verdict verdict = fit_on(card, project, version, installations);
-        if (verdict.fit != Fit::cannot_run) return std::nullopt;
-        if (reasons.empty()) reasons.push_back(verdict.evidence);
+        if (verdict.fit != Fit::cannot_run) continue;
+        unfit.push_back(label_of(card));
+        reason = verdict.evidence;
     }
-    if (reasons.empty()) return std::nullopt;
-    return fmt::format("{} cannot run on any of its cards: {}", label_of(version), reasons.front());
+    if (unfit.empty()) return std::nullopt;
+    return fmt::format("{} cannot run on {}: {}", label_of(version),
+                       unfit.size() == usable.size()
+                           ? "any of its cards"
+                           : listed(unfit) + ", where its tasks would fail",
+                       reason);
 }
 
 }  // namespace
@@ -68,7 +75,7 @@ std::optional<std::string> why_unusable(const Host& host, const Project& project
     if (const auto finding = why_stranded(host, project, version, version.resources)) {
         return finding->message;
     }
-    return why_no_card_fits(host, project, version, installations);
+    return why_a_card_fails(host, project, version, installations);
 }
 
 Route find_route(const Host& host, const MoveRequest& request, const Installations& installations,
@@ -105,7 +112,8 @@ Route find_route(const Host& host, const MoveRequest& request, const Installatio
         if (!refusal) refusal = std::move(why);
     }
     throw Error(Failure::unavailable, *refusal,
-                "no task was moved; boinc-retime doctor shows which versions can run");
+                "no task was moved; boinc-retime doctor shows which versions can run, and how to "
+                "keep one off a card");
 }
 
 }  // namespace retime::plan

@@ -33,7 +33,18 @@ Obstacle obstacle_to(const Card& card, const Project& project, const AppVersion&
         return {"is kept from this app by exclude_gpu",
                 "take an exclude_gpu rule out of cc_config.xml, or narrow it"};
     }
-    return {"has no OpenCL", "install the card's OpenCL driver"};
+    if (contains(version.plan_class, "opencl")) {
+        return {"has no OpenCL", "install the card's OpenCL driver"};
+    }
+    return {"has no CUDA", "install the driver's libcuda.so"};
+}
+
+// Limits allow for a driver that may come back. Until it does, the client starts none of these
+// tasks.
+bool lacks_driver(const Card& card, const AppVersion& version) {
+    if (contains(version.plan_class, "opencl")) return !card.has_opencl;
+    const bool is_known_by_opencl_alone = card.has_opencl && card.capability == 0;
+    return contains(version.plan_class, "cuda") && is_known_by_opencl_alone;
 }
 
 }  // namespace
@@ -41,7 +52,10 @@ Obstacle obstacle_to(const Card& card, const Project& project, const AppVersion&
 std::optional<Finding> why_stranded(const Host& host, const Project& project,
                                     const AppVersion& version, const Resources& needs) {
     if (!needs.vendor) return std::nullopt;
-    const std::vector<CardId> usable = eligible_cards(host.cards, project, version, needs);
+    std::vector<CardId> usable = eligible_cards(host.cards, project, version, needs);
+    for (const Card& card : host.cards) {
+        if (lacks_driver(card, version)) std::erase(usable, card.id);
+    }
     const auto app = fmt::format("{}: {}", project.name, label_of(version));
     if (!usable.empty() && static_cast<double>(usable.size()) >= needs.gpus) {
         if (needs.gpus <= 1 || !runs_only_single_cards(host.client_version)) return std::nullopt;

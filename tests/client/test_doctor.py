@@ -8,7 +8,7 @@ import pytest
 from rig import CPU, CUDA, GT_430, GTX_460, Exclusion, Project, Task, Version, wait_until
 from rig.cards import GTX_1070_TI, P100, RTX_2080_TI, V100
 from rig.checks import SPEEDS, codes, contents, finding
-from rig.mixed_cuda import CARDS, CUDA100, CUDA120, EQUAL_SPEEDS, MENDED, project
+from rig.mixed_cuda import CARDS, CUDA100, CUDA120, EQUAL_SPEEDS, MENDED, OPENCL, project
 
 TWINS = dict(cards=[GTX_460, GTX_460])
 
@@ -66,8 +66,7 @@ def test_a_version_without_code_for_a_card(make_host, doctor, retime, good, bad,
     (MENDED, [], "runs"),
     (CUDA120, [Exclusion("alpha", 1, app="search")], "cannot-run"),
     (CUDA, [], "unknown"),
-    (dataclasses.replace(CUDA120, plan_class="opencl_nvidia"), [], "unknown"),
-], ids=["mended", "excluded", "no code to read", "opencl"])
+], ids=["mended", "excluded", "no code to read"])
 def test_nobody_is_accused_without_cause(make_host, doctor, retime, version, exclusions,
                                          on_the_p100):
     host = make_host(project(version), exclusions=exclusions, **CARDS)
@@ -77,6 +76,21 @@ def test_nobody_is_accused_without_cause(make_host, doctor, retime, version, exc
     assert (codes(outcome), outcome.json["rules"]) == (set(), [])
     assert outcome.json["fits"][1]["answer"] == on_the_p100
     assert "Nothing was found wrong" in retime(host, "doctor", *EQUAL_SPEEDS).stdout
+
+
+@pytest.mark.parametrize("has_opencl", [False, True])
+def test_an_opencl_version_is_not_judged_but_needs_opencl(make_host, doctor, has_opencl):
+    host = make_host(project(OPENCL), **CARDS)
+    cards = host.folder / "coproc_info.xml"
+    if has_opencl:
+        twins = "<nvidia_opencl>\n<name>GPU</name>\n</nvidia_opencl>\n" * 2
+        cards.write_text(cards.read_text().replace("</coprocs>", twins + "</coprocs>"))
+
+    outcome = doctor(host, *EQUAL_SPEEDS)
+
+    assert set(answers(outcome).values()) == {"unknown"}
+    assert codes(outcome) == (set() if has_opencl else {"app-has-no-card"})
+    assert has_opencl or "OpenCL driver" in finding(outcome, "app-has-no-card")["remedy"]
 
 
 def test_a_half_downloaded_program_is_not_judged(make_host, doctor):
@@ -112,10 +126,11 @@ def test_quick_failures_are_laid_on_the_card_that_was_free(make_host, doctor, cl
     assert answers(outcome)["search 1.00 (cuda)", "nvidia:1"] == "unknown"
 
 
-def end_tasks(host, status, output=""):
+def end_tasks(host, status, output="", elapsed=2):
     edit_state(host, "<state>2</state>",
                f"<state>3</state><exit_status>{status}</exit_status>"
-               f"<final_elapsed_time>2</final_elapsed_time><stderr_out>{output}</stderr_out>")
+               f"<final_elapsed_time>{elapsed}</final_elapsed_time>"
+               f"<stderr_out>{output}</stderr_out>")
 
 
 @pytest.mark.parametrize("output, where", [("Device: GeForce GT 430", "3 on nvidia:1"),
@@ -137,7 +152,9 @@ def test_failures_with_no_sign_of_success_elsewhere_get_no_rule(make_host, docto
     (-177, "Maximum elapsed time exceeded", {"time-limit-exceeded"}),
     (-177, "Maximum disk usage exceeded", {"disk-limit-exceeded"}),
     (-177, "Maximum memory exceeded", {"memory-limit-exceeded"}),
+    (199, "aborted as the client quit", set()),
     (203, "aborted by user", set()),
+    (-197, "aborted by user", set()),
     (0, "", set()),
 ])
 def test_a_time_limit_is_told_from_the_others(make_host, doctor, status, output, expected):
@@ -145,6 +162,41 @@ def test_a_time_limit_is_told_from_the_others(make_host, doctor, status, output,
     end_tasks(host, status, output)
 
     assert codes(doctor(host)) == expected
+
+
+@pytest.mark.parametrize("version, status, elapsed, evidence", [
+    (CUDA, 1, 90, "task0: exit 1 after 90 s"),
+    (CPU, 1, 2, "task0: exit 1 after 2 s"),
+    (CUDA, -185, 0, "task0: its program could not be started"),
+], ids=["late", "on the cpu", "never started"])
+@pytest.mark.parametrize("tasks", [2, 3])
+def test_other_failures_are_no_all_clear(make_host, doctor, version, status, elapsed, evidence,
+                                         tasks):
+    host = make_host(project(version, tasks=tasks), **TWINS)
+    end_tasks(host, status, elapsed=elapsed)
+
+    outcome = doctor(host)
+
+    assert codes(outcome) == ({"tasks-failed"} if tasks == 3 else set())
+    assert tasks < 3 or finding(outcome, "tasks-failed")["evidence"][0] == evidence
+
+
+def test_reported_failures_count_though_their_version_is_forgotten(make_host, doctor):
+    host = make_host(project(CUDA, tasks=3, spare=[CPU]), **TWINS)
+    edit_state(host, "<state>2</state>",
+               "<state>3</state><exit_status>1</exit_status><ready_to_report/>")
+    host.start()
+    host.contact_server("alpha", [CUDA, CPU])
+    wait_until(lambda: not host.saved_state().tasks())
+
+    assert "3 tasks failed" in finding(doctor(host), "tasks-failed")["message"]
+
+
+def test_old_failures_stay_explained_once_the_card_is_excluded(make_host, doctor):
+    host = make_host(project(tasks=3), exclusions=[Exclusion("alpha", 1, app="search")], **CARDS)
+    end_tasks(host, 1)
+
+    assert codes(doctor(host, *EQUAL_SPEEDS)) == set()
 
 
 def test_a_real_time_out_is_still_known_once_reported(make_host, doctor):

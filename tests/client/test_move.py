@@ -9,7 +9,7 @@ import pytest
 from rig import CPU, CUDA, Exclusion, Project, Task
 from rig.checks import (SPEEDS, assert_never_moved, assert_whole, codes, contents, finding,
                         seat_in_order)
-from rig.mixed_cuda import CARDS, CUDA100, CUDA120, EQUAL_SPEEDS, MENDED, project
+from rig.mixed_cuda import CARDS, CUDA100, CUDA120, EQUAL_SPEEDS, MENDED, OPENCL, project
 
 ONE_ON_THE_CPU = """<app_config><app_version><app_name>search</app_name><avg_ncpus>8</avg_ncpus>
 </app_version></app_config>"""
@@ -79,7 +79,7 @@ def test_running_tasks_keep_their_version_and_their_cards(make_host, move, clien
     outcome = move(host, "cpu", "cuda", "--yes", "--json")
 
     assert moved(outcome) == ["first"]
-    assert finding(outcome, "tasks-not-moved")["evidence"] == ["busy is started"]
+    assert finding(outcome, "tasks-not-moved")["evidence"] == ["busy has started"]
     assert classes(host)["busy"] == ""
     assert_never_moved(host, cards)
 
@@ -98,7 +98,7 @@ def test_the_limit_is_worked_out_for_the_slowest_card_of_the_new_version(make_ho
 def test_only_the_chosen_tasks_bytes_change(make_host, move):
     same_speed = dataclasses.replace(CUDA100, flops=CUDA120.flops)
     beta = project(name="beta", tasks=12, spare=[same_speed])
-    host = make_host(project(tasks=12, spare=[same_speed]), beta, **CARDS)
+    host = make_host(project(MENDED, tasks=12, spare=[same_speed]), beta, **CARDS)
     host.settle()
     before = host.state_file.read_bytes().replace(b"\n", b"\r\n")
     host.state_file.write_bytes(before)
@@ -165,6 +165,7 @@ def mark_as_absent(host):
     (CUDA100, mark_as_absent, [], 69, "has not been downloaded"),
     (dataclasses.replace(CUDA100, cuda_code=(86,)), None, [], 69, "cannot run on any of its cards"),
     (dataclasses.replace(CUDA100, cuda_code=(61,)), None, [Exclusion("alpha", 0)], 69, "cannot"),
+    (dataclasses.replace(CUDA100, cuda_code=(61,)), None, [], 69, "cannot run on nvidia:1 (Tesla"),
     (dataclasses.replace(CUDA100, vendor="amd"), None, [], 69, "has no amd card"),
     (dataclasses.replace(CUDA100, gpus=3), None, [], 69, "needs 3 cards"),
     (dataclasses.replace(CUDA100, app="other"), None, [], 69, "no cuda100 version of search"),
@@ -189,11 +190,30 @@ def test_a_class_that_the_client_would_discard_is_refused(make_host, move):
     assert outcome.code == 69 and "dont_use_vbox" in outcome.stderr
 
 
-def test_it_warns_of_a_card_without_code_and_of_deadlines(make_host, move):
-    host = make_host(project(CPU, spare=[CUDA120], estimate=1e9), **CARDS)
+def test_a_class_whose_driver_is_missing_is_refused(make_host, move, client_version):
+    host = make_host(project(MENDED, spare=[OPENCL], suspended=True), **CARDS)
+    host.start()
+    assert any("needs OpenCL" in line for line in host.rpc.messages())
+
+    outcome = move(host, "cuda120", "opencl_nvidia", "--yes")
+
+    assert outcome.code == 69 and "has no nvidia card" in outcome.stderr
+
+
+def test_a_card_without_code_is_no_bar_once_excluded(make_host, move, retime):
+    host = make_host(project(CUDA100, spare=[CUDA120]), **CARDS)
+    assert move(host, "cuda100", "cuda120", "--yes").code == 69
+
+    retime(host, "doctor", "--apply")
+
+    assert moved(move(host, "cuda100", "cuda120", "--yes", "--json")) == ["task1", "task0"]
+
+
+def test_it_warns_of_deadlines(make_host, move):
+    host = make_host(project(CPU, spare=[MENDED], estimate=1e9), **CARDS)
 
     assert codes(move(host, "cpu", "cuda120", "--dry-run", "--json")) == {
-        "move-affects-credit", "no-kernel-image", "move-misses-deadline"}
+        "move-affects-credit", "move-misses-deadline"}
 
 
 def test_fix_never_moves_a_task(make_host, retime):

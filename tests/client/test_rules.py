@@ -9,6 +9,7 @@ from rig import Exclusion, Project, Task, wait_until
 from rig.cards import GTX_1070_TI, V100
 from rig.checks import assert_never_moved, assert_whole, codes, contents, finding
 from rig.mixed_cuda import CARDS, CUDA100, CUDA120, EQUAL_SPEEDS, project
+from rig.tracing import Tracer
 
 APPLY = ("doctor", "--apply", "--json", *EQUAL_SPEEDS)
 
@@ -38,6 +39,67 @@ def test_a_running_client_obeys_and_forgets_the_rule(make_host, retime, client_v
     assert (config.read_bytes(), host.pid()) == (original, client)
     assert retime(host, "undo", "--json").json["outcome"] == "unchanged"
     assert_whole(host)
+
+
+def has_rule_in_force(host):
+    """The client lists its exclusions each time that it reads them."""
+    return "excluded GPU" in "\n".join(host.rpc.messages()).split("Re-reading")[-1]
+
+
+@pytest.mark.parametrize("how", ["kill", "failure"])
+def test_the_next_run_mends_one_that_broke_off(make_host, retime, how):
+    host = make_host(project(suspended=True), **CARDS)
+    config = host.folder / "cc_config.xml"
+    original = config.read_bytes()
+    host.start()
+    tracer = Tracer(host.root / "trace", ["sendto", "rename", "renameat", "renameat2"])
+    commands = APPLY, ("undo",)
+    steps = []
+    for command in commands * 2:  # the first round makes the store
+        retime(host, *command, prefix=tracer.prefix)
+        steps.append([call for call in tracer.calls() if "cc_config" in call.line])
+
+    for calls in zip(*steps[2:], strict=True):
+        for command, call in zip(commands, calls):
+            retime(host, *command, prefix=tracer.signalling(call, "KILL") if how == "kill"
+                   else tracer.failing(call, "EIO"))
+            assert tracer.has_struck(), call
+
+            assert retime(host, *command).code == 0, call
+            assert has_rule_in_force(host) == (command is APPLY), call
+            assert config.read_text().count("<exclude_gpu>") == (command is APPLY), call
+    assert config.read_bytes() == original
+
+
+def test_a_rule_that_cannot_be_written_is_not_left_in_force(make_host, retime, unprivileged_uid):
+    host = make_host(project(suspended=True), uid=unprivileged_uid, **CARDS)
+    link, real = host.folder / "cc_config.xml", host.root / "roots.xml"
+    link.rename(real)
+    os.chown(real, 0, 0)
+    link.symlink_to(real)
+    host.start()
+
+    assert retime(host, *APPLY).code == 77
+    assert link.is_symlink() and not has_rule_in_force(host)
+
+
+def test_no_rule_counts_on_a_card_that_awaits_a_restart(make_host, retime, client_version):
+    """The V100 is the only card that this client uses, whatever the file has come to say."""
+    host = make_host(project(CUDA100, spare=[CUDA120], suspended=True), cards=[GTX_1070_TI, V100])
+    host.start()
+    wait_until(lambda: "<coproc_cuda>" in host.state_file.read_text())
+    config = host.folder / "cc_config.xml"
+    config.write_text(config.read_text().replace("</options>",
+                                                 "<use_all_gpus>1</use_all_gpus></options>"))
+
+    outcome = retime(host, *APPLY)
+
+    assert "restart-needed" in codes(outcome) and outcome.json["rules"] == []
+    host.stop()
+    host.start()
+    wait_until(lambda: "<count>2</count>" in host.state_file.read_text())
+    outcome = retime(host, *APPLY)
+    assert "restart-needed" not in codes(outcome) and has_rule_in_force(host)
 
 
 def test_a_task_that_runs_on_the_card_carries_on(make_host, retime, client_version):

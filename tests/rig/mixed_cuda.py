@@ -11,6 +11,7 @@ EQUAL_SPEEDS = ("--speed", "nvidia:0=7000", "--speed", "nvidia:1=7000")
 CUDA120 = Version(plan_class="cuda120", number=102, cuda_code=(61, 75, 86))
 CUDA100 = Version(plan_class="cuda100", number=101, flops=50e9, cuda_code=(60, 70))
 MENDED = dataclasses.replace(CUDA120, cuda_code=(60, 70, 75, 86))
+OPENCL = dataclasses.replace(CUDA120, plan_class="opencl_nvidia")
 
 
 def project(version=CUDA120, tasks=2, spare=(), name="alpha", **task):

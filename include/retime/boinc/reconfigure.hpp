@@ -10,6 +10,10 @@ namespace retime::boinc {
 void reload_config(Rpc& rpc, const os::Process& client, const os::Path& folder,
                    const Wave& hiding = {});
 
+// Likewise, but it reads `text` in place of the file's own.
+void load_config(Rpc& rpc, const os::Process& client, const os::Path& folder,
+                 std::string_view text);
+
 // Puts the real file back, if a run died while the copy stood in for it.
 void reinstate_config(const os::Path& folder);
 

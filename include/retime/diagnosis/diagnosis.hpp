@@ -1,6 +1,8 @@
 // Why tasks fail or never start, and why cards idle. Nothing here changes anything.
 #pragma once
 
+#include <set>
+
 #include "retime/boinc/snapshot.hpp"
 #include "retime/model/installation.hpp"
 #include "retime/plan/planner.hpp"
@@ -16,6 +18,7 @@ struct Case {
     Ledger ledger;
     plan::Policy policy;
     WallTime now;
+    std::set<Vendor> awaiting_restart;
 
     const Host& host() const { return snapshot.host; }
 };
@@ -24,6 +27,9 @@ struct Diagnosis {
     Findings findings;
     std::vector<Rule> rules;  // that its remedies propose
 };
+
+// Of a running client: the vendors of which it uses fewer cards than cc_config.xml now gives it.
+std::set<Vendor> vendors_awaiting_restart(const boinc::Snapshot& snapshot);
 
 // What make_plan and the readers do not find by themselves.
 Diagnosis diagnose(const Case& facts);
