@@ -78,7 +78,8 @@ switch off as in *--all=false*.
 	the list above, the pair is for that folder only, and is not used for another.
 
 *start-command* = _command_ (*BOINC_RETIME_START_COMMAND*)
-	A shell command that starts the client.
+	A shell command that starts the client. Both are checked for /bin/sh's syntax
+	before anything is done.
 
 *probe-dir* = _dir_ (*BOINC_RETIME_PROBE_DIR*)
 	Where the probe programs are, if not where they were installed.

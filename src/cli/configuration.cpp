@@ -6,6 +6,7 @@
 
 #include "config_file.hpp"
 #include "retime/model/text.hpp"
+#include "retime/os/child.hpp"
 #include "variables.hpp"
 
 namespace retime::cli {
@@ -25,6 +26,19 @@ std::string without_password(std::string command) {
 bool is_same_folder(const os::Path& one, const os::Path& other) {
     std::error_code unknown;
     return one == other || std::filesystem::equivalent(one, other, unknown);
+}
+
+// A slip in the start command would otherwise show only once the client is stopped. The shell's
+// complaint is not passed on, as it may quote a password.
+void require_sound_commands(const Layer& layer) {
+    constexpr Seconds patience{60};
+    for (const Assignment& assignment : layer) {
+        if (assignment.setting->kind != Kind::command) continue;
+        if (os::run({{"/bin/sh", "-n", "-c", "--", assignment.text}, {}}, patience).succeeded)
+            continue;
+        assignment.reject("is not a command that /bin/sh can read",
+                          "check its quotes and brackets");
+    }
 }
 
 // Takes layers from the lowest to the highest, and remembers which had the last word.
@@ -189,6 +203,9 @@ Configuration configure(const Options& base, const Layer& command_line,
         return options;
     };
     result.options = resolve({});
+    for (const Layer* layer : {&file.settings, &variables.settings, &command_line}) {
+        require_sound_commands(*layer);
+    }
     for (const ProjectSection& section : file.projects) {
         result.options.policy.projects.push_back(resolve(section).policy);
     }

@@ -144,6 +144,8 @@ def test_a_file_as_people_save_it(conf, text):
     ("data-dir = ~/boinc", "line 1: data-dir must be a full path", ""),
     ('start-command = "docker start b" # c', "line 1: start-command has its whole value in", ""),
     ("start-command = docker \u2013\u2013x", "line 1: there is a curly quote, a long dash", ""),
+    ("stop-command = true\nstart-command = su -c 'boinc", "line 2: start-command is not a", ""),
+    ("stop-command = a <(b)(\nstart-command = true", "line 1: stop-command is not a", "quotes"),
     ("stop-command = true", "line 1: stop-command needs start-command", ""),
     ("all = 1\n" + COMMANDS, "line 2: stop-command is for one client", ""),
     ("headroom = 2\nmin-headroom = 3", "line 2: min-headroom cannot be above headroom", ""),
@@ -187,6 +189,16 @@ def test_a_wrong_file_stops_a_fix_before_it_touches_anything(run, sample, conf):
 
     assert outcome.code == 78 and "line 1: unknown key 'headrom'" in outcome.stderr
     assert contents(sample) == before
+
+
+def test_commands_are_checked_without_being_run(tmp_path):
+    touch = f"echo $(echo >{tmp_path}/ran) >{tmp_path}/ran"
+
+    assert config("--stop-command", touch, "--start-command", touch).code == 0
+    wrong = config("--stop-command", touch, "--start-command", f"{touch}\n'hunter2")
+
+    assert wrong.code == 64 and "hunter2" not in wrong.stdout + wrong.stderr
+    assert not (tmp_path / "ran").exists()
 
 
 def test_no_password_is_shown(conf):
