@@ -5,6 +5,7 @@
 #include "output.hpp"
 #include "retime/model/text.hpp"
 #include "retime/os/clock.hpp"
+#include "retime/report/clients.hpp"
 #include "retime/report/monitoring.hpp"
 
 namespace retime::cli {
@@ -44,13 +45,13 @@ int deliver_to_monitor(std::span<const report::Report> reports, Format format) {
     const bool printed =
         write_to(stdout, format == Format::classad ? report::to_classad(reports)
                                                    : report::to_prometheus(reports));
-    int code = printed ? 0 : static_cast<int>(Failure::io);
     for (const report::Report& report : reports) {
-        if (!report.error) continue;
-        write_to(stderr, report::error_text(*report.error));
-        code = std::max(code, static_cast<int>(report.error->failure()));
+        if (report.error) write_to(stderr, report::error_text(*report.error));
     }
-    return code;
+    if (const auto worst = report::summary_of(reports).error) {
+        return static_cast<int>(worst->failure());
+    }
+    return printed ? 0 : static_cast<int>(Failure::io);
 }
 
 }  // namespace retime::cli

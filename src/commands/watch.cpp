@@ -30,7 +30,9 @@ public:
 
     // A watcher pauses only its own client, and another's tasks would spoil the measurement.
     bool needs_idle_cards(const View& view) override {
-        const bool has_company = site_.options.all && boinc::all_clients().size() > 1;
+        const bool has_company =
+            site_.options.all &&
+            (boinc::all_clients().size() > 1 || !boinc::take_census(site_.folder).strays.empty());
         return !has_company && Fix::needs_idle_cards(view);
     }
 

@@ -18,7 +18,7 @@ namespace {
 constexpr Seconds census_interval{15};
 
 std::string outcome_of(const report::Report& report) {
-    const auto flags =
+    std::string flags =
         fmt::format("{:d}{:d}{:d}\n", report.changed, report.restarted, report.client_was_running);
     if (!report.error) return flags;
     return fmt::format("{}{}\n{}\n{}", flags, static_cast<int>(report.error->failure()),

@@ -231,7 +231,7 @@ std::string to_text(const Report& report) {
                     findings_section(report),
                     report.plan.risks.empty() ? "" : "boinc-retime fix raises these limits.\n"};
     } else if (report.command == "history") {
-        sections = {history_section(report.history)};
+        sections = {history_section(report.history), findings_section(report)};
     } else if (report.command == "config") {
         sections = {settings_text(report.settings), findings_section(report)};
     } else if (report.command == "watch") {

@@ -1,5 +1,6 @@
 """--format, with the monitors' own programs as the readers wherever values are checked."""
 
+import fcntl
 import json
 import os
 import random
@@ -179,6 +180,17 @@ def test_nagios_says_what_its_all_clear_rests_on(run, sample, tmp_path):
     (sample / "coproc_info.xml").unlink()
     code, text = check(*SPEEDS)
     assert code == 1 and "coproc_info.xml is missing" in text
+
+
+def test_a_failure_outranks_a_deferral_in_an_ad_too(alone, sample, tmp_path, cleanup):
+    os.truncate(shutil.copytree(sample, tmp_path / "lib/boinc") / "client_state.xml", 1000)
+    lock = os.open(sample, os.O_RDONLY)
+    cleanup.callback(os.close, lock)
+    fcntl.flock(lock, fcntl.LOCK_EX)
+
+    outcome = alone("probe", "--all", "--data-dir", sample, "--format", "classad")
+
+    assert outcome.code == 65 and "another run holds the lock" in outcome.stderr
 
 
 def test_nagios_keeps_a_long_line_within_nrpes_limit(run, sample):

@@ -250,6 +250,18 @@ def test_watch_measures_the_cards_only_for_a_client_that_has_them_to_itself(make
 
 
 @alone
+def test_watch_measures_nothing_beside_another_users_client(make_host, bench, unprivileged_uid):
+    ours = make_host(doomed("alpha"), uid=unprivileged_uid)
+    make_host(Project("beta"), uid=unprivileged_uid - 1).start()
+    started(ours)
+    watcher = start_on_all(bench, "watch", "--probe-dir", bench, credentials=ours.credentials)
+    wait_until(lambda: is_protected(ours))
+    watcher.process.terminate()
+
+    assert "is left out" in watcher.finish().stdout and calls(bench) == []
+
+
+@alone
 def test_a_watcher_that_dies_is_replaced_and_none_outlives_the_program(make_host, bench):
     host = make_host(Project("alpha"))
     host.start()
@@ -296,3 +308,4 @@ def test_a_client_in_a_folder_that_is_not_its_own_is_named_and_left_out(make_hos
 
     assert list(by_folder(outcome)) == [USUAL_FOLDER] and "client-not-handled" in codes(outcome)
     assert f"process id {stray.pid()} is left out" in outcome.stdout
+    assert "is left out" in on_all(bench, "history").stdout
