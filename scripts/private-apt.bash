@@ -1,6 +1,7 @@
+#!/bin/bash
 # Sourced by the scripts that download Debian packages without installing them. Needs no root.
 # The caller provides `die` and a folder, `$scratch`. DEBIAN_MIRROR overrides Debian's archive.
-# shellcheck shell=bash disable=SC2154
+# shellcheck disable=SC2154  # scratch is the caller's
 
 # Gives apt a state folder of its own, and none of the machine's hooks. Extra settings are read
 # from standard input.

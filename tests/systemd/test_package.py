@@ -16,6 +16,11 @@ CONFIGURATION = "/etc/boinc-retime.conf"
 SPEED_SETTINGS = [f"speed = {speed}\n" for speed in SPEEDS[1::2]]
 CLIENT = "boinc-client.service"
 SERVICE, TIMER, WATCH = "boinc-retime.service", "boinc-retime.timer", "boinc-retime-watch.service"
+SHARED_FILES = [
+    "man/man1/boinc-retime.1.gz", "man/man5/boinc-retime.conf.5.gz",
+    "bash-completion/completions/boinc-retime", "zsh/vendor-completions/_boinc-retime",
+    "boinc-retime/ansible/fix.yml", "boinc-retime/htcondor/50-boinc-retime.conf",
+    "doc/boinc-retime/docs/../packaging/prometheus/boinc-retime.rules.yml"]
 
 
 def install(machine, *settings):
@@ -65,6 +70,7 @@ def test_the_deb_from_install_to_purge(boot):
 
     install(machine)
 
+    machine.run("env", "--chdir=/usr/share", "ls", *SHARED_FILES)
     for unit in TIMER, WATCH:
         machine.run("systemctl", "preset", unit)
         assert show(machine, unit, "UnitFileState") == "disabled"
