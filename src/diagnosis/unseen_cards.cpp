@@ -9,7 +9,7 @@
 namespace retime::diagnosis {
 namespace {
 
-struct Cause {
+struct Fault {
     std::string name;
     std::string evidence;
     std::string remedy;
@@ -60,7 +60,7 @@ public:
         });
     }
 
-    Cause likeliest() const {
+    Fault likeliest() const {
         for (const auto suspect :
              {&Sleuth::sandbox, &Sleuth::access, &Sleuth::hiding_variable, &Sleuth::missing_library,
               &Sleuth::late_driver, &Sleuth::other_variable}) {
@@ -74,16 +74,16 @@ private:
     static constexpr const char* restart =
         "restart the client; if this comes back at each boot, make its service wait for the driver";
 
-    std::optional<Cause> sandbox() const {
+    std::optional<Fault> sandbox() const {
         const auto file = std::ranges::find(files_, true, &DeviceFile::is_hidden_from_client);
         if (file == files_.end()) return std::nullopt;
-        return Cause{"the service's sandbox",
+        return Fault{"the service's sandbox",
                      fmt::format("{} is not in the client's /dev", file->path.native()),
                      "set PrivateDevices=no with `systemctl edit`, or pass the devices to its "
                      "container; then restart the client"};
     }
 
-    std::optional<Cause> access() const {
+    std::optional<Fault> access() const {
         const os::Credentials& user = client_.user;
         for (const DeviceFile& file : files_) {
             const os::FileStatus& node = file.status;
@@ -100,14 +100,14 @@ private:
             const auto facts = fmt::format("{} has mode {:03o} and group {}", file.path.native(),
                                            node.permissions, group);
             if (node.group == 0 || !allows(S_IRGRP | S_IWGRP)) {
-                return Cause{"the permissions of a device file",
+                return Fault{"the permissions of a device file",
                              fmt::format("{}, so {} cannot open it", facts, name),
                              "give it mode 660 and a group of the client's, with a udev rule; then "
                              "restart the client"};
             }
             const bool has_joined =
                 std::ranges::count(client_.groups_at_next_start, node.group) > 0;
-            return Cause{
+            return Fault{
                 "a missing group", fmt::format("{}, which the client is not in", facts),
                 has_joined ? fmt::format("restart the client: {} has joined that group since", name)
                            : fmt::format("run usermod -aG {} {}, then restart the client",
@@ -118,7 +118,7 @@ private:
 
     // The first variable that passes `matters` and that the two environments disagree on.
     template <class Filter>
-    std::optional<Cause> variable(Filter matters) const {
+    std::optional<Fault> variable(Filter matters) const {
         if (!client_.environment) return std::nullopt;
         const auto ours = driver_variables(shell_.environment);
         const auto theirs = driver_variables(*client_.environment);
@@ -134,7 +134,7 @@ private:
             if (!matters(name, theirs.contains(name)) ||
                 setting(ours, name) == setting(theirs, name))
                 continue;
-            return Cause{
+            return Fault{
                 "the client's environment",
                 fmt::format("the client has {}, and this shell has {}", setting(theirs, name),
                             setting(ours, name)),
@@ -145,20 +145,20 @@ private:
         return std::nullopt;
     }
 
-    std::optional<Cause> hiding_variable() const {
+    std::optional<Fault> hiding_variable() const {
         return variable([](std::string_view name, bool is_set_for_client) {
             return is_set_for_client &&
                    (name.ends_with("_VISIBLE_DEVICES") || name == "GPU_DEVICE_ORDINAL");
         });
     }
 
-    std::optional<Cause> other_variable() const {
+    std::optional<Fault> other_variable() const {
         return variable(
             [](std::string_view name, bool) { return !name.ends_with("_VISIBLE_DEVICES"); });
     }
 
     // CUDA programs load libcuda.so.1. The client asks for the name without the number.
-    std::optional<Cause> missing_library() const {
+    std::optional<Fault> missing_library() const {
         const std::string library =
             backend_ == probe::Backend::cuda ? "libcuda.so" : "libOpenCL.so";
         const auto warning = std::ranges::find_if(client_.warnings, [&](const std::string& text) {
@@ -169,17 +169,17 @@ private:
         if (driver_variables(shell_.environment).contains("LD_LIBRARY_PATH")) {
             if (auto cause = variable(is_path)) return cause;
         }
-        return Cause{"a missing " + library, "the client noted: " + *warning,
+        return Fault{"a missing " + library, "the client noted: " + *warning,
                      fmt::format("install the driver's package that has {0}, or link that name to "
                                  "{0}.1 and run ldconfig; then restart the client",
                                  library)};
     }
 
-    std::optional<Cause> late_driver() const {
+    std::optional<Fault> late_driver() const {
         for (const DeviceFile& file : files_) {
             const WallTime made{std::chrono::nanoseconds{file.status.changed_ns}};
             if (!client_.looked || made <= *client_.looked) continue;
-            return Cause{"a driver that loaded after the client had started",
+            return Fault{"a driver that loaded after the client had started",
                          fmt::format("{} appeared or changed {} after the client looked for cards",
                                      file.path.native(), duration_text(made - *client_.looked)),
                          restart};
@@ -203,7 +203,7 @@ Findings find_unseen_cards(const ShellView& shell, const ClientView& client) {
             const auto ours = listed_names(shell.inventory, vendor, backend);
             const auto theirs = detected_names(client.cards, vendor, backend);
             if (ours.size() <= theirs.size()) continue;
-            Cause cause = Sleuth{shell, client, vendor, backend}.likeliest();
+            Fault cause = Sleuth{shell, client, vendor, backend}.likeliest();
             findings.push_back(
                 {"card-not-seen-by-client",
                  Severity::error,
