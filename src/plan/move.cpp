@@ -42,6 +42,11 @@ std::vector<const Task*> choose_tasks(const Project& project, const MoveRequest&
         findings.push_back({"tasks-not-moved", Severity::info,
                             fmt::format("{} cannot be moved", count_of(left.size(), "task")),
                             "let them finish where they are", first_few(std::move(left))});
+    } else if (chosen.empty()) {
+        findings.push_back({"tasks-not-moved", Severity::info,
+                            fmt::format("no unfinished {} task of {} matches '{}'", request.from,
+                                        request.app, request.pattern),
+                            "check --from and --match; a pattern must fit the whole name"});
     }
     return chosen;
 }

@@ -135,6 +135,7 @@ def test_with_nothing_to_move_the_client_is_left_alone(make_host, move):
     outcome = move(host, "cuda120", "cuda100", "--yes", "--quiet", "--match", "other*")
 
     assert (outcome.code, outcome.stdout, host.pid()) == (0, "", client)
+    assert "matches 'task'" in move(host, "cuda120", "cuda100", "--match", "task").stdout
 
 
 def test_tasks_that_the_client_has_tied_down_stay(make_host, move):

@@ -9,6 +9,7 @@ from rig import Exclusion, Project, Task, wait_until
 from rig.cards import GTX_1070_TI, V100
 from rig.checks import assert_never_moved, assert_whole, codes, contents, finding
 from rig.mixed_cuda import CARDS, CUDA100, CUDA120, EQUAL_SPEEDS, project
+from rig.solitude import alone, start_on_all
 from rig.tracing import Tracer
 
 APPLY = ("doctor", "--apply", "--json", *EQUAL_SPEEDS)
@@ -146,6 +147,18 @@ def test_a_link_does_not_lead_root_to_a_file_of_roots(make_host, retime, unprivi
     outcome = retime(host, *APPLY)
 
     assert (outcome.code, outcome.json["changed"], real.read_bytes()) == (77, False, before)
+
+
+@alone
+def test_each_owners_client_gets_its_rule_under_all(make_host, unprivileged_uid):
+    hosts = [make_host(project(suspended=True), uid=uid, **CARDS)
+             for uid in (unprivileged_uid, unprivileged_uid - 1)]
+    for host in hosts:
+        host.start()
+
+    for command, in_force in (["doctor"], False), (["doctor", "--apply"], True), (["undo"], False):
+        assert start_on_all(hosts[0].root, *command).finish().code == 0
+        assert [has_rule_in_force(host) for host in hosts] == [in_force] * 2
 
 
 def test_a_dry_run_writes_nothing(make_host, retime):
