@@ -10,7 +10,7 @@
 #include "retime/model/text.hpp"
 #include "scratch.hpp"
 
-namespace retime::testing {
+namespace retime::testing::app_binary_test {
 namespace {
 
 using namespace std::string_literals;
@@ -299,4 +299,4 @@ TEST_F(AppBinary, WhatCannotBeOpenedIsSaidSo) {
 }
 
 }  // namespace
-}  // namespace retime::testing
+}  // namespace retime::testing::app_binary_test

@@ -11,7 +11,7 @@
 #include "retime/model/text.hpp"
 #include "scratch.hpp"
 
-namespace retime::testing {
+namespace retime::testing::client_files_test {
 namespace {
 
 std::string config_with(const std::string& options) {
@@ -202,4 +202,4 @@ TEST(Text, ControlsAndStrayBytesAreShownNotSent) {
 }
 
 }  // namespace
-}  // namespace retime::testing
+}  // namespace retime::testing::client_files_test

@@ -3,7 +3,7 @@
 
 #include <gtest/gtest.h>
 
-namespace retime::testing {
+namespace retime::testing::fit_test {
 namespace {
 
 using enum Fit;
@@ -186,4 +186,4 @@ TEST(Fit, TheEvidenceSaysWhatWasSeenAndWhatWasNot) {
 }
 
 }  // namespace
-}  // namespace retime::testing
+}  // namespace retime::testing::fit_test

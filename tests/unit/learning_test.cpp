@@ -5,7 +5,7 @@
 #include "retime/plan/recording.hpp"
 #include "retime/plan/timing.hpp"
 
-namespace retime::testing {
+namespace retime::testing::learning_test {
 namespace {
 
 constexpr double close = 1e-3;
@@ -241,4 +241,4 @@ TEST(Timing, TasksThatNeverCheckpointAreFixedJustBeforeTheyStart) {
 }
 
 }  // namespace
-}  // namespace retime::testing
+}  // namespace retime::testing::learning_test

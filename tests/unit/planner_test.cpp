@@ -7,7 +7,7 @@
 #include "retime/plan/timing.hpp"
 #include "retime/plan/undo.hpp"
 
-namespace retime::testing {
+namespace retime::testing::planner_test {
 namespace {
 
 constexpr double close = 1e-6;
@@ -288,4 +288,4 @@ TEST(Seating, HidesAnEarlierCardOnlyIfTheTaskCouldLandThere) {
 }
 
 }  // namespace
-}  // namespace retime::testing
+}  // namespace retime::testing::planner_test

@@ -4,7 +4,7 @@
 #include "retime/model/url.hpp"
 #include "retime/plan/timing.hpp"
 
-namespace retime::testing {
+namespace retime::testing::policy_test {
 namespace {
 
 // Two like projects, both at risk, of which the first is ignored.
@@ -58,4 +58,4 @@ TEST(IgnoredProject, IsHeldBackLikeAnyOtherWhileTheCardsDrain) {
 }
 
 }  // namespace
-}  // namespace retime::testing
+}  // namespace retime::testing::policy_test

@@ -10,7 +10,7 @@
 #include "retime/plan/undo.hpp"
 #include "scratch.hpp"
 
-namespace retime::testing {
+namespace retime::testing::promises_test {
 namespace {
 
 class RandomHost {
@@ -241,4 +241,4 @@ TEST(Promises, HoldOnRandomHostsThroughSeveralRuns) {
 }
 
 }  // namespace
-}  // namespace retime::testing
+}  // namespace retime::testing::promises_test

@@ -7,7 +7,7 @@
 #include "retime/model/text.hpp"
 #include "scratch.hpp"
 
-namespace retime::testing {
+namespace retime::testing::state_file_test {
 namespace {
 
 const std::string clean = R"(<client_state>
@@ -160,4 +160,4 @@ TEST(Sample, ReadsAsItsDescriptionSays) {
 }
 
 }  // namespace
-}  // namespace retime::testing
+}  // namespace retime::testing::state_file_test

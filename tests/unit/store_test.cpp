@@ -6,7 +6,7 @@
 #include "retime/model/text.hpp"
 #include "scratch.hpp"
 
-namespace retime::testing {
+namespace retime::testing::store_test {
 namespace {
 
 const TaskId latin1_task{"http://a/", "t\xe9"};
@@ -165,4 +165,4 @@ TEST(Store, KeepsTheNewestFiveBackupsOfEachFile) {
 }
 
 }  // namespace
-}  // namespace retime::testing
+}  // namespace retime::testing::store_test

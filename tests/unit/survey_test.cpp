@@ -4,7 +4,7 @@
 
 #include "hosts.hpp"
 
-namespace retime::testing {
+namespace retime::testing::survey_test {
 namespace {
 
 using probe::Backend;
@@ -128,4 +128,4 @@ TEST(Fingerprint, ChangesWithTheCardOrTheDriver) {
 }
 
 }  // namespace
-}  // namespace retime::testing
+}  // namespace retime::testing::survey_test
