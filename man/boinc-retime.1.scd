@@ -80,8 +80,8 @@ everything but stopping and starting a system service.
 	installed.
 
 A command that may change something first finishes the work of any run that died.
-If that run left the client stopped, a folder in an unusual place is found only
-with *--data-dir*, or with *--all* if both runs have it.
+If that run left the client stopped, the same user's next one finds its folder
+again; one that was given *--data-dir* needs it again.
 
 # OPTIONS
 
@@ -186,9 +186,7 @@ With *--all*, a command runs in turn for each client that is running, for each o
 the usual data folders that exists, and for the one that *--data-dir* names. A
 client in a container is found only by that name; *--stop-command* and
 *--start-command* then apply to it alone. Only root can reach other users' clients.
-One that is out of reach is left out, with the warning _client-not-handled_. A
-client that a run with *--all* had stopped when it died is found again by the same
-user's next one.
+One that is out of reach is left out, with the warning _client-not-handled_.
 
 The clients share the cards, so these are measured once, with every client's GPU
 work paused, at a moment when no task would lose more than *--max-loss*. If a

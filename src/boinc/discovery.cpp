@@ -144,6 +144,13 @@ std::optional<os::Process> find_client(const os::Path& folder) {
     return clients.empty() ? std::nullopt : std::optional{std::move(clients.front())};
 }
 
+bool is_usual_place(const os::Path& folder) {
+    return std::ranges::any_of(usual_places(), [&](const os::Path& place) {
+        std::error_code absent;
+        return std::filesystem::equivalent(place, folder, absent);
+    });
+}
+
 std::optional<os::Path> locate_data_folder(const std::optional<os::Path>& given) {
     auto folder = given ? given : folder_of_running_client();
     if (!folder) folder = usual_folder();

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "retime/boinc/discovery.hpp"
 #include "retime/probe/survey.hpp"
+#include "roster.hpp"
 #include "speed_book.hpp"
 #include "transaction.hpp"
 
@@ -68,7 +68,7 @@ void probe_without_boinc(const Options& options, report::Report& report) {
 }  // namespace
 
 void probe(const Options& options, report::Report& report) {
-    const auto folder = boinc::locate_data_folder(options.data_folder);
+    const auto folder = find_data_folder(options.data_folder);
     if (!folder) return probe_without_boinc(options, report);
 
     Site site{options, report, *folder, options.dry_run ? Access::look : Access::change};

@@ -40,25 +40,35 @@ void write_roster(const std::set<os::Path>& folders) {
     os::Replacement{path, text, {caller.user, caller.group, 0600}}.commit();
 }
 
-// If there is no telling, the folder's own report will say why.
-bool may_be_unfinished(const os::Path& folder) {
+// Nothing if there is no telling.
+std::optional<bool> is_unfinished(const os::Path& folder) {
     const os::ActingAs until_we_have_looked{os::acting_credentials()};
     try {
         os::act_as_owner_of(folder);
         return store::Store{folder}.open_journal().has_value();
     } catch (const Error&) {
-        return true;
+        return std::nullopt;
     }
 }
 
 }  // namespace
+
+std::optional<os::Path> find_data_folder(const std::optional<os::Path>& given) {
+    std::set<os::Path> enrolled;
+    if (!given && boinc::all_clients().empty()) failure_of([&] { enrolled = read_roster(); });
+    for (const os::Path& folder : enrolled) {
+        if (is_unfinished(folder) == true) return folder;
+    }
+    return boinc::locate_data_folder(given);
+}
 
 boinc::Census census_with_roster(const std::optional<os::Path>& given) {
     boinc::Census census = boinc::take_census(given);
     // A roster that cannot be read cannot be kept either, and `enrol` says so.
     failure_of([&] {
         for (const os::Path& folder : read_roster()) {
-            if (census.folders.contains(folder) || !may_be_unfinished(folder)) continue;
+            // In a case of doubt, the folder's own report will say what is wrong.
+            if (census.folders.contains(folder) || is_unfinished(folder) == false) continue;
             census.folders.insert(folder);
         }
     });
@@ -67,6 +77,7 @@ boinc::Census census_with_roster(const std::optional<os::Path>& given) {
 
 std::optional<Finding> enrol(std::set<os::Path> folders) {
     const auto failure = failure_of([&] {
+        const os::AsRoot root;  // a watcher has set it aside by now
         const std::set<os::Path> enrolled = read_roster();
         folders.insert(enrolled.begin(), enrolled.end());
         if (folders != enrolled) write_roster(folders);

@@ -1,11 +1,14 @@
-// The folders that `--all` has worked in. A client is found by its process, so one that a run had
-// stopped when it died would otherwise never be found again.
+// The folders that runs have found by their clients' processes. One whose client a run had stopped
+// when it died would otherwise never be found again.
 #pragma once
 
 #include "retime/boinc/discovery.hpp"
 #include "retime/model/finding.hpp"
 
 namespace retime::commands {
+
+// As locate_data_folder, but while no client runs, a folder with an unfinished run comes first.
+std::optional<os::Path> find_data_folder(const std::optional<os::Path>& given);
 
 // The census, and with it each folder of the roster in which a run is unfinished.
 boinc::Census census_with_roster(const std::optional<os::Path>& given);

@@ -10,6 +10,7 @@
 #include "retime/os/clock.hpp"
 #include "retime/os/lock.hpp"
 #include "retime/plan/recording.hpp"
+#include "roster.hpp"
 
 namespace retime::commands {
 namespace {
@@ -76,6 +77,9 @@ Site::Site(const Options& chosen, report::Report& record, const os::Path& data_f
       store(folder),
       progress(!chosen.quiet) {
     report.min_headroom = options.policy.min_headroom;
+    if (access == Access::change && !options.data_folder && !boinc::is_usual_place(folder)) {
+        if (auto warning = enrol({folder})) note(std::move(*warning));
+    }
     if (store.is_hidden()) {
         note({"records-unreadable", Severity::info,
               "measured speeds and earlier edits are not taken into account",
@@ -147,7 +151,7 @@ void Site::note(Finding finding) {
 }
 
 os::Path require_data_folder(const Options& options) {
-    if (const auto folder = boinc::locate_data_folder(options.data_folder)) return *folder;
+    if (const auto folder = find_data_folder(options.data_folder)) return *folder;
     throw Error(Failure::no_data, "no BOINC data folder was found", "name it with --data-dir");
 }
 

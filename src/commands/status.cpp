@@ -1,8 +1,8 @@
 #include "preflight.hpp"
-#include "retime/boinc/discovery.hpp"
 #include "retime/os/clock.hpp"
 #include "retime/plan/timing.hpp"
 #include "retime/probe/identity.hpp"
+#include "roster.hpp"
 #include "speed_book.hpp"
 
 namespace retime::commands {
@@ -27,7 +27,7 @@ void list_cards_without_boinc(const Options& options, report::Report& report) {
 }  // namespace
 
 void status(const Options& options, report::Report& report) {
-    if (options.format == Format::classad && !boinc::locate_data_folder(options.data_folder)) {
+    if (options.format == Format::classad && !find_data_folder(options.data_folder)) {
         return list_cards_without_boinc(options, report);
     }
     Site site{options, report, require_data_folder(options), Access::look};

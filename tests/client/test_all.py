@@ -12,6 +12,7 @@ import pytest
 
 from rig import GT_430, GTX_460, Project, Task, processes, programs, wait_until
 from rig.checks import SPEEDS, assert_never_moved, assert_whole, codes, wait_for_unsaved_work
+from rig.command import Command
 from rig.solitude import alone, start_on_all
 from rig.tracing import Call, Tracer
 
@@ -164,6 +165,22 @@ def test_a_client_that_a_killed_run_had_stopped_is_found_again(make_host, bench,
     assert_never_moved(host, seats)
     assert_whole(host)
     assert int(processes.status(host.pid())["Uid"].split()[0]) == host.uid
+
+
+@alone
+def test_it_is_found_again_without_all_too(make_host, bench, unprivileged_uid):
+    host = make_host(Project("alpha", [Task("a"), Task("b")]), uid=unprivileged_uid)
+    seats = started(host)
+    fix = [programs.product(), "fix", *SPEEDS]
+    tracer = Tracer(bench / "trace", ["/^rename"])
+    killer = tracer.signalling(Call("/^rename", 2, ""), "KILL")
+    Command(fix, killer, env=programs.UNCONFIGURED).finish()
+    assert tracer.has_struck() and host.pid() is None
+
+    assert Command(fix, env=programs.UNCONFIGURED).finish().code == 0
+
+    assert_never_moved(host, seats)
+    assert_whole(host)
 
 
 @alone

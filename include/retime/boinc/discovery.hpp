@@ -17,6 +17,9 @@ std::vector<os::Process> clients_working_in(const os::Path& folder);
 
 std::vector<os::Process> all_clients();
 
+// Whether it would be found without a running client.
+bool is_usual_place(const os::Path& folder);
+
 // The given folder, else the running client's, else the first of the usual places that holds a
 // state file. Canonical. Nothing only if none was given and none is found.
 std::optional<os::Path> locate_data_folder(const std::optional<os::Path>& given);
