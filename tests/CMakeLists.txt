@@ -1,4 +1,6 @@
 add_subdirectory(unit)
+
+set(CMAKE_UNITY_BUILD OFF)  # the rest are small, and share private names
 add_subdirectory(kernels)
 add_subdirectory(rig)
 add_subdirectory(cuda)
