@@ -70,9 +70,9 @@ void stop_and_edit(Site& site, View& view, Job& job, Outage& outage, bool needs_
         job.use_idle_cards();
         if (!replan(site, view, job)) return;
         // CPU tasks have worked on meanwhile.
-        constexpr Seconds longest_idle_wait{30};
+        constexpr Seconds longest_wait_with_idle_cards{30};
         wait_for_checkpoints(site, view, Disruption::stop,
-                             std::min(site.options.wait, longest_idle_wait));
+                             std::min(site.options.wait, longest_wait_with_idle_cards));
         require_little_loss(site, view, Disruption::stop);
     }
     outage.park(view, true);
