@@ -89,12 +89,13 @@ std::string with_rules(std::string_view config, std::string_view origin,
 std::string without_rules(std::string_view config, std::string_view origin,
                           const std::vector<Rule>& rules) {
     // By meaning and not by text, since BOINC Manager writes the whole file in its own layout.
-    const std::vector<ProjectExclusion> exclusions = parse_whole(config, origin).exclusions;
+    std::vector<ProjectExclusion> exclusions = parse_whole(config, origin).exclusions;
+    std::ranges::reverse(exclusions);  // so that each cut leaves the next one's place as it is
     std::string text{config};
     std::size_t kept = exclusions.size();
-    for (auto exclusion = exclusions.rbegin(); exclusion != exclusions.rend(); ++exclusion) {
-        if (std::ranges::count(rules, as_rule(*exclusion)) == 0) continue;
-        const Span span = exclusion->span;
+    for (const ProjectExclusion& exclusion : exclusions) {
+        if (std::ranges::count(rules, as_rule(exclusion)) == 0) continue;
+        const Span span = exclusion.span;
         const std::size_t start = text.find_last_not_of(" \t\r\n", span.offset - 1) + 1;
         text.erase(start, span.offset + span.length - start);
         --kept;

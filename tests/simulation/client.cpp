@@ -105,7 +105,7 @@ std::optional<TaskEnd> Client::run(std::size_t index) {
     return std::nullopt;
 }
 
-void Client::end(std::size_t index, TaskEnd how) {
+void Client::end(std::size_t index, const TaskEnd& how) {
     Project& owner = project();
     const Task& task = owner.tasks[index];
     if (how.exit_status == 0) {

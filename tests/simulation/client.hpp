@@ -56,7 +56,7 @@ private:
     void fetch();
     bool start_tasks();
     std::optional<TaskEnd> run(std::size_t index);
-    void end(std::size_t index, TaskEnd how);
+    void end(std::size_t index, const TaskEnd& how);
     void reset_limit(std::size_t index);
     double total_speed() const;
     double uniform() { return std::generate_canonical<double, 32>(random_); }

@@ -19,8 +19,7 @@ TEST(Rules, GoIntoEveryFormOfTheFileAndLeaveNoTrace) {
           "<cc_config>\r\n<options>\r\n</options>\r\n</cc_config>\r\n",
           "<cc_config>\r\n</cc_config>",
           "<cc_config><options><ncpus>2</ncpus></options></cc_config>",
-          "<?xml version=\"1.0\"?>\n<cc_config>\n<!-- <options> "
-          "-->\n<options></options></cc_config>"}) {
+          "<?xml version='1.0'?>\n<cc_config><!-- <options> --><options></options></cc_config>"}) {
         SCOPED_TRACE(text);
         const std::string one = with_rules(text, "file", {first});
         const std::string both = with_rules(one, "file", {second});
