@@ -16,6 +16,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
+#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <optional>
@@ -70,10 +71,13 @@ public:
     Log(const std::string& path, int card)
         : file_(open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND, 0644)), card_(card) {}
 
-    // Unbuffered, because the API ends the process from a signal handler.
+    // In one write, because the API may end the process at any moment, from another thread.
     void record(const char* event, double done) const {
         const Seconds now = Clock::now().time_since_epoch();
-        dprintf(file_, "%s %.3f %d %d %.6f\n", event, now.count(), getpid(), card_, done);
+        char line[128];
+        const int length = std::snprintf(line, sizeof line, "%s %.3f %d %d %.6f\n", event,
+                                         now.count(), getpid(), card_, done);
+        if (write(file_, line, length) != length) std::abort();
     }
 
 private:
