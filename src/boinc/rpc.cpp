@@ -158,6 +158,10 @@ std::vector<Project> Rpc::projects() {
     return projects;
 }
 
+bool Rpc::leaves_apps_in_memory() {
+    return text_of(call("<get_global_prefs_working/>"), "leave_apps_in_memory") != "0";
+}
+
 std::map<TaskId, TaskEnd> Rpc::reported_tasks() {
     const std::string reply = call("<get_old_results/>");
     std::map<TaskId, TaskEnd> ends;

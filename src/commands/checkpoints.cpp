@@ -39,6 +39,17 @@ bool runs_on_gpu(const Host& host, const TaskId& id) {
     return on_gpu;
 }
 
+bool pause_would_empty_cpus(const Site& site, View& view) {
+    const Host& host = view.snapshot.host;
+    std::vector<boinc::ActiveTask> busy = view.rpc->active_tasks();
+    std::erase_if(busy, [&](const auto& task) { return !task.busy || runs_on_gpu(host, task.id); });
+    const auto has_checkpointed = [&](const boinc::ActiveTask& task) {
+        return saved_by(site, host, task) > Seconds{0};
+    };
+    return !busy.empty() && std::ranges::all_of(busy, has_checkpointed) &&
+           !view.rpc->leaves_apps_in_memory();
+}
+
 std::vector<Loss> excessive_losses(const Site& site, const View& view, Disruption disruption) {
     const Host& host = view.snapshot.host;
     std::vector<Loss> losses;

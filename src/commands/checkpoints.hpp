@@ -30,4 +30,8 @@ void require_little_loss(const Site& site, const View& view, Disruption disrupti
 
 bool runs_on_gpu(const Host& host, const TaskId& id);
 
+// Whether CPU tasks are running, and a pause would make them all exit. One that it left in memory
+// would not hear the client's quit, which would then take a minute.
+bool pause_would_empty_cpus(const Site& site, View& view);
+
 }  // namespace retime::commands

@@ -73,20 +73,16 @@ void Outage::park(View& view, bool everything) {
     if (last_seen_.empty()) last_seen_ = view.active;
     boinc::Rpc& rpc = *view.rpc;
     std::set<TaskId> on_gpus;
-    bool cpus_are_busy = false;
     for (const boinc::ActiveTask& task : view.active) {
-        if (runs_on_gpu(view.snapshot.host, task.id)) {
-            on_gpus.insert(task.id);
-        } else {
-            cpus_are_busy = cpus_are_busy || task.busy;
-        }
+        if (runs_on_gpu(view.snapshot.host, task.id)) on_gpus.insert(task.id);
     }
+    const bool pauses_cpus = everything && pause_would_empty_cpus(site_, view);
     const auto pause = [&](Activity activity) {
         rpc.set_mode(activity, RunMode::never,
                      std::max(journal_.parked_until - os::now(), Seconds{1}));
     };
     pause(Activity::gpu);
-    if (everything && cpus_are_busy) pause(Activity::tasks);
+    if (pauses_cpus) pause(Activity::tasks);
 
     // The client would notice an exit only at its next poll, a second later.
     const bool pids_are_ours = view.client->shares_our_namespace("pid");
@@ -98,7 +94,7 @@ void Outage::park(View& view, bool everything) {
         });
     };
     os::wait_until([&] { return have_left(false); }, time_for_gpu_apps, Seconds{0.02});
-    if (everything) {
+    if (pauses_cpus) {
         os::wait_until([&] { return have_left(true); }, time_for_cpu_apps, Seconds{0.02});
     }
 }

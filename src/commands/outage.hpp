@@ -24,8 +24,8 @@ public:
     // Takes over a journal that was planned since this outage began.
     void proceed_with(Journal journal);
 
-    // Pauses GPU work and waits for the cards to be free. With `everything`, CPU work too: the
-    // client sleeps six seconds on its way out if any app is still there.
+    // Pauses GPU work and waits for the cards to be free. With `everything`, CPU work too, if
+    // its apps would leave: the client sleeps six seconds on its way out if any is still there.
     void park(View& view, bool everything);
 
     void stop(View& view);

@@ -31,10 +31,9 @@ def fix(host: Host) -> None:
         assert Retime()(host, "fix", "--json", *SPEEDS).json["restarted"]
 
 
-def idle_seconds(restart, cpu_tasks: int, delay: float) -> float:
+def idle_seconds(restart, cpu_tasks: list[Task], delay: float) -> float:
     """The mean, over both cards, of the gap between an app's last breath and its next start."""
-    tasks = [Task("a"), Task("b"), *(Task(f"queued{n}") for n in range(100)),
-             *(Task(f"cpu{n}", CPU) for n in range(cpu_tasks))]
+    tasks = [Task("a"), Task("b"), *(Task(f"queued{n}") for n in range(100)), *cpu_tasks]
     with contextlib.ExitStack() as cleanup:
         host = Host(HostDescription([Project("alpha", tasks)]), cleanup)
         host.start()
@@ -54,7 +53,10 @@ def main() -> None:
     # The client works in ticks of a second, so the phase matters.
     delays = [random.Random(run).random() for run in range(runs)]
     print("| Host | Plain quit and start | `fix` | Ratio |\n|---|---|---|---|")
-    for label, cpu_tasks in ("2 GPU tasks", 0), ("2 GPU and 4 CPU tasks", 4):
+    hosts = {"2 GPU tasks": [],
+             "2 GPU and 4 CPU tasks": [Task(f"cpu{n}", CPU) for n in range(4)],
+             "2 GPU tasks, and a CPU task with no checkpoint": [Task("cpu", CPU, checkpoint=None)]}
+    for label, cpu_tasks in hosts.items():
         plain, ours = (
             statistics.median(idle_seconds(restart, cpu_tasks, delay) for delay in delays)
             for restart in (plain_restart, fix))

@@ -91,6 +91,25 @@ def test_every_kind_of_value_reaches_the_client(make_host, retime):
         assert state.flops("own") == pytest.approx(50e9 * mean)
 
 
+@pytest.mark.parametrize("checkpoint, keep_in_memory, paused", [
+    (1, False, True), (None, False, False), (1, True, False)])
+def test_no_app_is_paused_in_memory_where_it_would_hold_up_the_stop(make_host, retime, checkpoint,
+                                                                    keep_in_memory, paused):
+    host = make_host(Project("alpha", [Task("a"), Task("cpu", CPU, checkpoint=checkpoint)]))
+    preferences = host.folder / "global_prefs_override.xml"
+    preferences.write_text(preferences.read_text().replace(
+        "<max_ncpus", f"<leave_apps_in_memory>{keep_in_memory:d}</leave_apps_in_memory><max_ncpus"))
+    host.start()
+    host.wait_until_running("a", "cpu")
+    if checkpoint:
+        host.wait_for_checkpoint("cpu")
+
+    assert retime(host, "fix", "--json", *SPEEDS).json["restarted"]
+
+    assert "left in memory" not in host.log()
+    assert ("Preempting cpu (removed from memory)" in host.log()) == paused
+
+
 def test_a_short_limit_that_the_client_makes_twelve_hours_stays_that_long(make_host, retime):
     host = make_host(Project("alpha", [Task("short", estimate=10, limit=100), Task("long")]))
     host.start()

@@ -42,6 +42,9 @@ public:
     std::vector<ActiveTask> active_tasks();
     std::vector<Project> projects();
 
+    // The preference that keeps paused CPU tasks from exiting.
+    bool leaves_apps_in_memory();
+
     // The tasks reported in about the last hour, failures too.
     std::map<TaskId, TaskEnd> reported_tasks();
 
