@@ -280,16 +280,16 @@ bool Scanner::read_real(Stored<double>& number) {
     return true;
 }
 
-bool Scanner::read(std::string_view name, double& number) {
+bool Scanner::read_real(double& number) {
     Stored<double> stored{number, {}};
-    if (!read(name, stored)) return false;
+    if (!read_real(stored)) return false;
     number = stored.value;
     return true;
 }
 
-bool Scanner::read(std::string_view name, Seconds& time) {
+bool Scanner::read_real(Seconds& time) {
     double seconds = time.count();
-    if (!read(name, seconds)) return false;
+    if (!read_real(seconds)) return false;
     time = Seconds{seconds};
     return true;
 }

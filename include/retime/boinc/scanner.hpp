@@ -2,6 +2,7 @@
 // splices. Wherever the client would lose its place, or silently use a default, it notes a problem.
 #pragma once
 
+#include <cstring>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -25,7 +26,11 @@ public:
     bool next();
 
     // Closing tags are "/name", and empty elements "name/".
-    bool at(std::string_view tag) const { return kind_ == Kind::tag && token_ == tag; }
+    bool at(std::string_view tag) const {
+        // Spelt out, so that it is inlined as one comparison: most tags fail on their length.
+        return token_.size() == tag.size() && kind_ == Kind::tag &&
+               std::memcmp(token_.data(), tag.data(), tag.size()) == 0;
+    }
     bool at_text() const { return kind_ == Kind::text; }
     std::size_t token_start() const { return start_; }
     std::size_t token_end() const { return position_; }
@@ -60,8 +65,8 @@ public:
     bool read(std::string_view name, Stored<double>& number) {
         return at(name) && read_real(number);
     }
-    bool read(std::string_view name, double& number);
-    bool read(std::string_view name, Seconds& time);
+    bool read(std::string_view name, double& number) { return at(name) && read_real(number); }
+    bool read(std::string_view name, Seconds& time) { return at(name) && read_real(time); }
     bool skip_text(std::string_view name) { return at(name) && (content(), true); }
 
     // Skips the current element.
@@ -101,6 +106,8 @@ private:
     bool read_flag(bool& flag);
     bool read_integer(int& number);
     bool read_real(Stored<double>& number);
+    bool read_real(double& number);
+    bool read_real(Seconds& time);
 
     std::string_view text_;
     Stray stray_;
