@@ -28,6 +28,10 @@ add_module(diagnosis USES plan boinc probe)
 add_module(commands USES diagnosis store report)
 add_module(cli USES commands LIBRARIES CLI11::CLI11)
 
+# Most of a run's time goes here, and in one large file GCC stops inlining before it reaches them.
+set_source_files_properties(boinc/scanner.cpp boinc/state_file.cpp PROPERTIES
+  SKIP_UNITY_BUILD_INCLUSION ON)
+
 file(RELATIVE_PATH probe_dir_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBEXECDIR}/boinc-retime)
 target_compile_definitions(retime_probe PRIVATE RETIME_PROBE_DIR_FROM_BIN="${probe_dir_from_bin}")
 target_compile_definitions(retime_cli PRIVATE RETIME_VERSION="${PROJECT_VERSION}")
