@@ -52,7 +52,7 @@ everything but stopping and starting a system service.
 *undo*
 	Puts back the values that *fix* changed, in today's files. It leaves any that
 	the client or a server has changed since, and any bound that a started task
-	could not finish without.
+	could not finish without. It first takes out the rules that *doctor* added.
 
 *watch*
 	Stays running and follows the tasks. When one is seen to be running out of

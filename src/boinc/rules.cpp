@@ -47,8 +47,9 @@ void require_exclusions(std::string_view config, std::string_view origin, std::s
 }
 
 void erase_first(std::string& text, std::string_view part) {
-    if (const std::size_t at = text.find(part); at != std::string::npos)
+    if (const std::size_t at = text.find(part); at != std::string::npos) {
         text.erase(at, part.size());
+    }
 }
 
 }  // namespace
@@ -78,8 +79,9 @@ std::string with_rules(std::string_view config, std::string_view origin,
         text.insert(parsed.root_start.value(), frames.options);
     }
     std::string lines;
-    for (const Rule& rule : rules)
+    for (const Rule& rule : rules) {
         lines += fmt::format("{}    {}", frames.line_end, rule_text(rule));
+    }
     text.insert(parse_client_config(text).options_start.value(), lines);
 
     require_exclusions(text, origin, earlier + rules.size());

@@ -34,8 +34,9 @@ void require_sound_commands(const Layer& layer) {
     constexpr Seconds patience{60};
     for (const Assignment& assignment : layer) {
         if (assignment.setting->kind != Kind::command) continue;
-        if (os::run({{"/bin/sh", "-n", "-c", "--", assignment.text}, {}}, patience).succeeded)
+        if (os::run({{"/bin/sh", "-n", "-c", "--", assignment.text}, {}}, patience).succeeded) {
             continue;
+        }
         assignment.reject("is not a command that /bin/sh can read",
                           "check its quotes and brackets");
     }

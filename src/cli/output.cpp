@@ -24,8 +24,8 @@ bool print_all(std::span<const report::Report> reports, const commands::Options&
     bool is_first = true;
     for (const report::Report& report : reports) {
         if (report.error || (!options.quiet && report.command != "watch")) {
-            write_to(report.error ? stderr : stdout,
-                     (std::exchange(is_first, false) ? "" : "\n") + report::client_heading(report));
+            const std::string gap = std::exchange(is_first, false) ? "" : "\n";
+            write_to(report.error ? stderr : stdout, gap + report::client_heading(report));
         }
         printed = print(report, options) && printed;
     }

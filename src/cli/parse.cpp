@@ -94,8 +94,9 @@ void add_move_options(CLI::App& command, commands::MoveOptions& move) {
             "--count",
             [&](const std::string& text) {
                 request.count = parse_number<std::size_t>(text);
-                if (request.count.value_or(0) == 0)
+                if (request.count.value_or(0) == 0) {
                     reject(fmt::format("--count must be a whole number from 1, not '{}'", text));
+                }
             },
             "Move no more than this many")
         ->type_name("N");

@@ -198,8 +198,9 @@ std::string Assignment::spelling_of(const Setting& other) const {
 
 void Assignment::reject(std::string_view complaint, std::string remedy) const {
     const bool is_option = source == SettingSource::option;
-    if (remedy.empty())
+    if (remedy.empty()) {
         remedy = is_option ? "see boinc-retime --help" : "see man boinc-retime.conf";
+    }
     throw Error(is_option ? Failure::usage : Failure::configuration,
                 fmt::format("{}{} {}", source == SettingSource::file ? origin + ": " : "",
                             spelling_of(*setting), complaint),

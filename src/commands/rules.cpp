@@ -86,8 +86,9 @@ void warn_of_reach(Site& site, const Host& host, const Rule& rule) {
     for (const Task& task : project.tasks) {
         if (present_card(project, task) == rule.card &&
             project.versions[task.version].app == rule.app) {
-            finding.evidence.push_back(
-                task.name + " runs there now; if it is paused, it resumes on another card");
+            finding.evidence.push_back(task.name +
+                                       " runs there now. It carries on, but a pause would change "
+                                       "its card, so fix defers until it ends");
         }
     }
     site.note(std::move(finding));
@@ -104,8 +105,9 @@ void add_rules(Site& site, View& view, const std::vector<Rule>& rules) {
         // Recorded first: a rule that is not on record would pass for the user's own.
         std::vector<std::string> added = site.store.added_rules();
         for (const Rule& rule : rules) {
-            if (std::ranges::count(added, boinc::rule_text(rule)) == 0)
+            if (std::ranges::count(added, boinc::rule_text(rule)) == 0) {
                 added.push_back(boinc::rule_text(rule));
+            }
         }
         site.store.replace_added_rules(added);
         config.change_to(text, view);
@@ -113,7 +115,7 @@ void add_rules(Site& site, View& view, const std::vector<Rule>& rules) {
     for (report::RuleLine& line : site.report.rules) line.action = report::RuleAction::add;
 }
 
-void remove_added_rules(Site& site) {
+void remove_added_rules(Site& site, View& view) {
     const std::vector<std::string> added = site.store.added_rules();
     if (added.empty()) return;
     ConfigFile config{site};
@@ -122,9 +124,9 @@ void remove_added_rules(Site& site) {
         return std::ranges::count(added, boinc::rule_text(rule)) == 0;
     });
     if (!site.options.dry_run) {
-        View view = site.observe();
-        if (!rules.empty())
+        if (!rules.empty()) {
             config.change_to(boinc::without_rules(config.text(), config.name(), rules), view);
+        }
         site.store.replace_added_rules({});
     }
     for (const Rule& rule : rules) {

@@ -8,6 +8,6 @@ namespace retime::commands {
 void add_rules(Site& site, View& view, const std::vector<Rule>& rules);
 
 // Those that add_rules put in, and that are still there.
-void remove_added_rules(Site& site);
+void remove_added_rules(Site& site, View& view);
 
 }  // namespace retime::commands

@@ -99,8 +99,9 @@ public:
                 lower_case(boinc::error_output_of(facts_.snapshot, task)));
         }
         for (const auto& [task, end] : facts_.reported) {
-            if (task.project == project_.url)
+            if (task.project == project_.url) {
                 add(task.name, end, only_version_of(project_, end.app), "");
+            }
         }
         for (const Run& run : project_.runs) add(run);
 
@@ -149,8 +150,9 @@ private:
         const auto version = std::ranges::find(project_.versions, run.version, key_of);
         if (version != project_.versions.end()) casualty->version = &*version;
         const auto card = std::ranges::find(facts_.host().cards, run.card, &Card::id);
-        if (card != facts_.host().cards.end() && card->name == run.card_name)
+        if (card != facts_.host().cards.end() && card->name == run.card_name) {
             casualty->card = run.card;
+        }
     }
 
     const Case& facts_;

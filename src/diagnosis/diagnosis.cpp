@@ -100,8 +100,9 @@ Diagnosis diagnose(const Case& facts) {
         check_dcf(project, diagnosis.findings);
     }
     for (const Card& card : facts.host().cards) {
-        if (card.use == CardUse::used)
+        if (card.use == CardUse::used) {
             check_peak(card, facts.speeds.at(card.id), diagnosis.findings);
+        }
     }
     for (const Vendor vendor : facts.awaiting_restart) {
         diagnosis.findings.push_back(

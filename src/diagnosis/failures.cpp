@@ -100,8 +100,9 @@ void report_quick_failures(const Case& facts, const Project& project, const AppV
     std::vector<Card> suspects;
     bool works_elsewhere = false;
     for (const Card& card : usable_cards(facts.host(), project, version)) {
-        if (plan::fit_on(card, project, version, facts.installations).fit == Fit::cannot_run)
+        if (plan::fit_on(card, project, version, facts.installations).fit == Fit::cannot_run) {
             continue;
+        }
         const std::size_t failures = tally.by_card[card.id];
         const bool works = works_on(card, project, version, tally);
         unexplained += failures;

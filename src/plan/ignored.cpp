@@ -27,11 +27,9 @@ void keep_limits_in_force(const Project& project, Plan& plan) {
         const Workunit& workunit = project.workunits[index];
         const Ops bound = least_bound(workunit.bound.value, needed);
         if (bound == workunit.bound.value) continue;
-        plan.changes.push_back({{Field::bound, project.url, workunit.name},
-                                workunit.bound.value.value,
-                                bound.value,
-                                "keeps the limit that it started with",
-                                workunit.bound.span});
+        const ValueId id{Field::bound, project.url, workunit.name};
+        plan.changes.push_back({id, workunit.bound.value.value, bound.value,
+                                "keeps the limit that it started with", workunit.bound.span});
     }
 }
 

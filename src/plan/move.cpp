@@ -13,8 +13,9 @@ namespace {
 std::optional<std::string_view> why_fixed(const Project& project, const Task& task) {
     if (task.progress) return "has started";
     if (!task.is_downloaded) return "is still downloading";
-    if (project.workunits[task.workunit].own_resources)
+    if (project.workunits[task.workunit].own_resources) {
         return "is tied by the server to its hardware";
+    }
     return std::nullopt;
 }
 

@@ -217,7 +217,8 @@ std::string to_text(const Report& report) {
     if (report.error) {
         // A move that lacks only --yes shows what that would agree to.
         const bool awaits_consent = report.error->failure() == Failure::usage;
-        sections = {awaits_consent ? moves_section(report) : "", findings_section(report)};
+        sections = {awaits_consent ? moves_section(report) : "", findings_section(report),
+                    report.changed && report.command == "undo" ? rules_section(report) : ""};
     } else if (report.command == "doctor") {
         sections = {heading(report), fits_section(report.fits),
                     diagnosis_section(report.all_findings()), rules_section(report)};

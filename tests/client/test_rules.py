@@ -7,7 +7,8 @@ import pytest
 
 from rig import Exclusion, Project, Task, wait_until
 from rig.cards import GTX_1070_TI, V100
-from rig.checks import assert_never_moved, assert_whole, codes, contents, finding
+from rig.checks import (assert_never_moved, assert_whole, codes, contents, finding,
+                        wait_for_unsaved_work)
 from rig.mixed_cuda import CARDS, CUDA100, CUDA120, EQUAL_SPEEDS, project
 from rig.solitude import alone, start_on_all
 from rig.tracing import Tracer
@@ -115,6 +116,24 @@ def test_a_task_that_runs_on_the_card_carries_on(make_host, retime, client_versi
     host.wait_for_checkpoint("task1")
     assert_never_moved(host, cards)
     assert [len(host.runs(task)) for task in cards] == [1, 1]
+
+
+@pytest.mark.parametrize("checkpoint, code", [(1, 0), (None, 75)], ids=["done", "deferred"])
+def test_a_rule_does_not_stand_in_the_way_of_its_own_undo(make_host, retime, checkpoint, code):
+    host = make_host(project(CUDA100, spare=[CUDA120], checkpoint=checkpoint, limit=1e4,
+                             estimate=1e4), **CARDS)
+    assert retime(host, "fix", "--json", *EQUAL_SPEEDS).json["changed"]
+    host.start()
+    cards = host.wait_until_running("task0", "task1")
+    retime(host, *APPLY)
+    wait_for_unsaved_work(host, "task1", 4)
+
+    outcome = retime(host, "undo", "--json", "--max-loss", 3, "--wait", 3)
+
+    assert (outcome.code, outcome.json["changed"]) == (code, True)
+    assert "exclude_gpu" not in (host.folder / "cc_config.xml").read_text()
+    assert bool(outcome.json["changes"]) == outcome.json["restarted"] == (code == 0)
+    assert_never_moved(host, cards)
 
 
 def test_it_writes_through_debians_link(make_host, retime, unprivileged_uid):

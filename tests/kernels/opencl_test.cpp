@@ -50,8 +50,9 @@ protected:
         platforms.resize(count);
         for (cl_platform_id candidate : platforms) {
             platform = candidate;
-            if (clGetDeviceIDs(platform, CL_DEVICE_TYPE_CPU, 1, &cpu, nullptr) == CL_SUCCESS)
+            if (clGetDeviceIDs(platform, CL_DEVICE_TYPE_CPU, 1, &cpu, nullptr) == CL_SUCCESS) {
                 return;
+            }
         }
         FAIL() << "there is no OpenCL driver for the CPU; install pocl-opencl-icd";
     }
