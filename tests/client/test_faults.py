@@ -244,6 +244,8 @@ def test_a_full_disk_is_found_before_the_client_is_stopped(make_host, retime, cl
     if not os.path.ismount(host.folder):
         pytest.skip("this machine does not allow mounts")
     cleanup.callback(subprocess.run, ["umount", "--lazy", host.folder], check=True)
+    # Before that, since processes on a detached disk no longer show where they work.
+    cleanup.callback(processes.end_all_in, host.folder)
     shutil.copytree(host.root / "original", host.folder, dirs_exist_ok=True)
     host.start()
     host.wait_until_running("a")
