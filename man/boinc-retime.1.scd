@@ -33,7 +33,8 @@ twice. It waits for checkpoints first, and puts each running task back on its
 card. A client that is not running is edited and not started.
 
 Run it as root or as the owner of the data folder. Root acts as that owner for
-everything but stopping and starting a system service.
+everything but stopping and starting a system service, the commands that you give
+it, its own notes, and *doctor*'s listing of the cards.
 
 # COMMANDS
 
@@ -166,7 +167,8 @@ Options come after the command. Many can also be set in the environment or in
 	whose names fit the shell pattern.
 
 *--yes*
-	With *move*, go ahead. Without it, the plan is shown and nothing is written.
+	With *move*, go ahead. Without it, the plan is shown, nothing is written, and
+	the exit status is 64.
 
 *--svg* _file_
 	With *history*, also draw the run times against their limits.
@@ -245,8 +247,8 @@ _retime/\*.xml_
 
 _/var/lib/boinc-retime_
 	Root's note of each service that it has stopped and not yet started again, and
-	of the folders that *--all* has worked in. Other users keep the second in
-	_~/.local/state/boinc-retime_.
+	of the data folders that it has found by their clients. Other users keep the
+	second in _~/.local/state/boinc-retime_.
 
 # EXAMPLES
 
