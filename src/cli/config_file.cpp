@@ -1,7 +1,6 @@
 #include "config_file.hpp"
 
 #include <fmt/core.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 
@@ -160,9 +159,9 @@ std::optional<Error> distrust_of(const os::File& file, const Layer& settings) {
         settings, [](const Assignment& line) { return line.setting->names_a_program; });
     const os::FileStatus& status = file.status;
     const bool is_ours = status.owner == 0 || status.owner == os::acting_credentials().user;
-    const bool others_may_write = (status.permissions & S_IWOTH) != 0 ||
-                                  ((status.permissions & S_IWGRP) != 0 && status.group != 0);
-    if (program == settings.end() || (is_ours && !others_may_write)) return std::nullopt;
+    if (program == settings.end() || (is_ours && !status.others_may_write())) {
+        return std::nullopt;
+    }
     return Error(
         Failure::configuration,
         fmt::format("{}: {} names a program to run, but {}", program->origin, program->setting->key,

@@ -41,10 +41,12 @@ int run(const std::vector<std::string>& arguments) {
     // A script that asks for JSON gets it even when the rest of its command line is wrong.
     commands::Options options{.json = std::ranges::count(arguments, "--json") > 0};
     options.format = format_asked_for(arguments);
-    try {
+    std::optional<int> exit_code;  // of a run that has printed its own output
+    const auto failure = failure_of([&] {
         const Invocation invocation = parse(arguments);
         if (invocation.name.empty()) {
-            return write_to(stdout, invocation.help) ? 0 : static_cast<int>(Failure::io);
+            exit_code = write_to(stdout, invocation.help) ? 0 : static_cast<int>(Failure::io);
+            return;
         }
         options = invocation.options;
         report.command = invocation.name;
@@ -57,19 +59,14 @@ int run(const std::vector<std::string>& arguments) {
         } else if (configuration.distrust) {
             throw Error{*configuration.distrust};
         } else if (options.all) {
-            return deliver(commands::for_every_client(invocation.command, options, report),
-                           options);
+            exit_code =
+                deliver(commands::for_every_client(invocation.command, options, report), options);
         } else {
             invocation.command(options, report);
         }
-    } catch (const Error& error) {
-        report.error = error;
-    } catch (const std::exception& error) {
-        report.error = Error(Failure::bug, std::string{"internal error: "} + error.what(),
-                             "please report this");
-    }
-
-    return deliver({&report, 1}, options);
+    });
+    if (failure) report.error = failure;
+    return exit_code ? *exit_code : deliver({&report, 1}, options);
 }
 
 }  // namespace retime::cli

@@ -25,8 +25,7 @@ constexpr Seconds time_for_cpu_apps{3};
 bool config_is_newer_than(const os::Process& client, const os::Path& folder) {
     const auto status = os::status_of(folder / "cc_config.xml");
     constexpr Seconds clock_slack{0.05};
-    return !status ||
-           WallTime{std::chrono::nanoseconds{status->changed_ns}} > client.started() - clock_slack;
+    return !status || status->changed() > client.started() - clock_slack;
 }
 
 }  // namespace

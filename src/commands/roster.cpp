@@ -2,9 +2,9 @@
 
 #include <cstdlib>
 
+#include "retime/model/error.hpp"
 #include "retime/model/text.hpp"
 #include "retime/store/store.hpp"
-#include "share.hpp"
 
 namespace retime::commands {
 namespace {

@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "rules.hpp"
-#include "share.hpp"
 #include "transaction.hpp"
 
 namespace retime::commands {

@@ -13,8 +13,6 @@ void check_app_config(const Case& facts, const Project& project, Findings& findi
 void add_remedies(const Case& facts, const Project& project, const AppVersion& version,
                   const std::vector<Card>& cards, Finding& finding, std::vector<Rule>& rules);
 
-std::vector<Card> usable_cards(const Host& host, const Project& project, const AppVersion& version);
-
 std::string labels_of(const std::vector<Card>& cards);
 
 }  // namespace retime::diagnosis

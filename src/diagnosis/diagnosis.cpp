@@ -3,7 +3,6 @@
 #include "checks.hpp"
 #include "retime/boinc/cards.hpp"
 #include "retime/model/text.hpp"
-#include "retime/plan/eligibility.hpp"
 #include "retime/plan/stranded.hpp"
 
 namespace retime::diagnosis {
@@ -73,14 +72,6 @@ void check_peak(const Card& card, const Speed& speed, Findings& findings) {
 }
 
 }  // namespace
-
-std::vector<Card> usable_cards(const Host& host, const Project& project,
-                               const AppVersion& version) {
-    const auto ids = plan::eligible_cards(host.cards, project, version, version.resources);
-    std::vector<Card> cards = host.cards;
-    std::erase_if(cards, [&](const Card& card) { return std::ranges::count(ids, card.id) == 0; });
-    return cards;
-}
 
 std::string labels_of(const std::vector<Card>& cards) {
     std::vector<std::string> labels;

@@ -7,6 +7,7 @@
 #include "checks.hpp"
 #include "retime/model/text.hpp"
 #include "retime/plan/card_fit.hpp"
+#include "retime/plan/eligibility.hpp"
 
 namespace retime::diagnosis {
 namespace {
@@ -99,7 +100,7 @@ void report_quick_failures(const Case& facts, const Project& project, const AppV
     std::size_t unexplained = tally.by_card[std::nullopt];
     std::vector<Card> suspects;
     bool works_elsewhere = false;
-    for (const Card& card : usable_cards(facts.host(), project, version)) {
+    for (const Card& card : plan::usable_cards(facts.host(), project, version)) {
         if (plan::fit_on(card, project, version, facts.installations).fit == Fit::cannot_run) {
             continue;
         }

@@ -6,13 +6,10 @@
 #include "checks.hpp"
 #include "retime/model/text.hpp"
 #include "retime/plan/card_fit.hpp"
+#include "retime/plan/eligibility.hpp"
 
 namespace retime::diagnosis {
 namespace {
-
-std::string capability_text(int capability) {
-    return fmt::format("{}.{}", capability / 10, capability % 10);
-}
 
 std::string word_for_the_admin(const AppVersion& version, const std::vector<Card>& cards) {
     std::map<int, std::string> names;
@@ -35,7 +32,7 @@ void check_kernel_images(const Case& facts, const Project& project, Diagnosis& d
     for (const AppVersion& version : project.versions) {
         Finding finding{"no-kernel-image"};
         std::vector<Card> unfit;
-        for (const Card& card : usable_cards(facts.host(), project, version)) {
+        for (const Card& card : plan::usable_cards(facts.host(), project, version)) {
             const Verdict verdict = plan::fit_on(card, project, version, facts.installations);
             if (verdict.fit != Fit::cannot_run) continue;
             unfit.push_back(card);

@@ -5,6 +5,7 @@
 #include "retime/boinc/rules.hpp"
 #include "retime/model/text.hpp"
 #include "retime/plan/card_fit.hpp"
+#include "retime/plan/eligibility.hpp"
 #include "retime/plan/move.hpp"
 
 namespace retime::diagnosis {
@@ -74,7 +75,7 @@ private:
         };
         for (const AppVersion& version : project_.versions) {
             if (version.app != version_.app) continue;
-            const std::vector<Card> cards = usable_cards(facts_.host(), project_, version);
+            const std::vector<Card> cards = plan::usable_cards(facts_.host(), project_, version);
             const auto runs_out = [&](const auto& counts) {
                 const auto before = std::ranges::count_if(cards, counts);
                 const auto after = std::ranges::count_if(
@@ -93,7 +94,7 @@ private:
             if (task.finished || !own || version.app != version_.app) continue;
             AppVersion as_used = version;
             as_used.resources = *own;
-            const std::vector<Card> cards = usable_cards(facts_.host(), project_, as_used);
+            const std::vector<Card> cards = plan::usable_cards(facts_.host(), project_, as_used);
             const auto kept = std::ranges::count_if(cards, is_kept);
             if (kept < std::ssize(cards) &&
                 static_cast<double>(kept) < most_cards_needed(as_used)) {

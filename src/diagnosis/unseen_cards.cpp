@@ -177,7 +177,7 @@ private:
 
     std::optional<Fault> late_driver() const {
         for (const DeviceFile& file : files_) {
-            const WallTime made{std::chrono::nanoseconds{file.status.changed_ns}};
+            const WallTime made = file.status.changed();
             if (!client_.looked || made <= *client_.looked) continue;
             return Fault{"a driver that loaded after the client had started",
                          fmt::format("{} appeared or changed {} after the client looked for cards",

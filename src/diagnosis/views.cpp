@@ -43,7 +43,7 @@ ClientView view_of_client(const boinc::Snapshot& snapshot, const std::optional<o
     if (const auto file =
             os::read_file(snapshot.folder / "coproc_info.xml", boinc::largest_other_file)) {
         view.warnings = boinc::parse_detection_warnings(file->text);
-        view.looked = WallTime{std::chrono::nanoseconds{file->status.changed_ns}};
+        view.looked = file->status.changed();
     }
     if (!client) return view;
 

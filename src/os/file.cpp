@@ -112,6 +112,10 @@ std::string RegularFile::read(std::size_t offset, std::size_t size) const {
     return text;
 }
 
+bool FileStatus::others_may_write() const {
+    return (permissions & S_IWOTH) != 0 || ((permissions & S_IWGRP) != 0 && group != 0);
+}
+
 std::optional<File> read_file(const Path& path, std::size_t size_limit) {
     return read_up_to(path, size_limit, Excess::refuse);
 }

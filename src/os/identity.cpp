@@ -47,9 +47,7 @@ void act_as_owner_of(const Path& folder) {
     const auto status = status_of(folder);
     if (!status) throw_errno("examine", folder.native());
     if (status->owner == 0) {
-        const bool others_may_write = (status->permissions & S_IWOTH) != 0 ||
-                                      ((status->permissions & S_IWGRP) != 0 && status->group != 0);
-        if (!others_may_write) return;
+        if (!status->others_may_write()) return;
         throw Error(Failure::permission,
                     fmt::format("{} belongs to root, but others may write to it", folder.native()),
                     "give the folder to the user who runs the client");

@@ -49,7 +49,7 @@ std::optional<Risk> Assessment::judge(const Prospect& prospect) {
 
 std::optional<Risk> Assessment::judge_by_speed(const Prospect& prospect) {
     if (!has_expectations_) return std::nullopt;
-    const CardId card = slowest_card();
+    const CardId card = rate_.slowest_card();
     const Seconds expected = expected_on(card);
     if (demand(expected * scope_.policy.headroom)) {
         claim_.reason = fmt::format("{:g} times the {} expected on {}", scope_.policy.headroom,
@@ -93,7 +93,7 @@ std::optional<Risk> Assessment::judge_silence() {
     const Seconds elapsed = task_.progress->elapsed;
     if (elapsed <= limit_today() * worrying_share_of_limit) return std::nullopt;
     const Seconds expected =
-        has_expectations_ ? expected_on(slowest_card()) : workunit_.estimate / rate_.server;
+        has_expectations_ ? expected_on(rate_.slowest_card()) : workunit_.estimate / rate_.server;
     const bool has_hope = !is_overdue() && !has_stalled(*task_.progress) &&
                           elapsed < expected * scope_.policy.headroom * most_blind_headrooms;
     // Even without hope, our restart must not be what ends it.
@@ -162,12 +162,6 @@ Seconds Assessment::limit_under(Flops flops) const {
 
 Seconds Assessment::expected_on(CardId card) const {
     return workunit_.estimate / rate_.cards.at(card).worst;
-}
-
-CardId Assessment::slowest_card() const {
-    return std::ranges::min_element(rate_.cards, {},
-                                    [](const auto& entry) { return entry.second.worst; })
-        ->first;
 }
 
 bool Assessment::is_overdue() const {

@@ -38,7 +38,6 @@ private:
     Seconds limit_today() const;
     Seconds limit_under(Flops flops) const;
     Seconds expected_on(CardId card) const;
-    CardId slowest_card() const;
     bool is_overdue() const;
     bool demand(Seconds limit);
 

@@ -35,4 +35,12 @@ std::vector<CardId> eligible_cards(const std::vector<Card>& cards, const Project
     return eligible;
 }
 
+std::vector<Card> usable_cards(const Host& host, const Project& project,
+                               const AppVersion& version) {
+    const auto ids = eligible_cards(host.cards, project, version, version.resources);
+    std::vector<Card> cards = host.cards;
+    std::erase_if(cards, [&](const Card& card) { return std::ranges::count(ids, card.id) == 0; });
+    return cards;
+}
+
 }  // namespace retime::plan

@@ -6,6 +6,8 @@
 #include <array>
 #include <optional>
 
+#include "retime/model/text.hpp"
+
 namespace retime::plan {
 namespace {
 
@@ -81,15 +83,11 @@ std::string targets_text(const CudaModule& images, Form form, std::string_view n
         const char* suffix = image.reach == Reach::usual    ? ""
                              : image.reach == Reach::family ? "f"
                                                             : "a";
-        auto target = fmt::format("{}.{}{}", image.capability / 10, image.capability % 10, suffix);
+        auto target = capability_text(image.capability) + suffix;
         if (targets.empty() || targets.back() != target) targets.push_back(std::move(target));
     }
     if (targets.empty()) return fmt::format("no {}", noun);
-    std::string text = fmt::format("{} for {}", noun, targets.front());
-    for (std::size_t i = 1; i < targets.size(); ++i) {
-        text += (i + 1 < targets.size() ? ", " : " and ") + targets[i];
-    }
-    return text;
+    return fmt::format("{} for {}", noun, listed(targets));
 }
 
 std::string holdings_text(const CudaModule& images) {

@@ -54,9 +54,7 @@ std::vector<const Task*> choose_tasks(const Project& project, const MoveRequest&
 
 Flops slowest_speed(const Rate& rate) {
     if (rate.cards.empty()) return std::min(rate.believed, rate.server);
-    return std::ranges::min_element(rate.cards, {},
-                                    [](const auto& entry) { return entry.second.worst; })
-        ->second.worst;
+    return rate.cards.at(rate.slowest_card()).worst;
 }
 
 Finding credit_warning(const Project& project) {

@@ -31,6 +31,11 @@ bool Rate::is_observed() const {
     return std::ranges::any_of(cards, [](const auto& entry) { return entry.second.samples > 0; });
 }
 
+CardId Rate::slowest_card() const {
+    return std::ranges::min_element(cards, {}, [](const auto& entry) { return entry.second.worst; })
+        ->first;
+}
+
 Rates::Rates(const Host& host, const Project& project, const Paces& paces, const Ledger& ledger) {
     const auto guess = [&](std::string target, const AppVersion& version,
                            const Resources& resources) {

@@ -24,6 +24,7 @@ struct Rate {
     // An absent element stays absent, as the client then works the figure out at each start.
     bool is_editable() const { return !cards.empty() && current.present(); }
     bool is_observed() const;
+    CardId slowest_card() const;  // there must be one
 };
 
 class Rates {

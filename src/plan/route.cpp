@@ -32,11 +32,10 @@ const Project& find_project(const Host& host, const std::string& url) {
 std::optional<std::string> why_a_card_fails(const Host& host, const Project& project,
                                             const AppVersion& version,
                                             const Installations& installations) {
-    const auto usable = eligible_cards(host.cards, project, version, version.resources);
+    const std::vector<Card> usable = usable_cards(host, project, version);
     std::vector<std::string> unfit;
     std::string reason;
-    for (const Card& card : host.cards) {
-        if (std::ranges::count(usable, card.id) == 0) continue;
+    for (const Card& card : usable) {
         const Verdict verdict = fit_on(card, project, version, installations);
         if (verdict.fit != Fit::cannot_run) continue;
         unfit.push_back(label_of(card));

@@ -1,6 +1,7 @@
 // The one exception type. Its message says what failed and on which file; its remedy, what to do.
 #pragma once
 
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <utility>
@@ -41,5 +42,19 @@ private:
     std::string remedy_;
     std::string finding_;
 };
+
+// What `work` throws, if anything. Any other exception is a bug of ours.
+template <class Work>
+std::optional<Error> failure_of(const Work& work) {
+    try {
+        work();
+        return std::nullopt;
+    } catch (const Error& error) {
+        return error;
+    } catch (const std::exception& error) {
+        return Error(Failure::bug, std::string{"internal error: "} + error.what(),
+                     "please report this");
+    }
+}
 
 }  // namespace retime

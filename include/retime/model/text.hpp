@@ -16,6 +16,9 @@ std::string duration_text(Seconds time);
 // "1 task", "3 tasks".
 std::string count_of(std::size_t count, std::string_view noun);
 
+// "6.1" for 61.
+std::string capability_text(int capability);
+
 // "a", "a and b", "a, b and c".
 std::string listed(const std::vector<std::string>& items);
 

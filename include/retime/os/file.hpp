@@ -11,6 +11,8 @@
 #include <string_view>
 #include <vector>
 
+#include "retime/model/units.hpp"
+
 namespace retime::os {
 
 using Path = std::filesystem::path;
@@ -25,6 +27,9 @@ struct FileStatus {
     ino_t inode = 0;
     std::size_t size = 0;
     std::int64_t changed_ns = 0;
+
+    WallTime changed() const { return WallTime{std::chrono::nanoseconds{changed_ns}}; }
+    bool others_may_write() const;  // than its owner, and root's group
     bool operator==(const FileStatus&) const = default;
 };
 
