@@ -54,7 +54,7 @@ void doctor(const Options& options, report::Report& report) {
     note_all(site, std::move(diagnosis.findings));
     std::erase_if(report.findings,
                   [](const Finding& finding) { return finding.code == "card-unused"; });
-    note_all(site, explain_unused_cards(facts));
+    note_all(site, explain_unused_cards(facts, report.plan, report.fits));
     const auto client = diagnosis::view_of_client(view.snapshot, view.client, shell.device_files);
     note_all(site, find_unseen_cards(shell, client));
     note_obstacles(site, view);

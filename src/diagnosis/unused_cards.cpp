@@ -4,16 +4,12 @@
 #include "checks.hpp"
 #include "retime/boinc/cards.hpp"
 #include "retime/model/text.hpp"
-#include "retime/plan/card_fit.hpp"
 
 namespace retime::diagnosis {
 namespace {
 
-Plan plan_for(const Host& host, const Case& facts) {
-    return plan::make_plan(host, facts.speeds, facts.ledger, facts.policy, facts.now);
-}
-
-std::vector<std::string> prospects_on(const Card& card, const Plan& plan, const Case& facts) {
+std::vector<std::string> prospects_on(const Card& card, const Plan& plan, const Case& facts,
+                                      const std::vector<CardFit>& fits) {
     std::vector<std::string> lines;
     for (const AppOutlook& app : plan.apps) {
         const auto outlook = app.cards.find(card.id);
@@ -22,7 +18,7 @@ std::vector<std::string> prospects_on(const Card& card, const Plan& plan, const 
             "with use_all_gpus, {} would have a headroom of {:.1f} there, by its {} speed",
             app.version, outlook->second.headroom, to_string(facts.speeds.at(card.id).source)));
     }
-    for (const CardFit& fit : plan::all_fits(facts.host(), facts.installations)) {
+    for (const CardFit& fit : fits) {
         if (fit.card != card.id || fit.verdict.fit != Fit::cannot_run) continue;
         lines.push_back(fmt::format("{} cannot run on it: {}", fit.version, fit.verdict.evidence));
     }
@@ -50,14 +46,15 @@ std::set<Vendor> vendors_awaiting_restart(const boinc::Snapshot& snapshot) {
     return vendors;
 }
 
-Findings explain_unused_cards(const Case& facts) {
+Findings explain_unused_cards(const Case& facts, const Plan& present,
+                              const std::vector<CardFit>& fits) {
     if (std::ranges::count(facts.host().cards, CardUse::lesser, &Card::use) == 0) return {};
     Host with_all = facts.host();
     for (Card& card : with_all.cards) {
         if (card.use == CardUse::lesser) card.use = CardUse::used;
     }
-    const Plan plan = plan_for(with_all, facts);
-    const std::size_t at_risk_now = plan_for(facts.host(), facts).risks.size();
+    const Plan plan =
+        plan::make_plan(with_all, facts.speeds, facts.ledger, facts.policy, facts.now);
     const auto raised = static_cast<std::size_t>(std::ranges::count(
         plan.changes, Field::bound, [](const Change& change) { return change.id.field; }));
 
@@ -65,13 +62,13 @@ Findings explain_unused_cards(const Case& facts) {
     for (const Card& card : facts.host().cards) {
         if (card.use != CardUse::lesser) continue;
         Finding& finding = findings.emplace_back(boinc::card_unused(card));
-        finding.evidence = prospects_on(card, plan, facts);
+        finding.evidence = prospects_on(card, plan, facts, fits);
         finding.evidence.insert(finding.evidence.begin(),
                                 "its generation or memory differs from the best card's, and "
                                 "use_all_gpus is not set");
         finding.evidence.push_back(fmt::format(
             "with use_all_gpus, {} would be at risk, against {} now, and fix would raise {}",
-            count_of(plan.risks.size(), "task"), at_risk_now, count_of(raised, "limit")));
+            count_of(plan.risks.size(), "task"), present.risks.size(), count_of(raised, "limit")));
     }
     return findings;
 }

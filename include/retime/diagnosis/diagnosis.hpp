@@ -34,7 +34,9 @@ std::set<Vendor> vendors_awaiting_restart(const boinc::Snapshot& snapshot);
 // What make_plan and the readers do not find by themselves.
 Diagnosis diagnose(const Case& facts);
 
-// For each card-unused finding, in the order of the cards: what use_all_gpus would do.
-Findings explain_unused_cards(const Case& facts);
+// For each card-unused finding, in the order of the cards: what use_all_gpus would do, against the
+// plan as things stand.
+Findings explain_unused_cards(const Case& facts, const Plan& present,
+                              const std::vector<CardFit>& fits);
 
 }  // namespace retime::diagnosis
