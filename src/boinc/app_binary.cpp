@@ -15,6 +15,7 @@ using namespace std::string_view_literals;
 using Kind = GpuCode::Kind;
 
 constexpr Region::Allowance allowance_per_file{.reads = 500'000, .bytes = 64 * os::mebibyte};
+constexpr std::size_t searched_constants = allowance_per_file.bytes / 2;
 
 // Enough to reach past the comments at the top of a PTX file.
 constexpr std::size_t telltale_size = 4096;
@@ -42,17 +43,28 @@ bool is_loose_code(std::string_view name, std::string_view head) {
            head.starts_with(fat_binary_magic) || contains(head, ".target sm_");
 }
 
-bool loads_code(std::string_view symbols) {
-    constexpr std::array calls{"nvrtc"sv,         "nvJitLink"sv,       "cuModuleLoad"sv,
-                               "cuLibraryLoad"sv, "cudaLibraryLoad"sv, "clCreateProgram"sv};
-    return std::ranges::any_of(calls, [&](auto call) { return contains(symbols, call); });
+bool names_a_compiler(std::string_view strings) {
+    return contains(strings, "nvrtc") || contains(strings, "nvJitLink");
+}
+
+bool loads_code(const Elf& elf, std::string_view symbols) {
+    // Every static cudart has these among its constants, so only an import counts.
+    constexpr std::array calls{"cuModuleLoad"sv, "cuLibraryLoad"sv, "cudaLibraryLoad"sv,
+                               "clCreateProgram"sv};
+    // A compiler that is linked statically, or opened by name, shows only in the constants.
+    const auto show_a_compiler = [](const Region& constants) {
+        return names_a_compiler(constants.head(searched_constants));
+    };
+    return std::ranges::any_of(calls, [&](auto call) { return contains(symbols, call); }) ||
+           names_a_compiler(symbols) ||
+           std::ranges::any_of(elf.sections_named(".rodata"), show_a_compiler);
 }
 
 GpuCode read_program(const std::string& name, const Elf& elf) {
     Elf::Linkage linkage = elf.linkage();
     GpuCode code{.name = name,
                  .kind = Kind::program,
-                 .loads_code = loads_code(linkage.strings),
+                 .loads_code = loads_code(elf, linkage.strings),
                  .library_name = linkage.own_name.empty() ? name : linkage.own_name,
                  .links = std::move(linkage.libraries)};
     for (const Region& section : elf.sections_named(".nv_fatbin")) {

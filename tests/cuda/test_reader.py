@@ -20,6 +20,7 @@ SOURCES = {
     "idle.cpp": "void launch() {}\n",
     "loader.cpp": 'extern "C" int cuModuleLoad(void*, const char*);\n'
                   'int load() { return cuModuleLoad(nullptr, "x"); }\n',
+    "opener.cpp": '#include <dlfcn.h>\nvoid* compiler = dlopen("libnvrtc.so", RTLD_NOW);\n',
 }
 
 
@@ -82,7 +83,7 @@ def cuda(request, tmp_path_factory):
     toolkit = Toolkit(request.param, Path(prefix.rstrip("\n")), tmp_path_factory.mktemp("nvcc"))
     for name, text in SOURCES.items():
         (toolkit.folder / name).write_text(text)
-    toolkit.run("g++", "-c", "main.cpp", "idle.cpp", "loader.cpp")
+    toolkit.run("g++", "-c", "main.cpp", "idle.cpp", "loader.cpp", "opener.cpp")
     return toolkit
 
 
@@ -154,10 +155,10 @@ def test_a_program_without_kernels_is_not_accused(cuda):
     cuda.check(cuda.nvcc("idle", "main.o", "idle.o"), modules=0, runs=[], unknown=ALL)
 
 
-def test_code_that_is_loaded_at_run_time(cuda, gappy):
+@pytest.mark.parametrize("means", ["loader.o", "opener.o"])
+def test_code_that_is_loaded_at_run_time(cuda, gappy, means):
     kernels, _ = gappy
-    program = cuda.nvcc("loads", "main.o", "loader.o", kernels, f"-L{cuda.prefix}/lib/stubs",
-                        "-lcuda")
+    program = cuda.nvcc("loads", "main.o", means, kernels, f"-L{cuda.prefix}/lib/stubs", "-lcuda")
     assert "loads can compile or load kernels" in cuda.check(program, runs=[], unknown=ALL)
 
 

@@ -263,6 +263,13 @@ TEST_F(AppBinary, CallsThatLoadCodeAreNoticed) {
     EXPECT_FALSE(read(library("cuInit\0cudaLaunchKernel\0libcuda.so.1"s, "")).loads_code);
 }
 
+TEST_F(AppBinary, ACompilerThatIsNotImportedIsNoticed) {
+    for (const char* constant : {"nvrtc: error: ", "libnvrtc.so.12", "libnvJitLink.so"}) {
+        EXPECT_TRUE(read(elf({{".rodata", "usage\0"s + constant}})).loads_code) << constant;
+    }
+    EXPECT_FALSE(read(elf({{".rodata", "cuModuleLoad\0cuLibraryLoadData"s}})).loads_code);
+}
+
 TEST_F(AppBinary, OtherFilesAreToldApart) {
     const std::tuple<std::string, std::string, Kind> cases[] = {
         {"empty", "", Kind::data},
