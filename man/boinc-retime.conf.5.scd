@@ -76,6 +76,7 @@ switch off as in *--all=false*.
 	A shell command that stops the client. It is set together with
 	*start-command*, in one place. If *data-dir* is set there or further down
 	the list above, the pair is for that folder only, and is not used for another.
+	Otherwise it is refused (exit 69) while more than one client is running.
 
 *start-command* = _command_ (*BOINC_RETIME_START_COMMAND*)
 	A shell command that starts the client. Both are checked for /bin/sh's syntax

@@ -157,6 +157,11 @@ Supervision by_ourselves(const os::Process& client, const os::Path& folder) {
 Supervision identify_supervision(const os::Process& client, const os::Path& folder,
                                  const SupervisorCommands& commands) {
     if (!commands.start.empty()) {
+        if (!commands.are_tied_to_the_folder && all_clients().size() > 1) {
+            throw Error(Failure::unavailable,
+                        "several clients are running, and stop-command might stop the wrong one",
+                        "set data-dir in the same place as stop-command");
+        }
         if (needs_errands()) require_working_errands();
         return {.kind = SupervisorKind::commands};
     }

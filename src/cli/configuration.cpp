@@ -151,6 +151,7 @@ private:
             forget("stop-command", options_.supervisor.stop);
             forget("start-command", options_.supervisor.start);
         }
+        options_.supervisor.are_tied_to_the_folder = commanded_folder_.has_value();
         if (options_.all && !options_.supervisor.stop.empty() && !options_.data_folder) {
             reject("stop-command", "is for one client among all, so it needs", "data-dir");
         }

@@ -145,6 +145,23 @@ def test_the_users_commands_are_for_the_named_client_alone(make_host, bench):
 
 
 @alone
+def test_commands_that_name_no_folder_serve_only_a_sole_client(make_host, retime, bench):
+    named, other = (make_host(Project(name, [Task(name)])) for name in ("alpha", "beta"))
+    started(named), started(other)
+    (bench / "conf").write_text(f"stop-command = echo stop >>{bench}/calls; false\n"
+                                "start-command = true\n")
+    fix = named, "fix", *SPEEDS, "--config", bench / "conf"
+
+    refused = retime(*fix)
+
+    assert refused.code == 69 and "might stop the wrong one" in refused.stderr
+    assert (calls(bench), len(named.runs("alpha"))) == ([], 1)
+    processes.end_all_in(other.root)
+    retime(*fix)
+    assert calls(bench) == ["stop"]
+
+
+@alone
 def test_a_client_that_a_killed_run_had_stopped_is_found_again(make_host, bench, unprivileged_uid,
                                                                client_version):
     host = make_host(Project("alpha", [Task("a"), Task("b")]), uid=unprivileged_uid)
