@@ -18,6 +18,9 @@ constexpr Seconds time_to_start{10};
 // It may first sit out its CPU benchmark.
 constexpr Seconds time_to_wake{90};
 
+// It saves once a second, which a long queue and a slow disk can stretch.
+constexpr Seconds time_to_save{60};
+
 const boinc::ActiveTask* find_active(const std::vector<boinc::ActiveTask>& active,
                                      const Seat& seat) {
     const auto found = std::ranges::find(active, seat.task, &boinc::ActiveTask::id);
@@ -90,6 +93,34 @@ private:
     bool may_wake_ = true;
 };
 
+bool has_any_suspended(const Host& host, const std::set<TaskId>& tasks) {
+    return std::ranges::any_of(host.projects, [&](const Project& project) {
+        return std::ranges::any_of(project.tasks, [&](const Task& task) {
+            return task.suspended && tasks.contains({project.url, task.name});
+        });
+    });
+}
+
+// Until then a crash would bring the tasks back suspended, so the journal must stay open.
+void wait_until_release_is_saved(const os::Process& client, const os::Path& folder,
+                                 const std::vector<TaskId>& released) {
+    const boinc::Snapshot saved = boinc::read_snapshot(folder, true);
+    const os::Path path = folder / "client_state.xml";
+    // Any later save will do, since the user may have suspended one of them again.
+    const auto has_saved_again = [&] {
+        const auto status = os::status_of(path);
+        return status && status != saved.sources.state.status;
+    };
+    if (has_any_suspended(saved.host, {released.begin(), released.end()})) {
+        os::wait_until([&] { return has_saved_again() || !client.is_alive(); }, time_to_save);
+        if (!has_saved_again()) {
+            throw Error(Failure::unavailable, "the client has not saved that its tasks are resumed",
+                        "run this again");
+        }
+    }
+    os::sync_folder_of(path);  // the client syncs only the file
+}
+
 }  // namespace
 
 std::vector<TaskId> tasks_to_hold(const Host& host, const Journal& journal) {
@@ -140,6 +171,7 @@ void release_tasks(Site& site, const os::Process& client, boinc::Rpc& rpc, const
     }
     if (hiding) boinc::reload_config(rpc, client, site.folder);
     for (const TaskId& task : held) rpc.resume(task);
+    wait_until_release_is_saved(client, site.folder, journal.held);
 }
 
 }  // namespace retime::commands

@@ -9,7 +9,8 @@ namespace retime::commands {
 // client starts anything of its own accord. Never one that is suspended already.
 std::vector<TaskId> tasks_to_hold(const Host& host, const Journal& journal);
 
-// Resumes the waves one by one, then every other task that the journal holds.
+// Resumes the waves one by one, then every other task that the journal holds. Returns once
+// that would outlast a power cut.
 void release_tasks(Site& site, const os::Process& client, boinc::Rpc& rpc, const Journal& journal);
 
 }  // namespace retime::commands

@@ -76,15 +76,6 @@ void copy_access(const Descriptor& file, const FileStatus& like, const Path& pat
     }
 }
 
-void sync_folder_of(const Path& path) {
-    const Path folder = path.parent_path();
-    const Descriptor handle{::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
-    // Some file systems cannot sync a folder, and say so with EINVAL.
-    if (!handle || (::fsync(handle.get()) != 0 && errno != EINVAL)) {
-        throw_errno("sync", folder.native());
-    }
-}
-
 }  // namespace
 
 std::optional<RegularFile> RegularFile::open(const Path& path) {
@@ -197,6 +188,15 @@ void overwrite(const File& file, std::string_view text) {
     if (::ftruncate(handle.get(), static_cast<off_t>(text.size())) != 0 ||
         ::fsync(handle.get()) != 0) {
         throw_errno("write", name);
+    }
+}
+
+void sync_folder_of(const Path& path) {
+    const Path folder = path.parent_path();
+    const Descriptor handle{::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
+    // Some file systems cannot sync a folder, and say so with EINVAL.
+    if (!handle || (::fsync(handle.get()) != 0 && errno != EINVAL)) {
+        throw_errno("sync", folder.native());
     }
 }
 

@@ -74,6 +74,9 @@ private:
 // meaning as it was, provided that trailing white space has none; a power cut may not.
 void overwrite(const File& file, std::string_view text);
 
+// Makes it durable that this name was added, replaced or removed.
+void sync_folder_of(const Path& path);
+
 // Each of these is durable when it returns.
 void rename_file(const Path& from, const Path& to);
 void remove_file(const Path& path);

@@ -1,0 +1,135 @@
+"""The data folder's disk loses power at each step of a run, or is full."""
+
+import errno
+import os
+import re
+
+import pytest
+
+from rig import Project, Task, wait_until
+from rig.checks import SPEEDS, assert_whole, codes
+from rig.disk import SIZE, Disk
+from rig.steps import (FIXED_BOUND, REMOVALS, RENAMES, WRITES, host_to_fix,
+                       host_with_two_files_to_fix, set_running, steps_of_a_fix, the_two_files)
+from rig.tracing import Call, Tracer
+
+# What is on the disk changes only at these.
+SYNCS = ["fsync", "fdatasync"]
+SHARDS = 6
+
+
+def test_a_power_cut_loses_what_was_not_synced(make_host, cleanup):
+    host = make_host()
+    disk = Disk(host, cleanup)
+
+    def survives(name, sync):
+        (host.folder / name).write_text(name)
+        if sync:
+            disk.sync()
+        disk.cut_power()
+        return (host.folder / name).exists()
+
+    assert survives("synced", sync=True)
+    # Any program on the machine may sync every disk.
+    assert not all(survives(name, sync=False) for name in "abc")
+
+
+def test_a_power_cut_leaves_a_stopped_clients_files_old_or_new(make_host, retime, cleanup):
+    host = host_with_two_files_to_fix(make_host)
+    disk = Disk(host, cleanup)
+    untouched, old = disk.contents(), the_two_files(host)
+    tracer = Tracer(host.root / "trace", SYNCS)
+    assert retime(host, "fix", *SPEEDS, prefix=tracer.prefix).code == 0
+    new = the_two_files(host)
+    disk.cut_power()
+    assert the_two_files(host) == new != old
+
+    seen = []
+    for call in tracer.calls():
+        disk.restore(untouched)
+        retime(host, "fix", *SPEEDS, prefix=tracer.signalling(call, "KILL"))
+        assert tracer.has_struck(), call
+        disk.cut_power()
+
+        seen.append([old, [new[0], old[1]], new].index(the_two_files(host)))
+        assert retime(host, "fix", *SPEEDS).code == 0, call
+        assert the_two_files(host) == new, call
+        assert retime(host, "undo").code == 0, call
+        assert host.state_file.read_bytes() == old[0], call
+    assert set(seen) == {0, 1, 2}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("shard", range(SHARDS))
+def test_after_a_power_cut_at_any_step_the_next_run_finishes(make_host, retime, cleanup, shard):
+    steps = steps_of_a_fix(host_to_fix(make_host), retime, SYNCS)
+    assert len(steps) > 20
+
+    for call in steps[shard::SHARDS]:
+        host = host_to_fix(make_host)
+        disk = Disk(host, cleanup)
+        set_running(host)
+        wait_until(lambda: host.saved_state().root.find("result/suspended_via_gui") is None)
+        disk.sync()
+        retime(host, "fix", *SPEEDS,
+               prefix=Tracer(host.root / "trace", SYNCS).signalling(call, "KILL"))
+        disk.cut_power()
+        host.start()
+
+        assert retime(host, "fix", *SPEEDS).code == 0, call
+        assert_whole(host)
+        assert host.rpc.state().bound("q") == FIXED_BOUND, call
+        disk.detach()
+
+
+@pytest.mark.parametrize("call", [Call("fchmod", 1, "before the edit"),
+                                  Call("clone", 1, "after the edit")], ids=lambda call: call.line)
+def test_a_client_that_starts_at_boot_is_set_right(make_host, retime, call):
+    host = host_to_fix(make_host)
+    set_running(host)
+    retime(host, "fix", *SPEEDS,
+           prefix=Tracer(host.root / "trace", [call.name]).signalling(call, "KILL"))
+    assert host.pid() is None
+    host.start()
+
+    assert "run-finished" in codes(retime(host, "fix", "--json", *SPEEDS))
+
+    assert_whole(host)
+    assert host.rpc.state().bound("q") == FIXED_BOUND
+
+
+def test_nothing_is_relied_on_before_it_is_synced(make_host, retime):
+    """Ext4 keeps more than it was asked to. Any file system keeps this much."""
+    calls = steps_of_a_fix(host_to_fix(make_host), retime, [*WRITES, "sendto", "clone", "clone3"])
+    unsynced, renames = set(), 0
+    for call in calls:
+        path = re.search(r'[<"](/tmp/[^>"]*)', call.line)
+        if call.name in ("sendto", "clone", "clone3"):
+            assert not unsynced, call
+        elif path is None or "= -1" in call.line:
+            continue
+        elif "sync" in call.name:
+            unsynced.discard(path[1])
+        elif "write" in call.name:
+            unsynced.add(path[1])
+        elif call.name in RENAMES + REMOVALS:
+            assert path[1] not in unsynced, call
+            unsynced.add(os.path.dirname(path[1]))
+            renames += call.name in RENAMES
+    assert renames == 2, "the backup and the state file"
+
+
+def test_a_full_disk_is_found_before_the_client_is_stopped(make_host, retime, cleanup):
+    host = make_host(Project("alpha", [Task("a")]))
+    Disk(host, cleanup)
+    host.start()
+    host.wait_until_running("a")
+    pid = host.pid()
+    with pytest.raises(OSError, match=os.strerror(errno.ENOSPC)):
+        (host.folder / "filler").write_bytes(bytes(SIZE))
+    os.truncate(host.folder / "filler", (host.folder / "filler").stat().st_size - (256 << 10))
+
+    outcome = retime(host, "fix", *SPEEDS)
+
+    assert outcome.code == 74 and "too little space" in outcome.stderr
+    assert host.pid() == pid
