@@ -1,5 +1,6 @@
 """Each file and process operation fails in turn, and the run is killed at each step."""
 
+import os
 import shutil
 import signal
 from dataclasses import replace
@@ -144,6 +145,20 @@ def test_no_restart_ends_a_task_that_lives_on_an_older_limit(make_host, retime, 
         retime(host, "undo")
 
     assert host.pid() != pid and host.rpc.state().limit("veteran") > 2 * 2000
+    assert_whole(host)
+
+
+def test_a_client_that_crashes_before_it_saves_has_no_task_left_suspended(make_host, retime):
+    host = host_to_fix(make_host)
+    set_running(host)
+    run = retime.start(host, "fix", *SPEEDS)
+    wait_until(lambda: host.log().count("task q resumed") == 2)
+
+    os.kill(host.pid(), signal.SIGKILL)
+
+    run.finish()
+    processes.end_all_in(host.root)
+    host.start()
     assert_whole(host)
 
 
