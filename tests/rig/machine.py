@@ -61,6 +61,7 @@ class Machine:
         self._cleanup = cleanup
         # With --keep-unit, two containers would share control groups and stop each other's units.
         fcntl.flock(cleanup.enter_context(open(LOCK, "a")), fcntl.LOCK_EX)
+        cleanup.callback(_remove_control_groups)
         self._exchange = Path(cleanup.enter_context(tempfile.TemporaryDirectory("", "retime-rig-")))
         self._exchange.chmod(0o755)
 
@@ -165,6 +166,17 @@ class Machine:
                 with suppress(ProcessLookupError):
                     os.kill(pid, signal.SIGKILL)
         self._nspawn.wait(TIMEOUT)
+
+
+def _remove_control_groups() -> None:
+    """Those that systemd-nspawn made below ours. The kernel refuses any that is in use."""
+    for line in Path("/proc/self/cgroup").read_text().splitlines():
+        _, controllers, ours = line.split(":", 2)
+        for mount in {"": ["", "unified"], "name=systemd": ["systemd"]}.get(controllers, []):
+            for name in "payload", "supervisor":
+                for group, _, _ in os.walk(f"/sys/fs/cgroup/{mount}{ours}/{name}", topdown=False):
+                    with suppress(OSError):
+                        os.rmdir(group)
 
 
 def _exports(guest: Guest) -> str:
