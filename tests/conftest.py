@@ -41,7 +41,12 @@ def pytest_generate_tests(metafunc):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
+    # The longest go first, so that none is left to run alone at the end.
+    items.sort(key=lambda item: ("boot" not in item.fixturenames,
+                                 item.get_closest_marker("slow") is None))
     for item in items:
+        if "boot" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("one-machine-at-a-time"))
         on_many_clients = config.getoption("all_clients") and "client_version" in item.fixturenames
         if on_many_clients or "boot" in item.fixturenames:
             item.add_marker(pytest.mark.slow)
