@@ -82,7 +82,7 @@ Socket Socket::to_path(const Process& server, const Path& path) {
     if (!node) throw_unreachable(socket.name_, errno_text());
     sockaddr_un address{};
     address.sun_family = AF_UNIX;
-    fmt::format_to_n(address.sun_path, sizeof address.sun_path - 1, "/proc/self/fd/{}", node.get());
+    fmt::format("/proc/self/fd/{}", node.get()).copy(address.sun_path, sizeof address.sun_path - 1);
     connect_to(socket.descriptor_, address, socket.name_);
 
     ucred peer{};

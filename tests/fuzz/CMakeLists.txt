@@ -1,5 +1,5 @@
 foreach(name IN ITEMS scanner_fuzz binary_fuzz)
-  # Other builds compile the target without linking it, so that it cannot rot unseen.
+  # Other builds compile the target without linking it, so that clang-tidy sees it.
   add_library(${name}_target OBJECT ${name}.cpp)
   target_link_libraries(${name}_target PUBLIC retime_boinc retime_plan)
 
