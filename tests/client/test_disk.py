@@ -1,6 +1,5 @@
 """The data folder's disk loses power at each step of a run, or is full."""
 
-import errno
 import os
 import re
 
@@ -8,7 +7,7 @@ import pytest
 
 from rig import Project, Task, wait_until
 from rig.checks import SPEEDS, assert_whole, codes
-from rig.disk import SIZE, Disk
+from rig.disk import Disk
 from rig.steps import (FIXED_BOUND, REMOVALS, RENAMES, WRITES, host_to_fix,
                        host_with_two_files_to_fix, set_running, steps_of_a_fix, the_two_files)
 from rig.tracing import Call, Tracer
@@ -121,13 +120,11 @@ def test_nothing_is_relied_on_before_it_is_synced(make_host, retime):
 
 def test_a_full_disk_is_found_before_the_client_is_stopped(make_host, retime, cleanup):
     host = make_host(Project("alpha", [Task("a")]))
-    Disk(host, cleanup)
+    disk = Disk(host, cleanup)
     host.start()
     host.wait_until_running("a")
     pid = host.pid()
-    with pytest.raises(OSError, match=os.strerror(errno.ENOSPC)):
-        (host.folder / "filler").write_bytes(bytes(SIZE))
-    os.truncate(host.folder / "filler", (host.folder / "filler").stat().st_size - (256 << 10))
+    disk.fill(leaving=256 << 10)
 
     outcome = retime(host, "fix", *SPEEDS)
 

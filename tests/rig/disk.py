@@ -1,6 +1,7 @@
 """A small disk under a host's data folder, which can fill up or lose power."""
 
 import os
+import shutil
 import subprocess
 from contextlib import ExitStack
 
@@ -32,6 +33,12 @@ class Disk:
 
     def sync(self) -> None:
         subprocess.run(["sync", "--file-system", self._host.folder], check=True)
+
+    def fill(self, leaving: int) -> None:
+        # Not by writing until it fails: ext4 may refuse a write with megabytes still free.
+        folder = self._host.folder
+        with open(folder / "filler", "wb") as filler:
+            os.posix_fallocate(filler.fileno(), 0, shutil.disk_usage(folder).free - leaving)
 
     def contents(self) -> bytes:
         """What has reached the disk, as of one moment."""
