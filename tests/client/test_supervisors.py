@@ -51,6 +51,7 @@ def test_another_users_client_stays_that_users(make_host, retime, unprivileged_u
     assert retime(host, "fix", "--json", *SPEEDS, as_owner=as_owner).json["restarted"]
 
     assert how_it_runs(host) == before
+    host.stop()  # or files could vanish while they are listed
     assert {path.lstat().st_uid for path in host.folder.rglob("*")} == {unprivileged_uid}
 
 
