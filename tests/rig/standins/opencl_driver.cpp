@@ -93,6 +93,10 @@ struct Timing {
     cl_ulong pause_ns = 0;
 };
 
+// Far above the pause for a sampling launch. Without a limit, filling the buffer on a busy machine
+// is stretched to minutes.
+constexpr double longest_pause_ns = 0.5e9;
+
 Timing timing_of(cl_event event) {
     cl_command_queue queue = nullptr;
     cl_device_id device = nullptr;
@@ -105,7 +109,8 @@ Timing timing_of(cl_event event) {
     cl_ulong end = 0;
     pocl.clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_START, sizeof start, &start, nullptr);
     pocl.clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof end, &end, nullptr);
-    return {end, static_cast<cl_ulong>(static_cast<double>(end - start) * extra)};
+    const double pause_ns = std::min(static_cast<double>(end - start) * extra, longest_pause_ns);
+    return {end, static_cast<cl_ulong>(pause_ns)};
 }
 
 cl_int launch_kernel(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions,
