@@ -21,7 +21,7 @@ struct nlohmann::adl_serializer<retime::WallTime> {
     }
 };
 
-// These names are the stored format. Renaming a member here needs a migration.
+// Every string from here on is part of the stored format, and never changes.
 namespace retime {
 
 NLOHMANN_JSON_SERIALIZE_ENUM(Vendor, {{Vendor::nvidia, "nvidia"},
@@ -41,17 +41,89 @@ NLOHMANN_JSON_SERIALIZE_ENUM(SupervisorKind, {{SupervisorKind::none, "none"},
                                               {SupervisorKind::user_unit, "user-unit"},
                                               {SupervisorKind::init_script, "init-script"},
                                               {SupervisorKind::commands, "commands"}})
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CardId, vendor, number)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TaskId, project, name)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProcessId, pid, birth)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Launch, program, arguments, environment, output, errors, nice,
-                                   io_priority, umask, cpus)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Supervision, kind, unit, launch)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Snooze, activity, mode, until)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Seat, task, app, vendor, gpus, cards)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Wave, seats, hidden)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Journal, stage, client, supervision, parked_until, start_delay,
-                                   snoozes, waves, held)
+
+// `key` is called with each member and its stored name.
+void keys_of(CardId& value, auto key) {
+    key("vendor", value.vendor);
+    key("number", value.number);
+}
+
+void keys_of(TaskId& value, auto key) {
+    key("project", value.project);
+    key("name", value.name);
+}
+
+void keys_of(ProcessId& value, auto key) {
+    key("pid", value.pid);
+    key("birth", value.birth);
+}
+
+void keys_of(Launch& value, auto key) {
+    key("program", value.program);
+    key("arguments", value.arguments);
+    key("environment", value.environment);
+    key("output", value.output);
+    key("errors", value.errors);
+    key("nice", value.nice);
+    key("io_priority", value.io_priority);
+    key("umask", value.umask);
+    key("cpus", value.cpus);
+}
+
+void keys_of(Supervision& value, auto key) {
+    key("kind", value.kind);
+    key("unit", value.unit);
+    key("launch", value.launch);
+}
+
+void keys_of(Snooze& value, auto key) {
+    key("activity", value.activity);
+    key("mode", value.mode);
+    key("until", value.until);
+}
+
+void keys_of(Seat& value, auto key) {
+    key("task", value.task);
+    key("app", value.app);
+    key("vendor", value.vendor);
+    key("gpus", value.gpus);
+    key("cards", value.cards);
+}
+
+void keys_of(Wave& value, auto key) {
+    key("seats", value.seats);
+    key("hidden", value.hidden);
+}
+
+void keys_of(Journal& value, auto key) {
+    key("stage", value.stage);
+    key("client", value.client);
+    key("supervision", value.supervision);
+    key("parked_until", value.parked_until);
+    key("start_delay", value.start_delay);
+    key("snoozes", value.snoozes);
+    key("waves", value.waves);
+    key("held", value.held);
+}
+
+// A key that format 1 lacks is marked with this, and keeps its member's default where it is absent.
+struct Added {};
+
+template <class Record>
+concept HasKeys = requires(Record& record) { keys_of(record, [](auto&&...) {}); };
+
+template <HasKeys Record>
+void to_json(json& out, const Record& record) {
+    Record copy = record;
+    keys_of(copy, [&](const char* name, const auto& member, auto...) { out[name] = member; });
+}
+
+template <HasKeys Record>
+void from_json(const json& in, Record& record) {
+    keys_of(record, [&](const char* name, auto& member, auto... added) {
+        if (sizeof...(added) == 0 || in.contains(name)) in.at(name).get_to(member);
+    });
+}
 
 }  // namespace retime
 
