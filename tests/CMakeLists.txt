@@ -1,7 +1,7 @@
 add_subdirectory(unit)
 
 set(CMAKE_UNITY_BUILD OFF)  # the rest are small, and share private names
-add_subdirectory(kernels)
+add_subdirectory(probe_programs)
 add_subdirectory(rig)
 add_subdirectory(cuda)
 add_subdirectory(fuzz)

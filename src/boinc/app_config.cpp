@@ -7,62 +7,63 @@
 namespace retime::boinc {
 namespace {
 
-struct Share {
+struct GpuUsage {
     std::string app;
     std::optional<std::string> plan_class;  // none for all of the app's versions
     double gpus = 0;
 };
 
-Share read_app(Scanner& scanner) {
-    Share share;
+GpuUsage read_app(Scanner& scanner) {
+    GpuUsage usage;
     double cpus = 0;
     scanner.descendants([&] {
-        return scanner.read("name", share.app) || scanner.read("gpu_usage", share.gpus) ||
+        return scanner.read("name", usage.app) || scanner.read("gpu_usage", usage.gpus) ||
                scanner.read("cpu_usage", cpus);
     });
-    if (cpus == 0) share.gpus = 0;  // the client wants both or neither
-    return share;
+    if (cpus == 0) usage.gpus = 0;  // the client wants both or neither
+    return usage;
 }
 
-Share read_version(Scanner& scanner) {
-    Share share{.plan_class = ""};
+GpuUsage read_version(Scanner& scanner) {
+    GpuUsage usage{.plan_class = ""};
     scanner.descendants([&] {
-        return scanner.read("app_name", share.app) ||
-               scanner.read("plan_class", *share.plan_class) || scanner.read("ngpus", share.gpus);
+        return scanner.read("app_name", usage.app) ||
+               scanner.read("plan_class", *usage.plan_class) || scanner.read("ngpus", usage.gpus);
     });
-    return share;
+    return usage;
 }
 
 }  // namespace
 
-std::optional<Problem> apply_app_config(std::string_view text, std::vector<AppVersion>& versions) {
-    std::vector<Share> shares;
+std::optional<ParseError> apply_app_config(std::string_view text,
+                                           std::vector<AppVersion>& versions) {
+    std::vector<GpuUsage> usages;
     Scanner scanner{text, Scanner::Stray::is_ignored};
     if (!enter_root(scanner, text, "app_config")) return first_problem(scanner, text);
     bool has_stray_text = false;
     scanner.children([&] {
         if (scanner.at_text()) {
             has_stray_text = true;
-            scanner.complain(scanner.token_start(),
-                             "there is stray text, so the client ignores the file");
+            scanner.fail(scanner.token_start(),
+                         "there is stray text, so the client ignores the file");
         }
-        complain_of_second_root(scanner, "app_config");
+        fail_at_second_root(scanner, "app_config");
         if (!scanner.at("app") && !scanner.at("app_version")) return false;
-        shares.push_back(scanner.at("app") ? read_app(scanner) : read_version(scanner));
+        usages.push_back(scanner.at("app") ? read_app(scanner) : read_version(scanner));
         return true;
     });
     if (has_stray_text || !scanner.at("/app_config")) return first_problem(scanner, text);
 
     // A version's own entry beats its app's, wherever it stands.
-    std::ranges::stable_sort(shares, {},
-                             [](const Share& share) { return share.plan_class.has_value(); });
-    for (const Share& share : shares) {
+    std::ranges::stable_sort(usages, {},
+                             [](const GpuUsage& usage) { return usage.plan_class.has_value(); });
+    for (const GpuUsage& usage : usages) {
         for (AppVersion& version : versions) {
             const bool applies =
-                version.app == share.app &&
-                share.plan_class.value_or(version.plan_class) == version.plan_class;
-            if (applies && share.gpus > 0 && version.resources.vendor) {
-                version.resources.gpus = share.gpus;
+                version.app == usage.app &&
+                usage.plan_class.value_or(version.plan_class) == version.plan_class;
+            if (applies && usage.gpus > 0 && version.resources.vendor) {
+                version.resources.gpus = usage.gpus;
             }
         }
     }

@@ -6,7 +6,6 @@
 #include <tuple>
 
 #include "retime/model/error.hpp"
-#include "retime/model/number.hpp"
 #include "retime/model/text.hpp"
 
 namespace retime::boinc {
@@ -44,7 +43,7 @@ Record read_record(Scanner& scanner, Vendor vendor) {
             return true;
         }
         return scanner.read("count", record.count) || scanner.read("peak_flops", card.peak.value) ||
-               scanner.read("device_num", card.id.number) || scanner.read("major", major) ||
+               scanner.read("device_num", card.id.device_num) || scanner.read("major", major) ||
                scanner.read("minor", minor) || scanner.read("doublePrecision", major) ||
                scanner.read("opencl_device_version", version) ||
                scanner.read(is_cuda ? "available_ram" : "localRAM", record.memory) ||
@@ -81,11 +80,11 @@ std::vector<Record> merged(std::vector<Record> native, std::vector<Record> openc
     for (std::size_t i = 0; i < opencl.size(); ++i) {
         Card& card = opencl[i].card;
         card.has_opencl = true;
-        if (card.id.number < 0) card.id.number = static_cast<int>(i);
+        if (card.id.device_num < 0) card.id.device_num = static_cast<int>(i);
     }
     for (std::size_t i = 0; i < native.size(); ++i) {
         Card& card = native[i].card;
-        card.id.number = static_cast<int>(i);
+        card.id.device_num = static_cast<int>(i);
         for (const Record& twin : opencl) {
             if (twin.card.id != card.id) continue;
             card.has_opencl = true;
@@ -113,7 +112,8 @@ void choose_cards(std::vector<Record>& records, const ClientConfig& config) {
         Card& card = record.card;
         if (const auto declared = config.declared.find(card.id.vendor);
             declared != config.declared.end()) {
-            card.use = declared->second.contains(card.id.number) ? CardUse::used : CardUse::ignored;
+            card.use =
+                declared->second.contains(card.id.device_num) ? CardUse::used : CardUse::ignored;
         } else if (card.use == CardUse::used) {
             const bool equivalent = record.generation == best->generation &&
                                     record.memory >= 0.7 * best->memory &&
@@ -132,13 +132,13 @@ std::vector<Card> parse_cards(std::string_view text, std::string_view origin,
     Scanner scanner{text};
     while (scanner.next() && !scanner.at("coprocs")) {
     }
-    if (!scanner.at("coprocs")) scanner.complain(0, "there is no <coprocs>");
+    if (!scanner.at("coprocs")) scanner.fail(0, "there is no <coprocs>");
     const auto add = [&](std::map<Vendor, std::vector<Record>>& lists,
                          std::optional<Vendor> vendor) {
         if (!vendor) return;
         if (lists[*vendor].size() == most_cards_of_a_vendor) {
-            scanner.complain(scanner.token_start(),
-                             fmt::format("there are more than {} cards", most_cards_of_a_vendor));
+            scanner.fail(scanner.token_start(),
+                         fmt::format("there are more than {} cards", most_cards_of_a_vendor));
         } else {
             lists[*vendor].push_back(read_record(scanner, *vendor));
         }
@@ -182,7 +182,7 @@ bool read_card_summary(Scanner& scanner, std::vector<Card>& cards) {
     record.card.pci.clear();
     std::erase_if(cards, [&](const Card& card) { return card.id.vendor == vendor; });
     for (int number = 0; number < std::min(record.count, most_cards_of_a_vendor); ++number) {
-        record.card.id.number = number;
+        record.card.id.device_num = number;
         cards.push_back(record.card);
     }
     return true;

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "retime/boinc/names.hpp"
-#include "retime/model/number.hpp"
 #include "retime/model/text.hpp"
 #include "well_formed.hpp"
 
@@ -25,9 +24,9 @@ void read_exclusion(Scanner& scanner, ClientConfig& config) {
         exclusion.rule.vendor = vendor;
     }
     if (exclusion.url.empty()) {
-        scanner.complain(start, "<exclude_gpu> has no <url>, so the client ignores it");
+        scanner.fail(start, "<exclude_gpu> has no <url>, so the client ignores it");
     } else if (!type.empty() && !exclusion.rule.vendor) {
-        scanner.complain(start, "<exclude_gpu> has a <type> other than NVIDIA, ATI or intel_gpu");
+        scanner.fail(start, "<exclude_gpu> has a <type> other than NVIDIA, ATI or intel_gpu");
     } else if (scanner.at("/exclude_gpu")) {
         exclusion.span = {start, scanner.token_end() - start};
         config.exclusions.push_back(std::move(exclusion));
@@ -110,10 +109,10 @@ ClientConfig parse_client_config(std::string_view text) {
                 read_options(scanner, config);
                 return true;
             }
-            complain_of_second_root(scanner, "cc_config");
+            fail_at_second_root(scanner, "cc_config");
             if (scanner.at("use_all_gpus") || scanner.at("exclude_gpu")) {
-                scanner.complain(scanner.token_start(),
-                                 "an option stands outside <options>, so the client ignores it");
+                scanner.fail(scanner.token_start(),
+                             "an option stands outside <options>, so the client ignores it");
             }
             return false;
         });

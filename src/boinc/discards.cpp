@@ -31,21 +31,21 @@ bool has_usable_account(const os::Path& folder, const Project& project) {
 
 }  // namespace
 
-void list_discards(Snapshot& snapshot, const Project& project) {
+void list_discards(DataDirFiles& files, const Project& project) {
     if (project.tasks.empty()) return;
-    const auto doom_all = [&](std::string_view why) {
-        snapshot.doomed.push_back(fmt::format("all tasks of {}, as {}", project.name, why));
+    const auto discard_all = [&](std::string_view why) {
+        files.would_discard.push_back(fmt::format("all tasks of {}, as {}", project.name, why));
     };
-    if (!has_usable_account(snapshot.folder, project)) {
-        doom_all("its account file is missing or damaged");
+    if (!has_usable_account(files.folder, project)) {
+        discard_all("its account file is missing or damaged");
     }
-    if (project.had_app_info && !project.has_app_info) doom_all("its app_info.xml has gone");
+    if (project.had_app_info && !project.has_app_info) discard_all("its app_info.xml has gone");
 
-    for (const std::string& technology : snapshot.config.forbidden) {
+    for (const std::string& technology : files.config.forbidden) {
         for (const Task& task : project.tasks) {
             if (!contains(project.versions[task.version].plan_class, technology)) continue;
-            snapshot.doomed.push_back(fmt::format("{} of {}, as cc_config.xml has dont_use_{}",
-                                                  task.name, project.name, technology));
+            files.would_discard.push_back(fmt::format("{} of {}, as cc_config.xml has dont_use_{}",
+                                                      task.name, project.name, technology));
         }
     }
 }

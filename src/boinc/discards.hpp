@@ -1,10 +1,10 @@
 // Reasons, outside the state file, for which the client would discard tasks at its next start.
 #pragma once
 
-#include "retime/boinc/snapshot.hpp"
+#include "retime/boinc/data_dir_files.hpp"
 
 namespace retime::boinc {
 
-void list_discards(Snapshot& snapshot, const Project& project);
+void list_discards(DataDirFiles& files, const Project& project);
 
 }  // namespace retime::boinc

@@ -15,16 +15,16 @@ struct FileRecord {
 
 using FileRecords = std::map<std::pair<std::string, std::string>, FileRecord>;  // by URL and name
 
-FileRecords read_file_records(const Snapshot& snapshot) {
+FileRecords read_file_records(const DataDirFiles& files) {
     constexpr int file_present = 1;
     FileRecords records;
-    for (const Project& project : snapshot.host.projects) {
+    for (const Project& project : files.host.projects) {
         for (const AppVersion& version : project.versions) {
             for (const std::string& name : version.files) records[{project.url, name}];
         }
     }
     std::string url;
-    for (Scanner scanner{snapshot.sources.state.text}; scanner.next();) {
+    for (Scanner scanner{files.editable.state.text}; scanner.next();) {
         if (scanner.at("file") || scanner.at("file_info")) {
             std::string name;
             int status = 0;
@@ -60,15 +60,15 @@ std::optional<std::string> fault_of(const os::Path& path, const FileRecord& reco
 
 }  // namespace
 
-Installations read_installations(const Snapshot& snapshot) {
-    const FileRecords records = read_file_records(snapshot);
+Installations read_installations(const DataDirFiles& files) {
+    const FileRecords records = read_file_records(files);
     Installations installations;
-    for (const Project& project : snapshot.host.projects) {
+    for (const Project& project : files.host.projects) {
         for (const AppVersion& version : project.versions) {
             Installation installation;
             if (version.files.empty()) installation.lacking.emplace_back("it names no program");
             for (const std::string& name : version.files) {
-                const os::Path path = project_folder(snapshot.folder, project) / name;
+                const os::Path path = project_folder(files.folder, project) / name;
                 // On the anonymous platform the client takes whatever is there.
                 const FileRecord record =
                     project.has_app_info ? FileRecord{true} : records.at({project.url, name});
@@ -85,8 +85,8 @@ Installations read_installations(const Snapshot& snapshot) {
     return installations;
 }
 
-std::string_view error_output_of(const Snapshot& snapshot, const Task& task) {
-    Scanner scanner{std::string_view{snapshot.sources.state.text}.substr(task.record)};
+std::string_view error_output_of(const DataDirFiles& files, const Task& task) {
+    Scanner scanner{std::string_view{files.editable.state.text}.substr(task.record)};
     while (scanner.next() && !scanner.at("/result")) {
         if (scanner.at("stderr_out")) return scanner.read_raw("</stderr_out>");
     }

@@ -1,6 +1,5 @@
 #include "retime/boinc/job_log.hpp"
 
-#include "retime/model/number.hpp"
 #include "retime/model/text.hpp"
 
 namespace retime::boinc {

@@ -31,7 +31,7 @@ std::optional<std::size_t> find_version(const Project& project, const std::strin
 }  // namespace
 
 Project link_tasks(ProjectRecord record, const StateRecord& state,
-                   std::vector<std::string>& doomed) {
+                   std::vector<std::string>& would_discard) {
     Project& project = record.project;
     for (AppVersion& version : project.versions) {
         if (version.platform.empty()) version.platform = state.platform;
@@ -52,11 +52,11 @@ Project link_tasks(ProjectRecord record, const StateRecord& state,
                 ? std::nullopt
                 : find_version(project, project.workunits[workunit->second].app, result);
         if (!version) {
-            doomed.push_back(fmt::format("{} of {}, as {}", result.task.name, project.name,
-                                         workunit == workunits.end() ? "its workunit is missing"
-                                         : project.has_app_info
-                                             ? "app_info.xml has no usable version for it"
-                                             : "its app version is missing"));
+            would_discard.push_back(
+                fmt::format("{} of {}, as {}", result.task.name, project.name,
+                            workunit == workunits.end() ? "its workunit is missing"
+                            : project.has_app_info ? "app_info.xml has no usable version for it"
+                                                   : "its app version is missing"));
             continue;
         }
         result.task.workunit = workunit->second;

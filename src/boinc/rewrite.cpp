@@ -8,7 +8,7 @@
 
 #include "retime/boinc/state_file.hpp"
 #include "retime/model/error.hpp"
-#include "retime/model/number.hpp"
+#include "retime/model/text.hpp"
 
 namespace retime::boinc {
 namespace {
@@ -87,15 +87,15 @@ void add_version(std::string_view state, const Task& task, const AppVersion& ver
     }
 }
 
-void add_moves(const Snapshot& snapshot, const std::vector<Move>& moves,
+void add_moves(const DataDirFiles& files, const std::vector<Move>& moves,
                std::vector<Splice>& splices) {
     if (moves.empty()) return;
     std::map<TaskId, const AppVersion*> targets;
     for (const Move& move : moves) targets.emplace(move.task, &move.to);
-    for (const Project& project : snapshot.host.projects) {
+    for (const Project& project : files.host.projects) {
         for (const Task& task : project.tasks) {
             if (const auto to = targets.find({project.url, task.name}); to != targets.end()) {
-                add_version(snapshot.sources.state.text, task, *to->second, splices);
+                add_version(files.editable.state.text, task, *to->second, splices);
             }
         }
     }
@@ -103,26 +103,26 @@ void add_moves(const Snapshot& snapshot, const std::vector<Move>& moves,
 
 }  // namespace
 
-Sources rewrite(const Snapshot& snapshot, const Edits& edits) {
+EditableFiles rewrite(const DataDirFiles& files, const Edits& edits) {
     std::vector<Splice> in_state;
     std::map<std::string, std::vector<Splice>> in_app_info;
     for (const Change& change : edits.changes) {
         (change.in_app_info ? in_app_info[change.id.project] : in_state)
             .push_back(splice_for(change));
     }
-    for (const Project& project : snapshot.host.projects) add_suspensions(project, edits, in_state);
-    add_moves(snapshot, edits.moves, in_state);
+    for (const Project& project : files.host.projects) add_suspensions(project, edits, in_state);
+    add_moves(files, edits.moves, in_state);
 
-    Sources result{spliced(snapshot.sources.state, std::move(in_state)), {}};
-    for (const auto& [url, file] : snapshot.sources.app_infos) {
+    EditableFiles result{spliced(files.editable.state, std::move(in_state)), {}};
+    for (const auto& [url, file] : files.editable.app_infos) {
         result.app_infos.emplace(url, spliced(file, std::move(in_app_info[url])));
     }
 
     if (const auto problem = reason_to_ignore(result.state.text)) {
         reject_state(result.state.path.native(), *problem);
     }
-    const auto projects = load_projects(snapshot.folder, result);
-    if (!tasks_missing_from(projects, snapshot.host.projects).empty() ||
+    const auto projects = load_projects(files.folder, result);
+    if (!tasks_missing_from(projects, files.host.projects).empty() ||
         !changes_missing_from(projects, edits.changes).empty() ||
         !moves_missing_from(projects, edits.moves).empty()) {
         throw Error(Failure::bug,

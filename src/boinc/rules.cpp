@@ -13,7 +13,7 @@ namespace retime::boinc {
 namespace {
 
 // What a file gets if it has no place for rules. The mark tells it from the user's own.
-struct Frames {
+struct AddedElements {
     std::string line_end;
     std::string options =
         fmt::format("{0}  <options><!-- added by boinc-retime -->{0}  </options>", line_end);
@@ -21,14 +21,14 @@ struct Frames {
         fmt::format("<cc_config><!-- added by boinc-retime -->{0}</cc_config>{0}", line_end);
 };
 
-Frames frames_for(std::string_view config) {
+AddedElements added_elements_for(std::string_view config) {
     return {contains(config, "\r\n") ? "\r\n" : "\n"};
 }
 
-std::optional<Rule> as_rule(const ProjectExclusion& exclusion) {
+std::optional<ExcludeGpu> as_rule(const ProjectExclusion& exclusion) {
     const Exclusion& rule = exclusion.rule;
     if (!rule.vendor || !rule.card || rule.app.empty()) return std::nullopt;
-    return Rule{exclusion.url, rule.app, {*rule.vendor, *rule.card}};
+    return ExcludeGpu{exclusion.url, rule.app, {*rule.vendor, *rule.card}};
 }
 
 ClientConfig parse_whole(std::string_view config, std::string_view origin) {
@@ -54,15 +54,16 @@ void erase_first(std::string& text, std::string_view part) {
 
 }  // namespace
 
-std::string rule_text(const Rule& rule) {
+std::string rule_text(const ExcludeGpu& rule) {
     return fmt::format(
         "<exclude_gpu><url>{}</url><type>{}</type><device_num>{}</device_num><app>{}</app>"
         "</exclude_gpu>",
-        escaped(rule.project), coproc_type(rule.card.vendor), rule.card.number, escaped(rule.app));
+        escaped(rule.project), coproc_type(rule.card.vendor), rule.card.device_num,
+        escaped(rule.app));
 }
 
-std::vector<Rule> rules_in(std::string_view config, std::string_view origin) {
-    std::vector<Rule> rules;
+std::vector<ExcludeGpu> rules_in(std::string_view config, std::string_view origin) {
+    std::vector<ExcludeGpu> rules;
     for (const ProjectExclusion& exclusion : parse_whole(config, origin).exclusions) {
         if (auto rule = as_rule(exclusion)) rules.push_back(std::move(*rule));
     }
@@ -70,17 +71,17 @@ std::vector<Rule> rules_in(std::string_view config, std::string_view origin) {
 }
 
 std::string with_rules(std::string_view config, std::string_view origin,
-                       const std::vector<Rule>& rules) {
-    const Frames frames = frames_for(config);
+                       const std::vector<ExcludeGpu>& rules) {
+    const AddedElements added = added_elements_for(config);
     const std::size_t earlier = parse_whole(config, origin).exclusions.size();
     std::string text{config};
-    if (!parse_client_config(text).root_start) text += frames.file;
+    if (!parse_client_config(text).root_start) text += added.file;
     if (const ClientConfig parsed = parse_client_config(text); !parsed.options_start) {
-        text.insert(parsed.root_start.value(), frames.options);
+        text.insert(parsed.root_start.value(), added.options);
     }
     std::string lines;
-    for (const Rule& rule : rules) {
-        lines += fmt::format("{}    {}", frames.line_end, rule_text(rule));
+    for (const ExcludeGpu& rule : rules) {
+        lines += fmt::format("{}    {}", added.line_end, rule_text(rule));
     }
     text.insert(parse_client_config(text).options_start.value(), lines);
 
@@ -89,7 +90,7 @@ std::string with_rules(std::string_view config, std::string_view origin,
 }
 
 std::string without_rules(std::string_view config, std::string_view origin,
-                          const std::vector<Rule>& rules) {
+                          const std::vector<ExcludeGpu>& rules) {
     // By meaning and not by text, since BOINC Manager writes the whole file in its own layout.
     std::vector<ProjectExclusion> exclusions = parse_whole(config, origin).exclusions;
     std::ranges::reverse(exclusions);  // so that each cut leaves the next one's place as it is
@@ -102,9 +103,9 @@ std::string without_rules(std::string_view config, std::string_view origin,
         text.erase(start, span.offset + span.length - start);
         --kept;
     }
-    const Frames frames = frames_for(config);
-    erase_first(text, frames.options);
-    erase_first(text, frames.file);
+    const AddedElements added = added_elements_for(config);
+    erase_first(text, added.options);
+    erase_first(text, added.file);
 
     require_exclusions(text, origin, kept);
     return text;

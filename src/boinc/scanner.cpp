@@ -8,7 +8,6 @@
 #include <cstdlib>
 #include <vector>
 
-#include "retime/model/number.hpp"
 #include "retime/model/text.hpp"
 
 namespace retime::boinc {
@@ -150,7 +149,7 @@ bool Scanner::closes(std::string_view name) const {
 
 bool Scanner::next_within(const Element& element) {
     if (next()) return !closes(element.name);
-    complain(element.start, fmt::format("{} is never closed", tag_text(element.name)));
+    fail(element.start, fmt::format("{} is never closed", tag_text(element.name)));
     return false;
 }
 
@@ -196,14 +195,14 @@ void Scanner::skip_to_end_of(const Element& element, std::string_view cause) {
         }
     }
     if (open_tags.empty()) return;
-    complain(element.start, fmt::format("{}, so the client loses all that follows", cause));
+    fail(element.start, fmt::format("{}, so the client loses all that follows", cause));
     finish();
 }
 
 void Scanner::skip() {
     if (kind_ == Kind::end || token_.find('/') != npos) return;
     if (kind_ != Kind::tag) {
-        if (stray_ == Stray::derails) skip_to_end_of(open(), "there is stray text");
+        if (stray_ == Stray::is_fatal) skip_to_end_of(open(), "there is stray text");
         return;
     }
     if (plain_content()) return;
@@ -211,7 +210,7 @@ void Scanner::skip() {
     if (!inside.starts_with('<') || inside.starts_with("<![CDATA[")) {
         content();
     } else if (++depth_ > deepest_nesting) {
-        complain(start_, "elements are nested too deeply");
+        fail(start_, "elements are nested too deeply");
         finish();
     } else {
         children([] { return false; });
@@ -247,7 +246,7 @@ bool Scanner::read_flag(bool& flag) {
     if (const auto value = text && !text->empty() ? integer_in(*text) : std::nullopt) {
         flag = *value != 0;
     } else {
-        complain(element.start, fmt::format("{} must hold 0 or 1", tag_text(element.name)));
+        fail(element.start, fmt::format("{} must hold 0 or 1", tag_text(element.name)));
     }
     return true;
 }
@@ -258,20 +257,19 @@ bool Scanner::read_integer(int& number) {
     if (const auto value = text ? integer_in(*text) : std::nullopt) {
         number = static_cast<int>(*value);
     } else {
-        complain(element.start,
-                 fmt::format("{} does not hold a whole number", tag_text(element.name)));
+        fail(element.start, fmt::format("{} does not hold a whole number", tag_text(element.name)));
     }
     return true;
 }
 
-bool Scanner::read_real(Stored<double>& number) {
+bool Scanner::read_real(XmlValue<double>& number) {
     const Element element = open();
     const auto text = number_text();
     auto value = text ? parse_number<double>(*text) : std::nullopt;
     if (text && !value) value = convert_whole(*text, std::strtod);
     if (!value || !std::isfinite(*value)) {
-        complain(element.start, fmt::format("{} does not hold a finite number with a decimal point",
-                                            tag_text(element.name)));
+        fail(element.start, fmt::format("{} does not hold a finite number with a decimal point",
+                                        tag_text(element.name)));
     } else if (text->empty()) {
         number = {};
     } else {
@@ -281,7 +279,7 @@ bool Scanner::read_real(Stored<double>& number) {
 }
 
 bool Scanner::read_real(double& number) {
-    Stored<double> stored{number, {}};
+    XmlValue<double> stored{number, {}};
     if (!read_real(stored)) return false;
     number = stored.value;
     return true;
@@ -294,8 +292,8 @@ bool Scanner::read_real(Seconds& time) {
     return true;
 }
 
-void Scanner::complain(std::size_t offset, std::string cause) {
-    if (!problem_) problem_ = Problem{line_at(text_, offset), std::move(cause)};
+void Scanner::fail(std::size_t offset, std::string cause) {
+    if (!problem_) problem_ = ParseError{line_at(text_, offset), std::move(cause)};
 }
 
 std::size_t line_at(std::string_view text, std::size_t offset) {

@@ -25,22 +25,22 @@ constexpr int files_downloaded = 2;
 
 // At the closing tag, which is where an absent element would go.
 template <class Unit>
-Stored<Unit> placed(const Stored<double>& number, const Scanner& scanner) {
+XmlValue<Unit> placed(const XmlValue<double>& number, const Scanner& scanner) {
     return {Unit{number.value}, number.present() ? number.span : Span{scanner.token_start(), 0}};
 }
 
-void require_range(Scanner& scanner, const Stored<double>& number, double least, double greatest,
+void require_range(Scanner& scanner, const XmlValue<double>& number, double least, double greatest,
                    std::string_view name) {
     if (number.value >= least && number.value <= greatest) return;
-    scanner.complain(number.span.offset,
-                     fmt::format("<{}> is outside {:g} to {:g}", name, least, greatest));
+    scanner.fail(number.span.offset,
+                 fmt::format("<{}> is outside {:g} to {:g}", name, least, greatest));
 }
 
 // What a version and, from client 8.2, a workunit say about the hardware that they use.
 class ResourceReader {
 public:
     bool read(Scanner& scanner) {
-        if (Stored<double> flops; scanner.read("flops", flops)) {
+        if (XmlValue<double> flops; scanner.read("flops", flops)) {
             if (flops.value <= 0) return true;  // as the client does
             require_range(scanner, flops, least_flops, greatest_quantity, "flops");
             flops_ = flops;
@@ -70,14 +70,14 @@ public:
 
 private:
     Resources resources_;
-    Stored<double> flops_;
+    XmlValue<double> flops_;
     bool described_ = false;
 };
 
 Workunit read_workunit(Scanner& scanner) {
     Workunit workunit;
-    Stored<double> estimate{default_estimate, {}};
-    Stored<double> bound{default_bound, {}};
+    XmlValue<double> estimate{default_estimate, {}};
+    XmlValue<double> bound{default_bound, {}};
     ResourceReader resources;
     scanner.children([&] {
         return scanner.read("name", workunit.name) || scanner.read("app_name", workunit.app) ||
@@ -153,7 +153,7 @@ public:
         while (scanner_.next() && !scanner_.at("client_state")) {
             if (!scanner_.at("boinc_gui_rpc_reply")) scanner_.skip();
         }
-        if (!scanner_.at("client_state")) scanner_.complain(0, "there is no <client_state>");
+        if (!scanner_.at("client_state")) scanner_.fail(0, "there is no <client_state>");
         scanner_.children([&] { return read_project_part() || read_host_part(); });
         if (const auto& problem = scanner_.problem()) reject_state(origin_, *problem);
         return std::move(state_);
@@ -262,27 +262,27 @@ AppVersion read_app_version(Scanner& scanner) {
     return version;
 }
 
-std::optional<Problem> reason_to_ignore(std::string_view text) {
+std::optional<ParseError> reason_to_ignore(std::string_view text) {
     // The client looks for both tags a line at a time, in pieces of at most this size.
     constexpr std::size_t piece = 255;
     constexpr std::string_view closing = "</client_state>";
     const auto first = text.substr(0, std::min(text.find('\n'), piece));
-    if (text.empty()) return Problem{1, "the file is empty"};
+    if (text.empty()) return ParseError{1, "the file is empty"};
     if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
-        return Problem{1, "the file is saved as UTF-16"};
+        return ParseError{1, "the file is saved as UTF-16"};
     }
     if (!contains(first, "<client_state>")) {
-        return Problem{1, contains(first, "<?xml")
-                              ? "an XML declaration stands where <client_state> must be"
-                              : "the first line is not <client_state>"};
+        return ParseError{1, contains(first, "<?xml")
+                                 ? "an XML declaration stands where <client_state> must be"
+                                 : "the first line is not <client_state>"};
     }
     const std::size_t end = text.rfind(closing);
     if (end == std::string_view::npos) {
-        return Problem{line_at(text, text.size()), "the file is cut off before </client_state>"};
+        return ParseError{line_at(text, text.size()), "the file is cut off before </client_state>"};
     }
     const std::size_t column = end - (text.rfind('\n', end) + 1);
     if (end < first.size() || column % piece + closing.size() > piece) {
-        return Problem{line_at(text, end), "</client_state> needs a line of its own"};
+        return ParseError{line_at(text, end), "</client_state> needs a line of its own"};
     }
     return std::nullopt;
 }
@@ -295,13 +295,13 @@ StateRecord parse_state(std::string_view text, std::string_view origin) {
     return StateReader{text, origin}.read();
 }
 
-void reject_state(std::string_view origin, const Problem& problem) {
+void reject_state(std::string_view origin, const ParseError& problem) {
     throw Error(Failure::bad_input,
                 fmt::format("{}, line {}: {}", origin, problem.line, problem.cause),
                 "do not start or restart the client on this file, or it may discard its tasks. "
                 "With the client "
                 "stopped, mend that line, and save as plain text without a byte-order mark",
-                "state-file-ignored");
+                FindingCode::state_file_ignored);
 }
 
 }  // namespace retime::boinc

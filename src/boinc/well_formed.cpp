@@ -15,27 +15,27 @@ bool enter_root(Scanner& scanner, std::string_view text, std::string_view root) 
     const auto fault = text.starts_with("\xef\xbb\xbf")
                            ? "starts with a byte-order mark"
                            : fmt::format("does not start with <{}>", root);
-    scanner.complain(scanner.token_start(),
-                     fmt::format("the file {}, so the client ignores all of it", fault));
+    scanner.fail(scanner.token_start(),
+                 fmt::format("the file {}, so the client ignores all of it", fault));
     return false;
 }
 
-void complain_of_second_root(Scanner& scanner, std::string_view root) {
+void fail_at_second_root(Scanner& scanner, std::string_view root) {
     if (!scanner.at(root)) return;
-    scanner.complain(scanner.token_start(),
-                     fmt::format("<{0}> stands where </{0}> must be; it lacks the slash", root));
+    scanner.fail(scanner.token_start(),
+                 fmt::format("<{0}> stands where </{0}> must be; it lacks the slash", root));
 }
 
-std::optional<Problem> first_problem(const Scanner& scanner, std::string_view text) {
+std::optional<ParseError> first_problem(const Scanner& scanner, std::string_view text) {
     if (trimmed(text).empty()) return std::nullopt;
     if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
-        return Problem{1, "the file is saved as UTF-16, so the client ignores all of it"};
+        return ParseError{1, "the file is saved as UTF-16, so the client ignores all of it"};
     }
     if (scanner.problem()) return scanner.problem();
     tinyxml2::XMLDocument document;
     if (document.Parse(text.data(), text.size()) == tinyxml2::XML_SUCCESS) return std::nullopt;
-    return Problem{static_cast<std::size_t>(std::max(1, document.ErrorLineNum())),
-                   "the XML is not well formed, so the client may skip part of it"};
+    return ParseError{static_cast<std::size_t>(std::max(1, document.ErrorLineNum())),
+                      "the XML is not well formed, so the client may skip part of it"};
 }
 
 }  // namespace retime::boinc

@@ -10,9 +10,9 @@ bool enter_root(Scanner& scanner, std::string_view text, std::string_view root);
 
 // The scanner's problem, else whatever keeps the text from being XML. The client forgives some of
 // those, but a file with one seldom says what its author meant.
-std::optional<Problem> first_problem(const Scanner& scanner, std::string_view text);
+std::optional<ParseError> first_problem(const Scanner& scanner, std::string_view text);
 
 // At a child of the root.
-void complain_of_second_root(Scanner& scanner, std::string_view root);
+void fail_at_second_root(Scanner& scanner, std::string_view root);
 
 }  // namespace retime::boinc

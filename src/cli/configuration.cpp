@@ -59,7 +59,7 @@ public:
             reject("min-headroom", "cannot be above", "headroom");
         }
         if (is_new("data-dir") && !is_new("all")) forget("all", options_.all);
-        if (is_new("stop-command")) commanded_folder_ = options_.data_folder;
+        if (is_new("stop-command")) commanded_folder_ = options_.data_dir;
     }
 
     Options finish() {
@@ -147,12 +147,12 @@ private:
 
     // Commands that were written for one folder would stop the wrong client for another.
     void settle_commands() {
-        if (commanded_folder_ && !is_same_folder(*commanded_folder_, *options_.data_folder)) {
+        if (commanded_folder_ && !is_same_folder(*commanded_folder_, *options_.data_dir)) {
             forget("stop-command", options_.supervisor.stop);
             forget("start-command", options_.supervisor.start);
         }
         options_.supervisor.are_tied_to_the_folder = commanded_folder_.has_value();
-        if (options_.all && !options_.supervisor.stop.empty() && !options_.data_folder) {
+        if (options_.all && !options_.supervisor.stop.empty() && !options_.data_dir) {
             reject("stop-command", "is for one client among all, so it needs", "data-dir");
         }
     }

@@ -7,7 +7,6 @@
 
 #include "configuration.hpp"
 #include "monitors.hpp"
-#include "retime/model/number.hpp"
 #include "retime/model/text.hpp"
 
 namespace retime::cli {

@@ -27,7 +27,7 @@ void show_configuration(const Configuration& configuration, report::Report& repo
     report.settings = configuration.listing;
     if (const auto& distrust = configuration.distrust) {
         report.findings.push_back(
-            {"config-unsafe", Severity::warning, distrust->what(),
+            {FindingCode::config_unsafe, Severity::warning, distrust->what(),
              "every other command refuses it until you " + distrust->remedy()});
     }
 }

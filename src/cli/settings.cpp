@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "retime/model/number.hpp"
 #include "retime/model/text.hpp"
 
 namespace retime::cli {
@@ -18,7 +17,7 @@ using report::SettingValue;
 constexpr Setting table[] = {
     {"data-dir", Kind::folder,
      "BOINC's data folder (default: the running client's, then the usual places)",
-     [](Options& o) -> Slot { return &o.data_folder; }},
+     [](Options& o) -> Slot { return &o.data_dir; }},
     {"all", Kind::flag, "Handle every client on this host, with one probe",
      [](Options& o) -> Slot { return &o.all; }},
     {"speed", Kind::speed, "A card's speed instead of probing it, such as nvidia:1=130; repeatable",

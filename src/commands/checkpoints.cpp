@@ -10,7 +10,7 @@
 namespace retime::commands {
 namespace {
 
-Seconds saved_by(const Site& site, const Host& host, const boinc::ActiveTask& active) {
+Seconds saved_by(const Site& site, const Host& host, const client::ActiveTask& active) {
     Seconds saved{};
     with_task(host, active.id, [&](const Project&, const Task& task) {
         if (task.progress) saved = task.progress->saved;
@@ -41,9 +41,9 @@ bool runs_on_gpu(const Host& host, const TaskId& id) {
 
 bool pause_would_empty_cpus(const Site& site, View& view) {
     const Host& host = view.snapshot.host;
-    std::vector<boinc::ActiveTask> busy = view.rpc->active_tasks();
+    std::vector<client::ActiveTask> busy = view.rpc->active_tasks();
     std::erase_if(busy, [&](const auto& task) { return !task.busy || runs_on_gpu(host, task.id); });
-    const auto has_checkpointed = [&](const boinc::ActiveTask& task) {
+    const auto has_checkpointed = [&](const client::ActiveTask& task) {
         return saved_by(site, host, task) > Seconds{0};
     };
     return !busy.empty() && std::ranges::all_of(busy, has_checkpointed) &&
@@ -53,7 +53,7 @@ bool pause_would_empty_cpus(const Site& site, View& view) {
 std::vector<Loss> excessive_losses(const Site& site, const View& view, Disruption disruption) {
     const Host& host = view.snapshot.host;
     std::vector<Loss> losses;
-    for (const boinc::ActiveTask& active : view.active) {
+    for (const client::ActiveTask& active : view.active) {
         if (!active.in_memory ||
             (disruption == Disruption::pause && !runs_on_gpu(host, active.id))) {
             continue;

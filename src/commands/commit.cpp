@@ -4,8 +4,8 @@
 
 #include <list>
 
-#include "retime/boinc/discovery.hpp"
 #include "retime/boinc/names.hpp"
+#include "retime/client/discovery.hpp"
 #include "retime/model/text.hpp"
 #include "retime/os/clock.hpp"
 #include "retime/os/lock.hpp"
@@ -27,7 +27,8 @@ struct Rewritten {
 };
 
 // The state file comes first: its raised bounds hold under the old flops too, but not the reverse.
-std::vector<Rewritten> differences(const boinc::Sources& before, const boinc::Sources& after) {
+std::vector<Rewritten> differences(const boinc::EditableFiles& before,
+                                   const boinc::EditableFiles& after) {
     std::vector<Rewritten> files;
     if (before.state.text != after.state.text) {
         files.push_back({"client_state", before.state, after.state});
@@ -49,9 +50,9 @@ os::Descriptor lock_out_clients(const os::Path& folder) {
     return std::move(*lock);
 }
 
-void commit(Site& site, const boinc::Snapshot& snapshot, const boinc::Edits& edits) {
-    const boinc::Sources sources = boinc::rewrite(snapshot, edits);
-    const auto files = differences(snapshot.sources, sources);
+void commit(Site& site, const boinc::DataDirFiles& snapshot, const boinc::Edits& edits) {
+    const boinc::EditableFiles editable = boinc::rewrite(snapshot, edits);
+    const auto files = differences(snapshot.editable, editable);
     std::list<os::Replacement> replacements;
     for (const Rewritten& file : files) {
         replacements.emplace_back(os::resolved(file.before.path), file.after.text,
@@ -60,12 +61,12 @@ void commit(Site& site, const boinc::Snapshot& snapshot, const boinc::Edits& edi
     if (edits.has_lasting_effect()) {
         const WallTime now = os::now();
         for (const Rewritten& file : files) site.store.back_up(file.label, file.before.text, now);
-        site.store.replace_ledger(
-            site.store.ledger().after(values_of(snapshot.host.projects), edits.changes, now));
+        site.store.replace_edit_history(
+            site.store.edit_history().after(values_of(snapshot.host.projects), edits.changes, now));
     }
 
     // A client with allow_multiple_clients would not have waited for the lock.
-    if (!boinc::clients_working_in(site.folder).empty()) throw_intruder(site.folder);
+    if (!client::clients_working_in(site.folder).empty()) throw_intruder(site.folder);
     for (const Rewritten& file : files) {
         if (os::status_of(file.before.path) == file.before.status) continue;
         throw Error(Failure::deferred,
@@ -102,7 +103,7 @@ void confirm(Site& site, const std::vector<Project>& shown, const std::vector<Pr
         if (change->id.field == Field::bound) {
             throw Error(Failure::deferred, message, "run this again");
         }
-        site.note({"edit-overwritten", Severity::warning, message,
+        site.note({FindingCode::edit_overwritten, Severity::warning, message,
                    "none is needed; a server may have sent its own figure already"});
     }
 }

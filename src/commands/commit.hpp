@@ -10,7 +10,7 @@ namespace retime::commands {
 os::Descriptor lock_out_clients(const os::Path& folder);
 
 // Splices, re-scans, backs up, records, syncs and renames. Call it with that lock held.
-void commit(Site& site, const boinc::Snapshot& snapshot, const boinc::Edits& edits);
+void commit(Site& site, const boinc::DataDirFiles& snapshot, const boinc::Edits& edits);
 
 // Throws unless the client shows every unfinished task of `before`, with its new bound and version.
 void confirm(Site& site, const std::vector<Project>& shown, const std::vector<Project>& before,

@@ -23,9 +23,9 @@ bool may_stop_a_client(Command command, const Options& options) {
     return !options.dry_run && command != status && command != history && command != doctor;
 }
 
-void share_one_probe(Command command, std::vector<Share>& shares, const Findings& strays) {
+void share_one_probe(Command command, std::vector<Share>& shares, const Findings& unreachable) {
     const auto obstacle =
-        probe_jointly(shares, strays, command == probe ? Occasion::asked : Occasion::needed);
+        probe_jointly(shares, unreachable, command == probe ? Occasion::asked : Occasion::needed);
     shares.front().options.shared_probe->has_other_devices = true;
     if (!obstacle) return;
     for (Share& share : shares) {
@@ -33,7 +33,7 @@ void share_one_probe(Command command, std::vector<Share>& shares, const Findings
             share.report.error = obstacle;
         } else {
             share.report.findings.push_back(
-                {"probe-deferred", Severity::warning, obstacle->what(),
+                {FindingCode::probe_deferred, Severity::warning, obstacle->what(),
                  "unmeasured cards count at their nominal speeds until `probe --all` succeeds"});
         }
     }
@@ -46,13 +46,14 @@ void drop_settings_matched_elsewhere(std::vector<report::Report>& reports) {
     for (const report::Report& report : reports) {
         std::size_t own = 0;
         for (const Finding& finding : report.findings) {
-            if (finding.code == "setting-unmatched") own = ++misses[finding.message];
+            if (finding.code == FindingCode::setting_unmatched) own = ++misses[finding.message];
         }
         if (own > 0 || !report.error) ++readable;
     }
     for (report::Report& report : reports) {
         std::erase_if(report.findings, [&](const Finding& finding) {
-            return finding.code == "setting-unmatched" && misses[finding.message] < readable;
+            return finding.code == FindingCode::setting_unmatched &&
+                   misses[finding.message] < readable;
         });
     }
 }
@@ -61,22 +62,22 @@ void drop_settings_matched_elsewhere(std::vector<report::Report>& reports) {
 
 std::vector<report::Report> for_every_client(Command command, const Options& options,
                                              const report::Report& blank) {
-    const boinc::Census census = census_with_roster(options.data_folder);
-    const Findings strays = strays_of(census);
-    std::vector<Share> shares = shares_of(census, options, blank);
-    if (shares.empty() && !strays.empty()) {
-        throw Error(Failure::no_data, strays.front().message, strays.front().remedy);
+    const client::ClientList clients = census_with_roster(options.data_dir);
+    const Findings unreachable = strays_of(clients);
+    std::vector<Share> shares = shares_of(clients, options, blank);
+    if (shares.empty() && !unreachable.empty()) {
+        throw Error(Failure::no_data, unreachable.front().message, unreachable.front().remedy);
     }
     if (command == watch && !shares.empty()) return watch_all(options, blank);
     // The command itself knows what to do where there is no BOINC.
     if (shares.empty()) shares.push_back({options, blank});
     if (shares.size() > 1) require_one_client(command, options, blank);
 
-    Findings& of_the_host = shares.front().report.findings = strays;
+    Findings& of_the_host = shares.front().report.findings = unreachable;
     if (may_stop_a_client(command, options)) {
-        if (auto warning = enrol(census.folders)) of_the_host.push_back(std::move(*warning));
-        if ((command == probe || command == fix) && shares.size() + strays.size() > 1) {
-            share_one_probe(command, shares, strays);
+        if (auto warning = enrol(clients.folders)) of_the_host.push_back(std::move(*warning));
+        if ((command == probe || command == fix) && shares.size() + unreachable.size() > 1) {
+            share_one_probe(command, shares, unreachable);
         }
     }
 

@@ -5,7 +5,8 @@
 
 namespace retime::commands {
 
-Fix::Fix(Site& site) : site_(site), speeds_(site), ledger_(site.store.ledger(Field::flops)) {}
+Fix::Fix(Site& site)
+    : site_(site), speeds_(site), edit_history_(site.store.edit_history(Field::flops)) {}
 
 void Fix::run(View view) {
     if (view.rpc && !site_.options.dry_run) site_.keep_runs();
@@ -23,14 +24,14 @@ void Fix::run(View view) {
         return;
     }
     site_.note(
-        {"card-not-measured", Severity::info,
+        {FindingCode::card_not_measured, Severity::info,
          "a card has not been measured, and its nominal speed may hide a risk",
          site_.options.all ? "run boinc-retime probe --all once" : "run boinc-retime probe once"});
 }
 
-Plan Fix::plan(const boinc::Snapshot& snapshot) {
+Plan Fix::plan(const boinc::DataDirFiles& snapshot) {
     const Host& host = snapshot.host;
-    return plan::make_plan(host, speeds_.speeds_of(host.cards), ledger_, site_.options.policy,
+    return plan::make_plan(host, speeds_.speeds_of(host.cards), edit_history_, site_.options.policy,
                            os::now());
 }
 

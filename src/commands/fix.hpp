@@ -16,7 +16,7 @@ public:
     // Whether there is reason enough to pause other clients for any card that is not yet known.
     bool would_measure(const View& view);
 
-    Plan plan(const boinc::Snapshot& snapshot) override;
+    Plan plan(const boinc::DataDirFiles& snapshot) override;
     bool justifies_restart(const Plan& plan) override;
     bool needs_idle_cards(const View& view) override;
     void use_idle_cards() override;
@@ -26,7 +26,7 @@ protected:
 
 private:
     SpeedBook speeds_;
-    Ledger ledger_;
+    EditHistory edit_history_;
 };
 
 }  // namespace retime::commands

@@ -7,7 +7,7 @@
 
 #include "checkpoints.hpp"
 #include "fix.hpp"
-#include "retime/boinc/discovery.hpp"
+#include "retime/client/discovery.hpp"
 #include "retime/os/clock.hpp"
 
 namespace retime::commands {
@@ -90,8 +90,8 @@ public:
         });
         os::throw_if_interrupted();
         if (failure) share_.report.error = failure;
-        for (const auto& [fingerprint, speed] : speeds_->found()) {
-            if (speed.source == Source::measured) pool.try_emplace(fingerprint, speed);
+        for (const auto& [cache_key, speed] : speeds_->found()) {
+            if (speed.source == Source::measured) pool.try_emplace(cache_key, speed);
         }
     }
 
@@ -117,7 +117,7 @@ private:
     // Throws if it runs, but is beyond our reach.
     bool is_running() const {
         if (trouble_) {
-            if (boinc::find_client(*options_.data_folder)) throw Error{*trouble_};
+            if (client::find_client(*options_.data_dir)) throw Error{*trouble_};
             return false;
         }
         if (view_.rpc_failure) throw Error{*view_.rpc_failure};
@@ -132,7 +132,7 @@ private:
         } catch (const Error& error) {
             throw Error(error.failure(),
                         fmt::format("the probe needs the client in {} to pause, but {}",
-                                    options_.data_folder->native(), error.what()),
+                                    options_.data_dir->native(), error.what()),
                         error.remedy());
         }
     }
@@ -171,7 +171,7 @@ void pause_and_measure(Members& members, Members::iterator next) {
 
 }  // namespace
 
-std::optional<Error> probe_jointly(std::span<Share> shares, const Findings& strays,
+std::optional<Error> probe_jointly(std::span<Share> shares, const Findings& unreachable,
                                    Occasion occasion) {
     Members members;
     for (Share& share : shares) members.emplace_back(share, occasion);
@@ -184,10 +184,10 @@ std::optional<Error> probe_jointly(std::span<Share> shares, const Findings& stra
     }
     auto obstacle = failure_of([&] {
         if (!is_wanted) return;
-        if (!strays.empty()) {
+        if (!unreachable.empty()) {
             throw Error(Failure::unavailable,
-                        "the probe needs every client to pause, but " + strays.front().message,
-                        strays.front().remedy);
+                        "the probe needs every client to pause, but " + unreachable.front().message,
+                        unreachable.front().remedy);
         }
         await_good_moment(members, shares.front().options);
         pause_and_measure(members, members.begin());

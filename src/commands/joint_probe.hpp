@@ -15,7 +15,7 @@ enum class Occasion {
 // Leaves each share its `shared_probe`. Gives the reason if a probe was wanted and could not be
 // had, as when there are `strays`, which cannot be paused. A client's own troubles are left for the
 // command that follows, which will meet them again.
-std::optional<Error> probe_jointly(std::span<Share> shares, const Findings& strays,
+std::optional<Error> probe_jointly(std::span<Share> shares, const Findings& unreachable,
                                    Occasion occasion);
 
 }  // namespace retime::commands

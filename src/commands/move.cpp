@@ -12,15 +12,17 @@ namespace {
 class Moving : public Job {
 public:
     explicit Moving(Site& site)
-        : options_(site.options), speeds_(site), ledger_(site.store.ledger(Field::flops)) {}
+        : options_(site.options),
+          speeds_(site),
+          edit_history_(site.store.edit_history(Field::flops)) {}
 
-    Plan plan(const boinc::Snapshot& snapshot) override {
+    Plan plan(const boinc::DataDirFiles& snapshot) override {
         const Host& host = snapshot.host;
         const plan::MoveRequest& request = options_.move.request;
         const plan::Route route = plan::find_route(
             host, request, boinc::read_installations(snapshot), snapshot.config.forbidden);
-        return plan::make_move_plan(host, request, route, speeds_.speeds_of(host.cards), ledger_,
-                                    options_.policy, os::now());
+        return plan::make_move_plan(host, request, route, speeds_.speeds_of(host.cards),
+                                    edit_history_, options_.policy, os::now());
     }
 
     bool justifies_restart(const Plan& plan) override { return !plan.moves.empty(); }
@@ -28,7 +30,7 @@ public:
 private:
     const Options& options_;
     SpeedBook speeds_;
-    Ledger ledger_;
+    EditHistory edit_history_;
 };
 
 }  // namespace

@@ -5,7 +5,7 @@
 
 #include "checkpoints.hpp"
 #include "reseat.hpp"
-#include "retime/boinc/reconfigure.hpp"
+#include "retime/client/reconfigure.hpp"
 #include "retime/os/clock.hpp"
 #include "retime/plan/survival.hpp"
 
@@ -33,7 +33,7 @@ bool config_is_newer_than(const os::Process& client, const os::Path& folder) {
 Outage::Outage(Site& site, Journal journal)
     : site_(site),
       journal_(std::move(journal)),
-      supervisor_(journal_.supervision, site.folder, site.options.supervisor) {}
+      supervisor_(journal_.service, site.folder, site.options.supervisor) {}
 
 void Outage::during(Site& site, View& view, Journal journal,
                     const std::function<void(Outage&)>& work) {
@@ -60,25 +60,25 @@ void Outage::keep_waiting(View& view, const std::vector<TaskId>& tasks) {
 }
 
 void Outage::proceed_with(Journal journal) {
-    journal.parked_until = os::now() + park_duration(site_.options);
-    journal.held = journal_.held;
+    journal.paused_until = os::now() + park_duration(site_.options);
+    journal.suspended_by_us = journal_.suspended_by_us;
     site_.store.write_journal(journal);
     journal_ = std::move(journal);
-    supervisor_ = {journal_.supervision, site_.folder, site_.options.supervisor};
+    supervisor_ = {journal_.service, site_.folder, site_.options.supervisor};
 }
 
 void Outage::park(View& view, bool everything) {
     site_.progress.show("Pausing the tasks");
     if (last_seen_.empty()) last_seen_ = view.active;
-    boinc::Rpc& rpc = *view.rpc;
+    client::Rpc& rpc = *view.rpc;
     std::set<TaskId> on_gpus;
-    for (const boinc::ActiveTask& task : view.active) {
+    for (const client::ActiveTask& task : view.active) {
         if (runs_on_gpu(view.snapshot.host, task.id)) on_gpus.insert(task.id);
     }
     const bool pauses_cpus = everything && pause_would_empty_cpus(site_, view);
     const auto pause = [&](Activity activity) {
         rpc.set_mode(activity, RunMode::never,
-                     std::max(journal_.parked_until - os::now(), Seconds{1}));
+                     std::max(journal_.paused_until - os::now(), Seconds{1}));
     };
     pause(Activity::gpu);
     if (pauses_cpus) pause(Activity::tasks);
@@ -86,7 +86,7 @@ void Outage::park(View& view, bool everything) {
     // The client would notice an exit only at its next poll, a second later.
     const bool pids_are_ours = view.client->shares_our_namespace("pid");
     const auto have_left = [&](bool cpu_tasks_too) {
-        return std::ranges::none_of(rpc.active_tasks(), [&](const boinc::ActiveTask& task) {
+        return std::ranges::none_of(rpc.active_tasks(), [&](const client::ActiveTask& task) {
             const bool lingers = on_gpus.contains(task.id) ? task.busy || task.in_memory
                                                            : cpu_tasks_too && task.busy;
             return lingers && (!pids_are_ours || os::Process::find(task.pid));
@@ -101,25 +101,26 @@ void Outage::park(View& view, bool everything) {
 void Outage::stop(View& view) {
     site_.progress.show("Stopping the client");
     if (config_is_newer_than(*view.client, site_.folder)) {
-        boinc::reload_config(*view.rpc, *view.client, site_.folder);
+        client::reload_config(*view.rpc, *view.client, site_.folder);
     }
-    supervisor_.vouch();
+    supervisor_.write_stop_marker();
     os::throw_if_interrupted();
-    journal_.stage = Stage::stopping;
+    journal_.state = RestartState::stopping;
     site_.store.write_journal(journal_);
     // A stop that has been asked for cannot be called off, only seen through.
-    const os::Uninterruptible shield;
+    const os::DeferSignals defer_signals;
     supervisor_.stop(*view.client, *view.rpc);
 }
 
-void Outage::edit(const std::function<boinc::Edits(const boinc::Snapshot&)>& decide) {
+void Outage::edit(const std::function<boinc::Edits(const boinc::DataDirFiles&)>& decide) {
     site_.progress.show("Editing the state file");
     const os::Descriptor lock = lock_out_clients(site_.folder);
-    boinc::Snapshot snapshot = boinc::read_snapshot(site_.folder, false);
-    if (!snapshot.doomed.empty()) {
-        throw Error(Failure::left_stopped,
-                    "the client was left stopped, as it would discard " + snapshot.doomed.front(),
-                    "put back what is missing, then run this again");
+    boinc::DataDirFiles snapshot = boinc::read_data_dir(site_.folder, false);
+    if (!snapshot.would_discard.empty()) {
+        throw Error(
+            Failure::left_stopped,
+            "the client was left stopped, as it would discard " + snapshot.would_discard.front(),
+            "put back what is missing, then run this again");
     }
     site_.add_runs(snapshot.host, last_seen_);
     boinc::Edits edits = decide(snapshot);
@@ -130,7 +131,7 @@ void Outage::edit(const std::function<boinc::Edits(const boinc::Snapshot&)>& dec
     start_would_end_a_task_ = !vital.empty();
     plan::keep_started_tasks_alive(snapshot.host, edits.changes);
     hold(tasks_to_hold(snapshot.host, journal_));
-    edits.suspend.insert(journal_.held.begin(), journal_.held.end());
+    edits.suspend.insert(journal_.suspended_by_us.begin(), journal_.suspended_by_us.end());
     commit(site_, snapshot, edits);
     edited_ = true;
     before_ = std::move(snapshot.host.projects);
@@ -141,10 +142,11 @@ void Outage::edit(const std::function<boinc::Edits(const boinc::Snapshot&)>& dec
 // Into the journal first: a suspension that is not there would pass for the user's own.
 void Outage::hold(const std::vector<TaskId>& tasks) {
     if (tasks.empty()) return;
-    std::set<TaskId> held(journal_.held.begin(), journal_.held.end());
-    held.insert(tasks.begin(), tasks.end());
+    std::set<TaskId> suspended_by_us(journal_.suspended_by_us.begin(),
+                                     journal_.suspended_by_us.end());
+    suspended_by_us.insert(tasks.begin(), tasks.end());
     Journal next = journal_;
-    next.held.assign(held.begin(), held.end());
+    next.suspended_by_us.assign(suspended_by_us.begin(), suspended_by_us.end());
     site_.store.write_journal(next);
     journal_ = std::move(next);
 }

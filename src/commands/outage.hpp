@@ -5,7 +5,7 @@
 #include <functional>
 
 #include "commit.hpp"
-#include "retime/boinc/supervisor.hpp"
+#include "retime/client/service.hpp"
 
 namespace retime::commands {
 
@@ -31,7 +31,7 @@ public:
     void stop(View& view);
 
     // Reads the stopped client's files and makes the edits that `decide` gives for them.
-    void edit(const std::function<boinc::Edits(const boinc::Snapshot&)>& decide);
+    void edit(const std::function<boinc::Edits(const boinc::DataDirFiles&)>& decide);
 
 private:
     Outage(Site& site, Journal journal);
@@ -41,16 +41,16 @@ private:
     void start_again();
     void make_ready_to_start();
     void settle();
-    void unpark(boinc::Rpc& rpc);
+    void unpark(client::Rpc& rpc);
     void hold(const std::vector<TaskId>& tasks);
     void note_started();
     void leave_stopped();
 
     Site& site_;
     Journal journal_;
-    boinc::Supervisor supervisor_;
-    std::vector<boinc::ActiveTask> last_seen_;  // before any pause
-    bool start_would_end_a_task_ = false;       // unless the files are edited first
+    client::Service supervisor_;
+    std::vector<client::ActiveTask> last_seen_;  // before any pause
+    bool start_would_end_a_task_ = false;        // unless the files are edited first
     bool edited_ = false;
     std::vector<Project> before_;  // for confirming the edit
     boinc::Edits edits_;

@@ -3,12 +3,11 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "retime/boinc/live.hpp"
 #include "retime/boinc/names.hpp"
-#include "retime/model/number.hpp"
+#include "retime/client/live.hpp"
 #include "retime/model/text.hpp"
 #include "retime/os/clock.hpp"
-#include "retime/plan/seating.hpp"
+#include "retime/plan/resume_order.hpp"
 
 namespace retime::commands {
 namespace {
@@ -18,7 +17,7 @@ std::optional<Finding> abort_on_exit(const View& view) {
         view.client && boinc::has_flag(view.client->arguments(), "abort_jobs_on_exit");
     if (!on_command_line && !view.snapshot.config.abort_jobs_on_exit) return std::nullopt;
     return Finding{
-        "abort-on-exit", Severity::warning,
+        FindingCode::abort_on_exit, Severity::warning,
         fmt::format("abort_jobs_on_exit is set {}, so stopping the client would abort every task",
                     on_command_line ? "on the client's command line" : "in cc_config.xml"),
         on_command_line ? "clear it with `boinccmd --read_cc_config`, then restart the client "
@@ -30,17 +29,17 @@ void refuse_if_a_stop_loses_tasks(const View& view) {
     if (const auto finding = abort_on_exit(view)) {
         throw Error(Failure::unavailable, finding->message, finding->remedy, finding->code);
     }
-    if (!view.snapshot.doomed.empty()) {
-        throw Error(
-            Failure::unavailable,
-            fmt::format("a restart would make the client discard {}", view.snapshot.doomed.front()),
-            "put back what is missing, then run this again");
+    if (!view.snapshot.would_discard.empty()) {
+        throw Error(Failure::unavailable,
+                    fmt::format("a restart would make the client discard {}",
+                                view.snapshot.would_discard.front()),
+                    "put back what is missing, then run this again");
     }
 }
 
 // The client's last save, our backup and the new file.
 void require_room(const View& view) {
-    const std::uintmax_t needed = 3 * view.snapshot.sources.state.text.size() + os::mebibyte;
+    const std::uintmax_t needed = 3 * view.snapshot.editable.state.text.size() + os::mebibyte;
     if (os::free_space(view.snapshot.folder) >= needed) return;
     throw Error(Failure::io,
                 fmt::format("{} has too little space to stop the client safely",
@@ -48,15 +47,17 @@ void require_room(const View& view) {
                 fmt::format("free at least {} MiB", needed / os::mebibyte + 1));
 }
 
-void give_up_seat(Site& site, const Seat& seat, std::string_view why) {
-    const auto message = fmt::format("{} cannot be kept on {}:{}, as {}", seat.task.name,
-                                     to_string(seat.vendor), fmt::join(seat.cards, ","), why);
+void give_up_seat(Site& site, const GpuAssignment& assignment, std::string_view why) {
+    const auto message =
+        fmt::format("{} cannot be kept on {}:{}, as {}", assignment.task.name,
+                    to_string(assignment.vendor), fmt::join(assignment.cards, ","), why);
     if (!site.options.allow_card_change) {
         throw Error(Failure::deferred, message,
                     "run again when it has finished, or with --allow-card-change; some apps fail "
                     "on another card");
     }
-    site.note({"card-changed", Severity::warning, message, "check that the task goes on"});
+    site.note(
+        {FindingCode::card_changed, Severity::warning, message, "check that the task goes on"});
 }
 
 Seconds start_delay_of(const View& view) {
@@ -71,22 +72,23 @@ Seconds start_delay_of(const View& view) {
     return {};
 }
 
-std::vector<Wave> plan_seating(Site& site, const View& view, Seconds start_delay) {
+std::vector<ResumeStep> plan_seating(Site& site, const View& view, Seconds start_delay) {
     constexpr Seconds longest_start_delay{600};
-    const boinc::Snapshot& snapshot = view.snapshot;
-    const std::vector<Seat> running = boinc::seats_of(snapshot.host, view.active);
-    std::vector<Seat> seats;
-    for (const Seat& seat : running) {
-        if (!plan::can_return(snapshot.host, seat, seats)) {
-            give_up_seat(site, seat,
+    const boinc::DataDirFiles& snapshot = view.snapshot;
+    const std::vector<GpuAssignment> running =
+        client::gpu_assignments_of(snapshot.host, view.active);
+    std::vector<GpuAssignment> assignments;
+    for (const GpuAssignment& assignment : running) {
+        if (!plan::can_return(snapshot.host, assignment, assignments)) {
+            give_up_seat(site, assignment,
                          "cc_config.xml or app_config.xml no longer leaves it room there");
         } else if (start_delay > longest_start_delay) {
-            give_up_seat(site, seat, "the client's start_delay is too long to wait out");
+            give_up_seat(site, assignment, "the client's start_delay is too long to wait out");
         } else {
-            seats.push_back(seat);
+            assignments.push_back(assignment);
         }
     }
-    return plan::plan_waves(snapshot.host, std::move(seats));
+    return plan::plan_resume_order(snapshot.host, std::move(assignments));
 }
 
 }  // namespace
@@ -95,20 +97,20 @@ Journal plan_outage(Site& site, View& view, Disruption disruption) {
     Journal journal{.client = view.client->id()};
     if (disruption == Disruption::stop) {
         refuse_if_a_stop_loses_tasks(view);
-        journal.supervision =
-            boinc::identify_supervision(*view.client, site.folder, site.options.supervisor);
+        journal.service =
+            client::identify_service(*view.client, site.folder, site.options.supervisor);
         require_room(view);
         journal.start_delay = start_delay_of(view);
     }
     if (view.rpc_failure) throw Error{*view.rpc_failure};
-    journal.snoozes = boinc::snoozes_of(view.rpc->status(), os::now());
-    journal.waves = plan_seating(site, view, journal.start_delay);
+    journal.snoozes = client::snoozes_of(view.rpc->status(), os::now());
+    journal.resume_order = plan_seating(site, view, journal.start_delay);
     return journal;
 }
 
 void note_obstacles(Site& site, const View& view) {
     if (view.rpc_failure) {
-        site.note({"client-unreachable", Severity::info, view.rpc_failure->what(),
+        site.note({FindingCode::client_unreachable, Severity::info, view.rpc_failure->what(),
                    "running tasks are judged by their last checkpoints"});
     }
     if (auto finding = abort_on_exit(view)) site.note(std::move(*finding));

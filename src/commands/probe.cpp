@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "retime/probe/survey.hpp"
+#include "retime/probe/measure.hpp"
 #include "roster.hpp"
 #include "speed_book.hpp"
 #include "transaction.hpp"
@@ -12,9 +12,9 @@ namespace {
 
 // Devices that are none of BOINC's three vendors' GPUs.
 void add_other_devices(const Options& options, const probe::Programs& programs,
-                       const probe::Inventory& inventory, report::Report& report) {
+                       const probe::DeviceList& device_list, report::Report& report) {
     std::map<std::string, int> counts;
-    for (const probe::Device& device : inventory.devices) {
+    for (const probe::Device& device : device_list.devices) {
         if (device.is_cpu ? !options.include_cpu : device.vendor.has_value()) continue;
         const std::string kind = device.is_cpu ? "cpu" : "other";
         auto measured = options.dry_run ? probe::Measurement{{}, "this is a dry run"}
@@ -29,10 +29,10 @@ void add_other_devices(const Options& options, const probe::Programs& programs,
     }
 }
 
-void require_a_device(const probe::Inventory& inventory, const report::Report& report) {
+void require_a_device(const probe::DeviceList& device_list, const report::Report& report) {
     if (!report.devices.empty()) return;
     std::string message = "there is no GPU to measure";
-    for (const auto& [backend, failure] : inventory.failures) {
+    for (const auto& [backend, failure] : device_list.failures) {
         message += fmt::format("; {}: {}", probe::to_string(backend), failure);
     }
     throw Error(Failure::unavailable, message,
@@ -43,16 +43,16 @@ void probe_without_boinc(const Options& options, report::Report& report) {
     report::ProgressLine progress{!options.quiet};
     progress.show("Measuring");
     const probe::Programs programs = probe_programs(options, {});
-    const probe::Inventory inventory = programs.list();
-    const std::vector<Card> cards = probe::cards_in(inventory);
-    const Speeds speeds =
-        probe::survey(cards, cards, {}, inventory, [&](const std::vector<probe::Device>& devices) {
+    const probe::DeviceList device_list = programs.list();
+    const std::vector<Card> cards = probe::cards_in(device_list);
+    const Speeds speeds = probe::measure_gpus(
+        cards, cards, {}, device_list, [&](const std::vector<probe::Device>& devices) {
             return options.dry_run
                        ? std::vector(devices.size(), probe::Measurement{{}, "this is a dry run"})
                        : programs.measure(devices);
         });
     for (const Card& card : cards) {
-        report::Device& device = report.devices.emplace_back(describe(card, cards, inventory));
+        report::Device& device = report.devices.emplace_back(describe(card, cards, device_list));
         // Without BOINC there is no nominal figure to fall back on.
         const Speed& speed = speeds.at(card.id);
         if (speed.source == Source::measured) {
@@ -61,14 +61,14 @@ void probe_without_boinc(const Options& options, report::Report& report) {
             device.failure = speed.note;
         }
     }
-    add_other_devices(options, programs, inventory, report);
-    require_a_device(inventory, report);
+    add_other_devices(options, programs, device_list, report);
+    require_a_device(device_list, report);
 }
 
 }  // namespace
 
 void probe(const Options& options, report::Report& report) {
-    const auto folder = find_data_folder(options.data_folder);
+    const auto folder = find_data_folder(options.data_dir);
     if (!folder) return probe_without_boinc(options, report);
 
     Site site{options, report, *folder, options.dry_run ? Access::look : Access::change};
@@ -83,8 +83,8 @@ void probe(const Options& options, report::Report& report) {
     }
     speeds.speeds_of(cards);
     if (options.shared_probe && !options.shared_probe->has_other_devices) return;
-    add_other_devices(options, speeds.programs(), speeds.inventory(), report);
-    require_a_device(speeds.inventory(), report);
+    add_other_devices(options, speeds.programs(), speeds.device_list(), report);
+    require_a_device(speeds.device_list(), report);
 }
 
 }  // namespace retime::commands

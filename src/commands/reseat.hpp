@@ -11,6 +11,6 @@ std::vector<TaskId> tasks_to_hold(const Host& host, const Journal& journal);
 
 // Resumes the waves one by one, then every other task that the journal holds. Returns once
 // that would outlast a power cut.
-void release_tasks(Site& site, const os::Process& client, boinc::Rpc& rpc, const Journal& journal);
+void release_tasks(Site& site, const os::Process& client, client::Rpc& rpc, const Journal& journal);
 
 }  // namespace retime::commands

@@ -5,8 +5,8 @@
 
 #include "outage.hpp"
 #include "reseat.hpp"
-#include "retime/boinc/discovery.hpp"
-#include "retime/boinc/reconfigure.hpp"
+#include "retime/client/discovery.hpp"
+#include "retime/client/reconfigure.hpp"
 #include "retime/os/clock.hpp"
 
 namespace retime::commands {
@@ -36,28 +36,28 @@ auto persistently(Step step) {
 }
 
 Finding seats_not_kept(const Error& cause) {
-    return {"card-changed", Severity::warning,
+    return {FindingCode::card_changed, Severity::warning,
             fmt::format("tasks may have changed cards: {}", cause.what()), "check that they go on"};
 }
 
 constexpr const char* start_it_yourself =
     "start the client, then run this again to resume the tasks that it suspended";
 
-std::pair<os::Process, boinc::Rpc> reach_client(const os::Path& folder, Stage stage) {
-    std::optional<std::pair<os::Process, boinc::Rpc>> reached;
+std::pair<os::Process, client::Rpc> reach_client(const os::Path& folder, RestartState state) {
+    std::optional<std::pair<os::Process, client::Rpc>> reached;
     std::optional<Error> failure;
     const auto answers = [&] {
         std::optional<os::Process> client;
-        if (!os::wait_until([&] { return (client = boinc::find_client(folder)).has_value(); },
+        if (!os::wait_until([&] { return (client = client::find_client(folder)).has_value(); },
                             time_to_daemonise)) {
-            if (stage != Stage::stopping) {
+            if (state != RestartState::stopping) {
                 throw Error(Failure::unavailable, "the client has stopped");
             }
             throw_left_stopped("it was started, but exited again; its log says why",
                                start_it_yourself);
         }
         try {
-            reached.emplace(*client, boinc::Rpc{*client, folder});
+            reached.emplace(*client, client::Rpc{*client, folder});
         } catch (const Error& error) {
             if (error.failure() != Failure::unavailable) throw;
             failure = error;
@@ -75,22 +75,23 @@ void Outage::finish_abandoned(Site& site) {
     if (!journal) return;
     site.progress.show("Finishing an earlier run");
     Outage{site, std::move(*journal)}.end();
-    site.note({"run-finished", Severity::info,
+    site.note({FindingCode::run_finished, Severity::info,
                "an earlier run had not put the client back, and this one has", "none is needed"});
 }
 
 void Outage::end() {
-    const os::Uninterruptible shield;
+    const os::DeferSignals defer_signals;
     try {
-        persistently([&] { boinc::reinstate_config(site_.folder); });
+        persistently([&] { client::restore_config(site_.folder); });
     } catch (const Error& error) {
-        site_.note({"config-unreadable", Severity::warning, error.what(), error.remedy()});
+        site_.note(
+            {FindingCode::config_unreadable, Severity::warning, error.what(), error.remedy()});
     }
     persistently([&] {
         if (surviving_client()) return settle();
         const bool is_ours_to_start =
-            journal_.stage == Stage::stopping ||
-            (journal_.stage == Stage::started && !os::is_from_this_boot(journal_.client));
+            journal_.state == RestartState::stopping ||
+            (journal_.state == RestartState::started && !os::is_from_this_boot(journal_.client));
         if (!is_ours_to_start) return leave_stopped();
         start_again();
         settle();
@@ -98,30 +99,30 @@ void Outage::end() {
     persistently([&] {
         site_.store.close_journal(site_.report.restarted ? std::optional{os::now()} : std::nullopt);
     });
-    persistently([&] { supervisor_.forget(); });
+    persistently([&] { supervisor_.remove_stop_marker(); });
 }
 
 std::optional<os::Process> Outage::surviving_client() {
-    auto client = boinc::find_client(site_.folder);
-    if (!client || client->id() != journal_.client || journal_.stage == Stage::parked) {
+    auto client = client::find_client(site_.folder);
+    if (!client || client->id() != journal_.client || journal_.state == RestartState::before_stop) {
         return client;
     }
     // We may or may not have got as far as telling it to quit.
     if (!os::wait_until([&] { return !client->is_alive(); }, time_to_heed_a_quit)) {
         try {
-            boinc::Rpc{*client, site_.folder}.status();
+            client::Rpc{*client, site_.folder}.status();
             return client;
         } catch (const Error& error) {
             if (error.failure() != Failure::unavailable) throw;
         }
-        boinc::wait_for_exit(*client);
+        client::wait_for_exit(*client);
     }
-    return boinc::find_client(site_.folder);
+    return client::find_client(site_.folder);
 }
 
 void Outage::make_ready_to_start() {
     try {
-        if (!edited_) edit([](const boinc::Snapshot&) { return boinc::Edits{}; });
+        if (!edited_) edit([](const boinc::DataDirFiles&) { return boinc::Edits{}; });
         return;
     } catch (const Error& error) {
         if (error.failure() == Failure::left_stopped) throw;
@@ -131,7 +132,7 @@ void Outage::make_ready_to_start() {
                 "mend that, then run this again");
         }
         // A change of card is better than a stopped client.
-        if (!journal_.waves.empty()) {
+        if (!journal_.resume_order.empty()) {
             site_.note(seats_not_kept(error));
         }
     }
@@ -149,7 +150,7 @@ void Outage::start_again() {
     site_.progress.show("Starting the client");
     try {
         persistently([&] {
-            if (!boinc::find_client(site_.folder)) supervisor_.start();
+            if (!client::find_client(site_.folder)) supervisor_.start();
         });
     } catch (const Error& error) {
         throw_left_stopped(error.what(), start_it_yourself);
@@ -158,7 +159,7 @@ void Outage::start_again() {
 }
 
 void Outage::settle() {
-    auto [client, rpc] = reach_client(site_.folder, journal_.stage);
+    auto [client, rpc] = reach_client(site_.folder, journal_.state);
     if (client.id() == journal_.client) {
         unpark(rpc);
     } else {
@@ -174,20 +175,20 @@ void Outage::settle() {
         if (edited_ && !shown_) shown_ = rpc.projects();
     } catch (const Error& error) {
         if (error.failure() != Failure::bad_input) throw;
-        site_.note({"edit-unconfirmed", Severity::warning, error.what(),
+        site_.note({FindingCode::edit_unconfirmed, Severity::warning, error.what(),
                     "boinc-retime status shows whether the edit holds"});
     }
     release_tasks(site_, client, rpc, journal_);
 }
 
-void Outage::unpark(boinc::Rpc& rpc) {
+void Outage::unpark(client::Rpc& rpc) {
     auto modes = rpc.status().modes;
     std::erase_if(modes, [&](const auto& entry) {
         constexpr Seconds clock_slack{5};
-        const boinc::ModeStatus& mode = entry.second;
+        const client::ModeStatus& mode = entry.second;
         const bool is_our_pause =
             mode.current == RunMode::never && mode.remaining > Seconds{0} &&
-            abs(os::now() + mode.remaining - journal_.parked_until) < clock_slack;
+            abs(os::now() + mode.remaining - journal_.paused_until) < clock_slack;
         return !is_our_pause;
     });
     if (modes.empty()) return;
@@ -218,25 +219,25 @@ void Outage::unpark(boinc::Rpc& rpc) {
 }
 
 void Outage::note_started() {
-    if (journal_.stage != Stage::stopping) return;
-    journal_.stage = Stage::started;
+    if (journal_.state != RestartState::stopping) return;
+    journal_.state = RestartState::started;
     try {
         site_.store.write_journal(journal_);
     } catch (const Error& error) {
-        site_.note({"run-unfinished", Severity::warning, error.what(), error.remedy()});
+        site_.note({FindingCode::run_unfinished, Severity::warning, error.what(), error.remedy()});
     }
 }
 
 // Someone else stopped it.
 void Outage::leave_stopped() {
-    site_.note({"client-stopped", Severity::warning,
+    site_.note({FindingCode::client_stopped, Severity::warning,
                 "the client was stopped by someone else meanwhile, and stays stopped",
                 "start it when you want it; no task is left suspended"});
     site_.report.restarted = false;
-    if (journal_.held.empty()) return;
+    if (journal_.suspended_by_us.empty()) return;
     const os::Descriptor lock = lock_out_clients(site_.folder);
-    commit(site_, boinc::read_snapshot(site_.folder, false),
-           {.resume = {journal_.held.begin(), journal_.held.end()}});
+    commit(site_, boinc::read_data_dir(site_.folder, false),
+           {.resume = {journal_.suspended_by_us.begin(), journal_.suspended_by_us.end()}});
 }
 
 }  // namespace retime::commands

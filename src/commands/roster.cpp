@@ -55,24 +55,24 @@ std::optional<bool> is_unfinished(const os::Path& folder) {
 
 std::optional<os::Path> find_data_folder(const std::optional<os::Path>& given) {
     std::set<os::Path> enrolled;
-    if (!given && boinc::all_clients().empty()) failure_of([&] { enrolled = read_roster(); });
+    if (!given && client::all_clients().empty()) failure_of([&] { enrolled = read_roster(); });
     for (const os::Path& folder : enrolled) {
         if (is_unfinished(folder) == true) return folder;
     }
-    return boinc::locate_data_folder(given);
+    return client::locate_data_dir(given);
 }
 
-boinc::Census census_with_roster(const std::optional<os::Path>& given) {
-    boinc::Census census = boinc::take_census(given);
+client::ClientList census_with_roster(const std::optional<os::Path>& given) {
+    client::ClientList clients = client::list_clients(given);
     // A roster that cannot be read cannot be kept either, and `enrol` says so.
     failure_of([&] {
         for (const os::Path& folder : read_roster()) {
             // In a case of doubt, the folder's own report will say what is wrong.
-            if (census.folders.contains(folder) || is_unfinished(folder) == false) continue;
-            census.folders.insert(folder);
+            if (clients.folders.contains(folder) || is_unfinished(folder) == false) continue;
+            clients.folders.insert(folder);
         }
     });
-    return census;
+    return clients;
 }
 
 std::optional<Finding> enrol(std::set<os::Path> folders) {
@@ -83,7 +83,7 @@ std::optional<Finding> enrol(std::set<os::Path> folders) {
         if (folders != enrolled) write_roster(folders);
     });
     if (!failure) return std::nullopt;
-    return Finding{"clients-not-recorded", Severity::warning,
+    return Finding{FindingCode::clients_not_recorded, Severity::warning,
                    std::string{"the clients' folders cannot be noted down: "} + failure->what(),
                    "if a run dies with a client stopped, name its folder with --data-dir"};
 }

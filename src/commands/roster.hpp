@@ -2,7 +2,7 @@
 // when it died would otherwise never be found again.
 #pragma once
 
-#include "retime/boinc/discovery.hpp"
+#include "retime/client/discovery.hpp"
 #include "retime/model/finding.hpp"
 
 namespace retime::commands {
@@ -11,7 +11,7 @@ namespace retime::commands {
 std::optional<os::Path> find_data_folder(const std::optional<os::Path>& given);
 
 // The census, and with it each folder of the roster in which a run is unfinished.
-boinc::Census census_with_roster(const std::optional<os::Path>& given);
+client::ClientList census_with_roster(const std::optional<os::Path>& given);
 
 // Gives a warning if it cannot, as that is no reason to leave a task unprotected.
 std::optional<Finding> enrol(std::set<os::Path> folders);

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include "outage.hpp"
-#include "retime/boinc/reconfigure.hpp"
 #include "retime/boinc/rules.hpp"
+#include "retime/client/reconfigure.hpp"
 #include "retime/model/text.hpp"
 #include "retime/os/clock.hpp"
 
@@ -25,22 +25,22 @@ public:
     void change_to(const std::string& text, View& view) {
         if (!view.client) return write(text);
         if (view.rpc_failure) throw Error{*view.rpc_failure};
-        if (!view.snapshot.doomed.empty()) {
+        if (!view.snapshot.would_discard.empty()) {
             throw Error(Failure::unavailable,
                         "the client is not asked to read its files again, as it might discard " +
-                            view.snapshot.doomed.front(),
+                            view.snapshot.would_discard.front(),
                         "put back what is missing, then run this again");
         }
         // Under the journal, as rereading puts a stand-in in the file's place for a moment.
         Outage::during(site_, view, {.client = view.client->id()}, [&](Outage&) {
-            const os::Uninterruptible shield;
+            const os::DeferSignals defer_signals;
             // The client first: the next run goes by the file, and so repeats what we leave half
             // done.
-            boinc::load_config(*view.rpc, *view.client, site_.folder, text);
+            client::load_config(*view.rpc, *view.client, site_.folder, text);
             try {
                 write(text);
             } catch (const Error&) {
-                boinc::reload_config(*view.rpc, *view.client, site_.folder);
+                client::reload_config(*view.rpc, *view.client, site_.folder);
                 throw;
             }
         });
@@ -76,9 +76,9 @@ private:
     std::optional<os::File> file_;
 };
 
-void warn_of_reach(Site& site, const Host& host, const Rule& rule) {
+void warn_of_reach(Site& site, const Host& host, const ExcludeGpu& rule) {
     Finding finding{
-        "rule-covers-all-versions", Severity::warning,
+        FindingCode::rule_covers_all_versions, Severity::warning,
         fmt::format("the rule keeps every version of {} off {}, even one that could run there",
                     rule.app, to_string(rule.card)),
         "boinc-retime undo takes it out again"};
@@ -96,15 +96,15 @@ void warn_of_reach(Site& site, const Host& host, const Rule& rule) {
 
 }  // namespace
 
-void add_rules(Site& site, View& view, const std::vector<Rule>& rules) {
+void add_rules(Site& site, View& view, const std::vector<ExcludeGpu>& rules) {
     if (rules.empty()) return;
     ConfigFile config{site};
     const std::string text = boinc::with_rules(config.text(), config.name(), rules);
-    for (const Rule& rule : rules) warn_of_reach(site, view.snapshot.host, rule);
+    for (const ExcludeGpu& rule : rules) warn_of_reach(site, view.snapshot.host, rule);
     if (!site.options.dry_run) {
         // Recorded first: a rule that is not on record would pass for the user's own.
         std::vector<std::string> added = site.store.added_rules();
-        for (const Rule& rule : rules) {
+        for (const ExcludeGpu& rule : rules) {
             if (std::ranges::count(added, boinc::rule_text(rule)) == 0) {
                 added.push_back(boinc::rule_text(rule));
             }
@@ -119,8 +119,8 @@ void remove_added_rules(Site& site, View& view) {
     const std::vector<std::string> added = site.store.added_rules();
     if (added.empty()) return;
     ConfigFile config{site};
-    std::vector<Rule> rules = boinc::rules_in(config.text(), config.name());
-    std::erase_if(rules, [&](const Rule& rule) {
+    std::vector<ExcludeGpu> rules = boinc::rules_in(config.text(), config.name());
+    std::erase_if(rules, [&](const ExcludeGpu& rule) {
         return std::ranges::count(added, boinc::rule_text(rule)) == 0;
     });
     if (!site.options.dry_run) {
@@ -129,7 +129,7 @@ void remove_added_rules(Site& site, View& view) {
         }
         site.store.replace_added_rules({});
     }
-    for (const Rule& rule : rules) {
+    for (const ExcludeGpu& rule : rules) {
         site.report.rules.push_back({rule, boinc::rule_text(rule), report::RuleAction::remove});
     }
 }

@@ -5,7 +5,7 @@
 
 namespace retime::commands {
 
-void add_rules(Site& site, View& view, const std::vector<Rule>& rules);
+void add_rules(Site& site, View& view, const std::vector<ExcludeGpu>& rules);
 
 // Those that add_rules put in, and that are still there.
 void remove_added_rules(Site& site, View& view);

@@ -4,24 +4,24 @@
 
 namespace retime::commands {
 
-std::vector<Share> shares_of(const boinc::Census& census, const Options& options,
+std::vector<Share> shares_of(const client::ClientList& clients, const Options& options,
                              const report::Report& blank) {
     std::vector<Share> shares;
-    for (const os::Path& folder : census.folders) {
+    for (const os::Path& folder : clients.folders) {
         Share& share = shares.emplace_back(Share{options, blank});
-        share.options.data_folder = folder;
-        share.report.data_folder = folder;
+        share.options.data_dir = folder;
+        share.report.data_dir = folder;
         // The user's commands stop and start one client.
-        if (folder != census.given) share.options.supervisor = {};
+        if (folder != clients.given) share.options.supervisor = {};
     }
     return shares;
 }
 
-Findings strays_of(const boinc::Census& census) {
+Findings strays_of(const client::ClientList& clients) {
     Findings findings;
-    for (const int pid : census.strays) {
+    for (const int pid : clients.unreachable) {
         findings.push_back(
-            {"client-not-handled", Severity::warning,
+            {FindingCode::client_not_handled, Severity::warning,
              fmt::format("the client with process id {} is left out, as its folder cannot be seen "
                          "from here or is not its own",
                          pid),

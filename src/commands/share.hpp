@@ -1,7 +1,7 @@
 // One client's part in `--all`.
 #pragma once
 
-#include "retime/boinc/discovery.hpp"
+#include "retime/client/discovery.hpp"
 #include "retime/commands/commands.hpp"
 
 namespace retime::commands {
@@ -12,10 +12,10 @@ struct Share {
 };
 
 // One for each of the census's folders.
-std::vector<Share> shares_of(const boinc::Census& census, const Options& options,
+std::vector<Share> shares_of(const client::ClientList& clients, const Options& options,
                              const report::Report& blank);
 
 // Tells of the clients that are in none of them.
-Findings strays_of(const boinc::Census& census);
+Findings strays_of(const client::ClientList& clients);
 
 }  // namespace retime::commands

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "retime/boinc/discovery.hpp"
-#include "retime/boinc/live.hpp"
+#include "retime/client/discovery.hpp"
+#include "retime/client/live.hpp"
 #include "retime/model/url.hpp"
 #include "retime/os/clock.hpp"
 #include "retime/os/lock.hpp"
@@ -16,7 +16,7 @@ namespace retime::commands {
 namespace {
 
 os::Descriptor enter(const os::Path& folder, Access access, report::Report& report) {
-    report.data_folder = folder;
+    report.data_dir = folder;
     os::act_as_owner_of(folder);
     if (access == Access::look) return {};
     if (os::status_of(folder).value().owner != os::acting_credentials().user) {
@@ -32,8 +32,8 @@ os::Descriptor enter(const os::Path& folder, Access access, report::Report& repo
     return std::move(*lock);
 }
 
-void add_process_ages(std::vector<boinc::ActiveTask>& active, const os::Process& client) {
-    for (boinc::ActiveTask& task : active) {
+void add_process_ages(std::vector<client::ActiveTask>& active, const os::Process& client) {
+    for (client::ActiveTask& task : active) {
         const auto process = os::Process::find(task.pid);
         if (process && process->parent() == client.id().pid) {
             task.process_age = os::now() - process->started();
@@ -51,7 +51,7 @@ Findings unmatched_settings(const Options& options, const Host& host) {
             continue;
         }
         findings.push_back(
-            {"setting-unmatched", Severity::warning,
+            {FindingCode::setting_unmatched, Severity::warning,
              fmt::format("[project {}] matches no attached project, so it has no effect",
                          policy.project),
              "check its URL against `boinccmd --get_project_status`"});
@@ -59,7 +59,7 @@ Findings unmatched_settings(const Options& options, const Host& host) {
     for (const CardId card : options.configured_cards) {
         if (std::ranges::count(host.cards, card, &Card::id) > 0) continue;
         findings.push_back(
-            {"setting-unmatched", Severity::warning,
+            {FindingCode::setting_unmatched, Severity::warning,
              fmt::format("a speed is set for {}, but BOINC has no such card", to_string(card)),
              "check every speed in `boinc-retime config`, as cards may have changed numbers"});
     }
@@ -68,33 +68,32 @@ Findings unmatched_settings(const Options& options, const Host& host) {
 
 }  // namespace
 
-Site::Site(const Options& chosen, report::Report& record, const os::Path& data_folder,
-           Access access)
+Site::Site(const Options& chosen, report::Report& record, const os::Path& data_dir, Access access)
     : options(chosen),
       report(record),
-      folder(data_folder),
+      folder(data_dir),
       lock_(enter(folder, access, record)),
       store(folder),
       progress(!chosen.quiet) {
     report.min_headroom = options.policy.min_headroom;
-    if (access == Access::change && !options.data_folder && !boinc::is_usual_place(folder)) {
+    if (access == Access::change && !options.data_dir && !client::is_usual_place(folder)) {
         if (auto warning = enrol({folder})) note(std::move(*warning));
     }
     if (store.is_hidden()) {
-        note({"records-unreadable", Severity::info,
+        note({FindingCode::records_unreadable, Severity::info,
               "measured speeds and earlier edits are not taken into account",
               "run as root or as the data folder's owner"});
     }
     if (access == Access::look && store.open_journal()) {
-        note({"run-unfinished", Severity::warning,
+        note({FindingCode::run_unfinished, Severity::warning,
               "a run is under way, or one died before it had put the client back",
               "the next fix, undo or probe finishes it"});
     }
 }
 
 View Site::observe() {
-    auto client = boinc::find_client(folder);
-    View view{boinc::read_snapshot(folder, client.has_value()), std::move(client)};
+    auto client = client::find_client(folder);
+    View view{boinc::read_data_dir(folder, client.has_value()), std::move(client)};
     report.client_was_running = view.client.has_value();
     client_started_ = view.client ? view.client->started() : os::now();
     for (const Finding& finding : view.snapshot.findings) note(finding);
@@ -114,13 +113,13 @@ View Site::observe() {
     return view;
 }
 
-void Site::add_runs(Host& host, const std::vector<boinc::ActiveTask>& active,
+void Site::add_runs(Host& host, const std::vector<client::ActiveTask>& active,
                     const std::map<TaskId, TaskEnd>& reported) {
-    boinc::add_live_progress(host, active);
+    client::add_live_progress(host, active);
     fresh_runs_.clear();
     for (Project& project : host.projects) {
         project.runs = store.runs_of(project.url);
-        for (Run& run :
+        for (TaskRun& run :
              plan::record_runs(project, host.cards, reported, client_started_, os::now())) {
             fresh_runs_.emplace(project.url, std::move(run));
         }
@@ -132,7 +131,7 @@ void Site::keep_runs() {
         store.keep_runs(fresh_runs_, plan::runs_kept);
     } catch (const Error& error) {
         // Statistics are no reason to leave a task unprotected.
-        note({"runs-not-recorded", Severity::warning, error.what(), error.remedy()});
+        note({FindingCode::runs_not_recorded, Severity::warning, error.what(), error.remedy()});
     }
 }
 
@@ -140,7 +139,7 @@ void Site::record_success() {
     try {
         if (!options.dry_run) store.record_success(os::now());
     } catch (const Error& error) {
-        note({"success-not-recorded", Severity::warning, error.what(), error.remedy()});
+        note({FindingCode::success_not_recorded, Severity::warning, error.what(), error.remedy()});
     }
 }
 
@@ -151,7 +150,7 @@ void Site::note(Finding finding) {
 }
 
 os::Path require_data_folder(const Options& options) {
-    if (const auto folder = find_data_folder(options.data_folder)) return *folder;
+    if (const auto folder = find_data_folder(options.data_dir)) return *folder;
     throw Error(Failure::no_data, "no BOINC data folder was found", "name it with --data-dir");
 }
 

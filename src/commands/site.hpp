@@ -4,8 +4,8 @@
 #include <functional>
 #include <set>
 
-#include "retime/boinc/rpc.hpp"
-#include "retime/boinc/snapshot.hpp"
+#include "retime/boinc/data_dir_files.hpp"
+#include "retime/client/rpc.hpp"
 #include "retime/commands/commands.hpp"
 #include "retime/report/progress.hpp"
 #include "retime/store/store.hpp"
@@ -16,23 +16,23 @@ enum class Access { look, change };
 
 // The files, and what a running client adds to them.
 struct View {
-    boinc::Snapshot snapshot;
+    boinc::DataDirFiles snapshot;
     std::optional<os::Process> client;
-    std::optional<boinc::Rpc> rpc;
+    std::optional<client::Rpc> rpc;
     std::optional<Error> rpc_failure;
-    std::vector<boinc::ActiveTask> active;
+    std::vector<client::ActiveTask> active;
     std::map<TaskId, TaskEnd> reported;
 };
 
 class Site {
 public:
     // To change anything, this takes the lock against a second run.
-    Site(const Options& chosen, report::Report& record, const os::Path& data_folder, Access access);
+    Site(const Options& chosen, report::Report& record, const os::Path& data_dir, Access access);
 
     View observe();
 
     // Adds what the client says of its started tasks, and what we remember of earlier ones.
-    void add_runs(Host& host, const std::vector<boinc::ActiveTask>& active,
+    void add_runs(Host& host, const std::vector<client::ActiveTask>& active,
                   const std::map<TaskId, TaskEnd>& reported = {});
 
     // Stores the runs as last seen.
@@ -50,7 +50,7 @@ public:
 
 private:
     os::Descriptor lock_;
-    std::multimap<std::string, Run> fresh_runs_;
+    std::multimap<std::string, TaskRun> fresh_runs_;
     WallTime client_started_ = WallTime::max();
 
 public:

@@ -6,7 +6,7 @@
 
 #include "retime/model/text.hpp"
 #include "retime/os/clock.hpp"
-#include "retime/probe/survey.hpp"
+#include "retime/probe/measure.hpp"
 
 namespace retime::commands {
 
@@ -19,10 +19,10 @@ std::optional<Speed> SpeedBook::known_speed(const Card& card) {
     if (const auto speed = given.find(card.id); speed != given.end()) {
         return Speed{Source::given, speed->second};
     }
-    const std::string fingerprint = probe::fingerprint(card);
-    const auto fresh = found_.find(fingerprint);
+    const std::string cache_key = probe::cache_key(card);
+    const auto fresh = found_.find(cache_key);
     if (fresh != found_.end() && fresh->second.source == Source::measured) return fresh->second;
-    if (auto cached = site_.store.cached_speed(fingerprint)) {
+    if (auto cached = site_.store.cached_speed(cache_key)) {
         if (fresh != found_.end()) {
             cached->note = "from an earlier run, as this one failed: " + fresh->second.note;
         }
@@ -38,7 +38,7 @@ Speeds SpeedBook::speeds_of(const std::vector<Card>& cards) {
         const Speed& speed = speeds[card.id] = known_speed(card).value_or(
             nominal_speed(card, "not measured yet; boinc-retime probe does that"));
         report::Device& device =
-            site_.report.devices.emplace_back(describe(card, cards, inventory_));
+            site_.report.devices.emplace_back(describe(card, cards, device_list_));
         device.use = card.use;
         device.speed = speed;
     }
@@ -59,13 +59,13 @@ bool SpeedBook::prepare(const View& view, std::vector<Card> wanted) {
     programs_ = probe_programs(site_.options,
                                is_ours ? view.client->environment() : std::vector<std::string>{});
     site_.progress.show("Looking for the cards");
-    inventory_ = programs_->list();
+    device_list_ = programs_->list();
     cards_ = view.snapshot.host.cards;
     if (site_.options.shared_probe) return false;
     wanted_ = std::move(wanted);
     std::erase_if(wanted_, [&](const Card& card) {
-        const auto obstacle = probe::obstacle_to_measuring(card, cards_, inventory_);
-        if (obstacle) found_[probe::fingerprint(card)] = nominal_speed(card, *obstacle);
+        const auto obstacle = probe::obstacle_to_measuring(card, cards_, device_list_);
+        if (obstacle) found_[probe::cache_key(card)] = nominal_speed(card, *obstacle);
         return obstacle.has_value();
     });
     return !wanted_.empty();
@@ -76,14 +76,14 @@ void SpeedBook::measure() {
     for (const Card& card : wanted_) others.erase(card.id);
     site_.progress.show(fmt::format("Measuring {}", count_of(wanted_.size(), "card")));
     const Speeds speeds =
-        probe::survey(wanted_, cards_, others, inventory_,
-                      [&](const auto& devices) { return programs().measure(devices); });
+        probe::measure_gpus(wanted_, cards_, others, device_list_,
+                            [&](const auto& devices) { return programs().measure(devices); });
     for (const Card& card : wanted_) keep(card, speeds.at(card.id));
 }
 
 bool SpeedBook::adopt(const SpeedsByFingerprint& speeds) {
     std::erase_if(wanted_, [&](const Card& card) {
-        const auto speed = speeds.find(probe::fingerprint(card));
+        const auto speed = speeds.find(probe::cache_key(card));
         if (speed == speeds.end() || speed->second.source != Source::measured) return false;
         keep(card, speed->second);
         return true;
@@ -93,14 +93,14 @@ bool SpeedBook::adopt(const SpeedsByFingerprint& speeds) {
 
 void SpeedBook::give_up(const std::string& why) {
     for (const Card& card : wanted_) {
-        found_.try_emplace(probe::fingerprint(card), nominal_speed(card, why));
+        found_.try_emplace(probe::cache_key(card), nominal_speed(card, why));
     }
 }
 
 void SpeedBook::keep(const Card& card, const Speed& speed) {
-    found_[probe::fingerprint(card)] = speed;
+    found_[probe::cache_key(card)] = speed;
     if (speed.source == Source::measured && !speed.doubtful) {
-        site_.store.cache_speed(card.id, probe::fingerprint(card), speed, os::now());
+        site_.store.cache_speed(card.id, probe::cache_key(card), speed, os::now());
     }
 }
 
@@ -111,12 +111,12 @@ probe::Programs probe_programs(const Options& options,
 }
 
 report::Device describe(const Card& card, const std::vector<Card>& cards,
-                        const probe::Inventory& inventory) {
+                        const probe::DeviceList& device_list) {
     report::Device described{
         .id = to_string(card.id), .name = card.name, .identity = {.pci = card.pci}};
     report::Identity& identity = described.identity;
     for (const probe::Backend backend : probe::all_backends) {
-        const probe::Match match = probe::match_card(card, cards, inventory, backend);
+        const probe::Match match = probe::match_card(card, cards, device_list, backend);
         if (!match.sure) continue;
         const probe::Device& device = match.candidates.front();
         (backend == probe::Backend::cuda ? identity.cuda_ordinal : identity.opencl_index) =

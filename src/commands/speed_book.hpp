@@ -34,7 +34,7 @@ public:
     std::vector<Card> unknown_among(const std::vector<Card>& cards);
 
     const probe::Programs& programs() const { return programs_.value(); }
-    const probe::Inventory& inventory() const { return inventory_; }
+    const probe::DeviceList& device_list() const { return device_list_; }
 
 private:
     std::optional<Speed> known_speed(const Card& card);
@@ -42,7 +42,7 @@ private:
 
     Site& site_;
     std::optional<probe::Programs> programs_;
-    probe::Inventory inventory_;
+    probe::DeviceList device_list_;
     std::vector<Card> cards_;
     std::vector<Card> wanted_;
     SpeedsByFingerprint found_;
@@ -52,7 +52,7 @@ probe::Programs probe_programs(const Options& options,
                                const std::vector<std::string>& client_environment);
 
 report::Device describe(const Card& card, const std::vector<Card>& cards,
-                        const probe::Inventory& inventory);
+                        const probe::DeviceList& device_list);
 
 // Throws if --speed names a card that is not among these.
 void require_known_cards(const Options& options, const std::vector<Card>& cards);

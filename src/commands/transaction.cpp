@@ -1,7 +1,7 @@
 #include "transaction.hpp"
 
 #include "outage.hpp"
-#include "retime/boinc/discovery.hpp"
+#include "retime/client/discovery.hpp"
 #include "retime/model/text.hpp"
 #include "retime/os/clock.hpp"
 
@@ -44,7 +44,7 @@ void rehearse(Site& site, View& view, Job& job) {
         require_little_loss(site, view, Disruption::stop);
     } catch (const Error& error) {
         const bool may_pass = error.failure() == Failure::deferred;
-        site.note({error.finding().empty() ? "restart-blocked" : error.finding(),
+        site.note({error.finding().value_or(FindingCode::restart_blocked),
                    may_pass ? Severity::warning : Severity::error, error.what(), error.remedy()});
     }
 }
@@ -57,7 +57,7 @@ void edit_stopped(Site& site, View& view, Job& job) {
         const os::Descriptor lock = lock_out_clients(site.folder);
         commit(site, view.snapshot, edits_in(site.report.plan));
     }
-    if (boinc::clients_working_in(site.folder).empty()) return;
+    if (client::clients_working_in(site.folder).empty()) return;
     throw Error(Failure::deferred,
                 "someone else started a client just as the edit was made, and it may have read the "
                 "old file",
@@ -78,7 +78,7 @@ void stop_and_edit(Site& site, View& view, Job& job, Outage& outage, bool needs_
     outage.park(view, true);
     outage.stop(view);
     view.snapshot = {};  // as large as the one that is about to be read
-    outage.edit([&](const boinc::Snapshot& snapshot) {
+    outage.edit([&](const boinc::DataDirFiles& snapshot) {
         site.report.plan = job.plan(snapshot);
         return edits_in(site.report.plan);
     });
@@ -127,7 +127,7 @@ void with_idle_cards(Site& site, View& view, const std::function<void()>& work) 
     view = site.observe();
     auto journal = await_good_moment(site, view, Disruption::pause, [&] {
         return view.rpc_failure ||
-               std::ranges::any_of(view.active, [&](const boinc::ActiveTask& task) {
+               std::ranges::any_of(view.active, [&](const client::ActiveTask& task) {
                    return task.in_memory && runs_on_gpu(view.snapshot.host, task.id);
                });
     });

@@ -10,7 +10,7 @@ class Job {
 public:
     virtual ~Job() = default;
 
-    virtual Plan plan(const boinc::Snapshot& snapshot) = 0;
+    virtual Plan plan(const boinc::DataDirFiles& snapshot) = 0;
     virtual bool justifies_restart(const Plan& plan) = 0;
 
     // Whether it has something to do on idle cards first. It may look, but must not disturb them.

@@ -10,15 +10,15 @@ namespace {
 
 class Undo : public Job {
 public:
-    explicit Undo(Site& site) : ledger_(site.store.ledger()) {}
+    explicit Undo(Site& site) : edit_history_(site.store.edit_history()) {}
 
-    Plan plan(const boinc::Snapshot& snapshot) override {
-        return plan::make_undo_plan(snapshot.host, ledger_);
+    Plan plan(const boinc::DataDirFiles& snapshot) override {
+        return plan::make_undo_plan(snapshot.host, edit_history_);
     }
     bool justifies_restart(const Plan&) override { return true; }
 
 private:
-    Ledger ledger_;
+    EditHistory edit_history_;
 };
 
 }  // namespace

@@ -2,7 +2,7 @@
 #include <set>
 
 #include "fix.hpp"
-#include "retime/boinc/discovery.hpp"
+#include "retime/client/discovery.hpp"
 #include "retime/os/clock.hpp"
 #include "retime/plan/timing.hpp"
 #include "retime/report/log.hpp"
@@ -31,8 +31,8 @@ public:
     // A watcher pauses only its own client, and another's tasks would spoil the measurement.
     bool needs_idle_cards(const View& view) override {
         const bool has_company =
-            site_.options.all &&
-            (boinc::all_clients().size() > 1 || !boinc::take_census(site_.folder).strays.empty());
+            site_.options.all && (client::all_clients().size() > 1 ||
+                                  !client::list_clients(site_.folder).unreachable.empty());
         return !has_company && Fix::needs_idle_cards(view);
     }
 
@@ -48,9 +48,9 @@ public:
     }
 };
 
-std::set<std::pair<TaskId, int>> processes_of(const std::vector<boinc::ActiveTask>& active) {
+std::set<std::pair<TaskId, int>> processes_of(const std::vector<client::ActiveTask>& active) {
     std::set<std::pair<TaskId, int>> processes;
-    for (const boinc::ActiveTask& task : active) {
+    for (const client::ActiveTask& task : active) {
         if (task.in_memory) processes.emplace(task.id, task.pid);
     }
     return processes;
@@ -72,7 +72,7 @@ public:
                 idle(until_next);
             } catch (const Error&) {
                 // The client has gone, or we were told to. The next look will tell which.
-                const os::Uninterruptible shield;
+                const os::DeferSignals defer_signals;
                 os::wait_until(os::is_interrupted, glance_interval);
             }
         }
@@ -89,7 +89,7 @@ private:
             View view = begin(site);
             if (!has_looked_) require_known_cards(options_, view.snapshot.host.cards);
             processes_ = processes_of(view.active);
-            until_next = plan::next_look(view.snapshot.host);
+            until_next = plan::next_pass(view.snapshot.host);
             // A client that the user stopped is left entirely alone.
             if (view.client) WatchfulFix{site}.run(std::move(view));
             site.record_success();
@@ -119,13 +119,13 @@ private:
 
     // Returns early when there is something new to see.
     void idle(Seconds patience) {
-        const auto client = boinc::find_client(folder_);
+        const auto client = client::find_client(folder_);
         if (!client) {
-            os::wait_until([&] { return boinc::find_client(folder_).has_value(); }, patience,
+            os::wait_until([&] { return client::find_client(folder_).has_value(); }, patience,
                            5 * glance_interval);
             return;
         }
-        std::optional<boinc::Rpc> rpc;
+        std::optional<client::Rpc> rpc;
         try {
             rpc.emplace(*client, folder_);
         } catch (const Error&) {

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "retime/model/number.hpp"
 #include "retime/model/text.hpp"
 #include "retime/os/clock.hpp"
 #include "retime/os/worker.hpp"
@@ -41,7 +40,7 @@ class Post {
 public:
     explicit Post(Share share)
         : share_(std::move(share)),
-          log_(!share_.options.quiet && !share_.options.json, share_.report.data_folder) {}
+          log_(!share_.options.quiet && !share_.options.json, share_.report.data_dir) {}
 
     // A watcher that died is replaced, and its successor finishes any open journal. One that gave
     // up would only do so again.
@@ -97,9 +96,9 @@ std::vector<report::Report> watch_all(const Options& options, const report::Repo
     const report::Log log{!options.quiet && !options.json, ""};
     Findings of_the_host;
     const auto make_rounds = [&] {
-        const boinc::Census census = census_with_roster(options.data_folder);
-        Findings warnings = strays_of(census);
-        if (const auto warning = options.dry_run ? std::nullopt : enrol(census.folders)) {
+        const client::ClientList clients = census_with_roster(options.data_dir);
+        Findings warnings = strays_of(clients);
+        if (const auto warning = options.dry_run ? std::nullopt : enrol(clients.folders)) {
             warnings.push_back(*warning);
         }
         for (const Finding& warning : warnings) {
@@ -107,8 +106,8 @@ std::vector<report::Report> watch_all(const Options& options, const report::Repo
             log.say(warning.message);
         }
         of_the_host = std::move(warnings);
-        for (Share& share : shares_of(census, options, blank)) {
-            const os::Path folder = share.report.data_folder;
+        for (Share& share : shares_of(clients, options, blank)) {
+            const os::Path folder = share.report.data_dir;
             posts.try_emplace(folder, std::move(share));
         }
         for (auto& [folder, post] : posts) post.keep_manned();

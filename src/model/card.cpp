@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "retime/model/number.hpp"
 #include "retime/model/text.hpp"
 
 namespace retime {
@@ -27,7 +26,7 @@ std::string_view to_string(CardUse use) {
 }
 
 std::string to_string(CardId id) {
-    return fmt::format("{}:{}", to_string(id.vendor), id.number);
+    return fmt::format("{}:{}", to_string(id.vendor), id.device_num);
 }
 
 std::string label_of(const Card& card) {

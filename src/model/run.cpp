@@ -5,14 +5,14 @@
 
 namespace retime {
 
-std::size_t RunGroup::count(Ending ending) const {
-    return static_cast<std::size_t>(std::ranges::count(runs, ending, &Run::ending));
+std::size_t RunGroup::count(TaskOutcome ending) const {
+    return static_cast<std::size_t>(std::ranges::count(runs, ending, &TaskRun::outcome));
 }
 
 std::optional<Seconds> RunGroup::quantile(double share) const {
     std::vector<double> times;
-    for (const Run& run : runs) {
-        if (run.ending == Ending::succeeded) times.push_back(run.elapsed.count());
+    for (const TaskRun& run : runs) {
+        if (run.outcome == TaskOutcome::succeeded) times.push_back(run.elapsed.count());
     }
     if (times.empty()) return std::nullopt;
     return Seconds{retime::quantile(std::move(times), share)};

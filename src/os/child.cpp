@@ -49,7 +49,7 @@ int open_log(const std::string& path) {
 }
 
 // As far as this user may; a client with the wrong priority beats none.
-void apply_scheduling(const Launch& launch) {
+void apply_scheduling(const LaunchSpec& launch) {
     constexpr int ioprio_who_process = 1;
     ::setpriority(PRIO_PROCESS, 0, launch.nice);
     ::syscall(SYS_ioprio_set, ioprio_who_process, 0, launch.io_priority);
@@ -68,7 +68,7 @@ std::string Outcome::explanation() const {
 }
 
 Child::Child(const Command& command)
-    : expendable_(command.expendable), output_(make_capture()), errors_(make_capture()) {
+    : kill_on_exit_(command.kill_on_exit), output_(make_capture()), errors_(make_capture()) {
     const std::string& program = command.arguments.at(0);
     Descriptor fallback;
     if (has_set_root_aside() && !command.privileged) {
@@ -79,14 +79,14 @@ Child::Child(const Command& command)
     const Descriptor input = command.input.empty() ? Descriptor{} : make_input(command.input);
     pid_ = spawn({program, command.arguments, command.environment, fallback.get()}, [&] {
         return (command.privileged ? regain_root() : become_for_good(acting)) &&
-               (!expendable_ || ::prctl(PR_SET_PDEATHSIG, SIGKILL) == 0) &&
+               (!kill_on_exit_ || ::prctl(PR_SET_PDEATHSIG, SIGKILL) == 0) &&
                (!input || redirect(input.get(), STDIN_FILENO)) &&
                redirect(output_.get(), STDOUT_FILENO) && redirect(errors_.get(), STDERR_FILENO);
     });
 }
 
 Child::~Child() {
-    if (expendable_ && !has_ended()) kill_group();
+    if (kill_on_exit_ && !has_ended()) kill_group();
     // Anything that lives on must not fill memory with output that nobody will read.
     for (const Descriptor* capture : {&output_, &errors_}) {
         ::fcntl(capture->get(), F_ADD_SEALS, F_SEAL_GROW);
@@ -124,7 +124,7 @@ Outcome run(const Command& command, Seconds timeout) {
     return Child{command}.finish(timeout);
 }
 
-void launch_detached(const Launch& launch, const Path& folder, const Credentials& user) {
+void launch_detached(const LaunchSpec& launch, const Path& folder, const Credentials& user) {
     const int middle = spawn({launch.program, launch.arguments, launch.environment}, [&] {
         if (!become_for_good(user) || ::chdir(folder.c_str()) != 0) return false;
         // A second fork hands the program to init, and keeps it from ever gaining a terminal.

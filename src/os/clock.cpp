@@ -12,7 +12,7 @@ namespace retime::os {
 namespace {
 
 volatile std::sig_atomic_t interrupted = 0;
-int shields = 0;
+int deferrals = 0;
 
 // A signal that comes just before the sleep does not end it, so none lasts long.
 bool sleep_unless_signalled(Seconds time) {
@@ -63,15 +63,16 @@ bool is_interrupted() {
 }
 
 void throw_if_interrupted() {
-    if (interrupted != 0 && shields == 0) throw Error(Failure::deferred, "interrupted by a signal");
+    if (interrupted != 0 && deferrals == 0)
+        throw Error(Failure::deferred, "interrupted by a signal");
 }
 
-Uninterruptible::Uninterruptible() {
-    ++shields;
+DeferSignals::DeferSignals() {
+    ++deferrals;
 }
 
-Uninterruptible::~Uninterruptible() {
-    --shields;
+DeferSignals::~DeferSignals() {
+    --deferrals;
 }
 
 }  // namespace retime::os

@@ -7,7 +7,7 @@
 #include <type_traits>
 
 #include "retime/model/error.hpp"
-#include "retime/model/number.hpp"
+#include "retime/model/text.hpp"
 #include "retime/os/process.hpp"
 #include "spawn.hpp"
 
@@ -17,7 +17,7 @@ namespace {
 struct Errand {
     Credentials user;
     std::string folder;  // empty for a command, which stays root
-    Launch launch;
+    LaunchSpec launch;
 };
 
 // Each value ends in a NUL, and each list begins with its length.
@@ -95,7 +95,7 @@ Command as_errand(const Command& command, std::optional<Seconds> limit) {
         {.launch = {command.arguments.at(0), command.arguments, command.environment}}, limit);
 }
 
-Command as_errand(const Launch& launch, const Path& folder, const Credentials& user) {
+Command as_errand(const LaunchSpec& launch, const Path& folder, const Credentials& user) {
     return command_for({user, folder, launch}, std::nullopt);
 }
 

@@ -12,7 +12,6 @@
 #include <set>
 
 #include "retime/model/error.hpp"
-#include "retime/model/number.hpp"
 #include "retime/model/text.hpp"
 #include "retime/os/clock.hpp"
 
@@ -120,7 +119,7 @@ std::optional<Process> Process::find(int pid) {
     process.name_ = line.substr(open + 1, close - open - 1);
     process.parent_ = parse_number<int>(fields[1]).value_or(0);
     process.start_ticks_ = parse_number<long long>(fields[start_time]).value_or(0);
-    process.id_.birth = fmt::format("{}+{}", boot_id(), process.start_ticks_);
+    process.id_.start_id = fmt::format("{}+{}", boot_id(), process.start_ticks_);
     return process;
 }
 
@@ -208,7 +207,7 @@ std::optional<Credentials> Process::credentials() const {
     return Credentials{users.front(), groups.front(), numbers("Groups")};
 }
 
-std::optional<Launch> Process::launch() const {
+std::optional<LaunchSpec> Process::launch() const {
     const auto log_of = [this](std::string_view stream) {
         const auto facts = facts_of(entry(stream));
         return facts && S_ISREG(facts->st_mode) ? read_link(entry(stream)).value_or("").native()
@@ -217,7 +216,7 @@ std::optional<Launch> Process::launch() const {
     const auto path = program();
     if (!path) return std::nullopt;
     constexpr int ioprio_who_process = 1;
-    Launch launch{*path, arguments(), environment(), log_of("fd/1"), log_of("fd/2")};
+    LaunchSpec launch{*path, arguments(), environment(), log_of("fd/1"), log_of("fd/2")};
     launch.nice = ::getpriority(PRIO_PROCESS, static_cast<id_t>(id_.pid));
     launch.io_priority = static_cast<int>(::syscall(SYS_ioprio_get, ioprio_who_process, id_.pid));
     launch.umask = parse_number<unsigned>(status_field("Umask"), 8).value_or(launch.umask);
@@ -298,7 +297,7 @@ std::vector<int> Process::listening_ports() const {
 }
 
 bool is_from_this_boot(const ProcessId& id) {
-    return id.birth.starts_with(boot_id());
+    return id.start_id.starts_with(boot_id());
 }
 
 }  // namespace retime::os

@@ -82,7 +82,7 @@ std::optional<Risk> Assessment::judge_by_progress() {
     if (!projected_time(*task_.progress) || is_overdue()) return judge_silence();
     const auto projected = credible_projection();
     if (!projected || !is_too_close(*projected, limit_today())) return std::nullopt;
-    if (demand(*projected * std::max(scope_.policy.headroom, lease_of_life))) {
+    if (demand(*projected * std::max(scope_.policy.headroom, rescue_factor))) {
         claim_.reason =
             fmt::format("its progress shows that it needs {}", duration_text(*projected));
     }
@@ -98,7 +98,7 @@ std::optional<Risk> Assessment::judge_silence() {
                           elapsed < expected * scope_.policy.headroom * most_blind_headrooms;
     // Even without hope, our restart must not be what ends it.
     if (!has_hope && elapsed <= limit_) return std::nullopt;
-    if (demand(elapsed * lease_of_life)) {
+    if (demand(elapsed * rescue_factor)) {
         claim_.reason = fmt::format("it has already run for {}", duration_text(elapsed));
     }
     return has_hope && has_expectations_ && is_too_close(elapsed, limit_today())
@@ -142,11 +142,11 @@ Seconds Assessment::work_left() const {
     return workunit_.estimate / rate_.believed * left * share;
 }
 
-void Assessment::add_headroom_to(AppOutlook& app) const {
+void Assessment::add_headroom_to(AppHeadroom& app) const {
     if (!has_expectations_) return;
     for (const auto& [card, expectation] : rate_.cards) {
-        const CardOutlook outlook{limit_ / expected_on(card), expectation.samples};
-        CardOutlook& least = app.cards.try_emplace(card, outlook).first->second;
+        const CardHeadroom outlook{limit_ / expected_on(card), expectation.samples};
+        CardHeadroom& least = app.cards.try_emplace(card, outlook).first->second;
         if (outlook.headroom < least.headroom) least = outlook;
     }
 }
@@ -172,7 +172,7 @@ bool Assessment::is_overdue() const {
 bool Assessment::demand(Seconds limit) {
     if (limit <= limit_ * rounding_slack) return false;
     const bool greatest = std::ranges::all_of(
-        claim_.demands, [&](const Demand& earlier) { return earlier.limit < limit; });
+        claim_.demands, [&](const MinLimit& earlier) { return earlier.limit < limit; });
     claim_.demands.push_back({rate_.planned, limit});
     claim_.demands.push_back({rate_.server, limit});
     return greatest || claim_.reason.empty();

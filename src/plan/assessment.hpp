@@ -8,7 +8,7 @@ namespace retime::plan {
 
 // What a workunit's tasks ask of its bound.
 struct Claim {
-    std::vector<Demand> demands;
+    std::vector<MinLimit> demands;
     std::string reason;
 };
 
@@ -26,7 +26,7 @@ public:
     // How long what is left of it would keep all of its cards busy.
     Seconds work_left() const;
 
-    void add_headroom_to(AppOutlook& app) const;
+    void add_headroom_to(AppHeadroom& app) const;
 
 private:
     std::optional<Risk> judge_by_speed(const Prospect& prospect);

@@ -42,7 +42,7 @@ public:
         if (!app_.cards.empty() || worst_) plan.apps.push_back(app_);
         if (!worst_) return;
         plan.findings.push_back(
-            {"limit-too-short",
+            {FindingCode::limit_too_short,
              Severity::error,
              fmt::format("{}: {} of {} {} at risk; {} is allowed {} and {} {}{}", app_.project_name,
                          count_of(app_.tasks_at_risk, "task"), app_.version,
@@ -67,7 +67,7 @@ private:
     }
 
     const Scope& scope_;
-    AppOutlook app_;
+    AppHeadroom app_;
     bool checkpoints_;
     std::vector<Seconds> work_ahead_;  // running totals over the tasks that wait
     std::optional<Risk> worst_;

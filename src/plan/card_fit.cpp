@@ -7,16 +7,16 @@
 
 namespace retime::plan {
 
-bool shows_that_it_runs(const Run& run) {
-    return run.ending == Ending::succeeded ||
-           (run.ending != Ending::failed && run.elapsed > quick_failure_time &&
+bool shows_that_it_runs(const TaskRun& run) {
+    return run.outcome == TaskOutcome::succeeded ||
+           (run.outcome != TaskOutcome::failed && run.elapsed > quick_failure_time &&
             run.fraction_done > 0);
 }
 
 Verdict fit_on(const Card& card, const Project& project, const AppVersion& version,
                const Installations& installations) {
     const std::string key = key_of(version);
-    const auto witness = std::ranges::find_if(project.runs, [&](const Run& run) {
+    const auto witness = std::ranges::find_if(project.runs, [&](const TaskRun& run) {
         return run.version == key && run.card == card.id && run.card_name == card.name &&
                shows_that_it_runs(run);
     });

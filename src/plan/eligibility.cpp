@@ -9,7 +9,7 @@ namespace retime::plan {
 bool is_excluded(const Project& project, const std::string& app, CardId card) {
     return std::ranges::any_of(project.exclusions, [&](const Exclusion& rule) {
         return rule.vendor.value_or(card.vendor) == card.vendor &&
-               rule.card.value_or(card.number) == card.number &&
+               rule.card.value_or(card.device_num) == card.device_num &&
                (rule.app.empty() || rule.app == app);
     });
 }

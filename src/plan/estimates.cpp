@@ -48,7 +48,7 @@ void report_conflicting_dcfs(const Scope& scope, Findings& findings) {
     const auto& [most, slowest] = *needed.rbegin();
     if (most / least <= tolerable_estimate_error) return;
     findings.push_back(
-        {"dcf-cannot-fit-all", Severity::info,
+        {FindingCode::dcf_cannot_fit_all, Severity::info,
          fmt::format("{}: no one DCF fits all apps; {} needs {:.2g} and {} needs {:.2g}",
                      scope.project.name, quickest, least, slowest, most),
          "fix makes up the difference in flops, until the server's next reply; only the project "
@@ -77,7 +77,7 @@ void plan_estimates(const Scope& scope, Plan& plan) {
     if (const double factor = std::max(worst, 1 / worst); factor > tolerable_estimate_error) {
         plan.estimates_off = true;
         plan.findings.push_back(
-            {"estimate-off",
+            {FindingCode::estimate_off,
              Severity::warning,
              fmt::format("{}: estimates are {:.1f} times too {}", project.name, factor,
                          worst > 1 ? "long" : "short"),

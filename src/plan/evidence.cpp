@@ -26,17 +26,17 @@ constexpr double greatest_silent_overrun = 30;
 Timings timings_on(const Card& card, const Project& project, std::string_view version,
                    Flops feared) {
     Timings timings;
-    std::vector<const Run*> silent;
+    std::vector<const TaskRun*> silent;
     std::size_t successes = 0;
-    for (const Run& run : project.runs) {
+    for (const TaskRun& run : project.runs) {
         const bool is_relevant =
             run.card == card.id && run.version == version && run.card_name == card.name;
-        if (!is_relevant || run.ending == Ending::failed) continue;
+        if (!is_relevant || run.outcome == TaskOutcome::failed) continue;
         const Progress progress{.elapsed = run.elapsed,
                                 .fraction_done = run.fraction_done,
                                 .fraction_done_at = run.fraction_done_at};
-        const bool timed_out = run.ending == Ending::timed_out;
-        if (run.ending == Ending::succeeded) {
+        const bool timed_out = run.outcome == TaskOutcome::timed_out;
+        if (run.outcome == TaskOutcome::succeeded) {
             timings.add(run.estimate, run.elapsed);
             ++successes;
         } else if (const auto time = projected_time(progress)) {
@@ -48,7 +48,7 @@ Timings timings_on(const Card& card, const Project& project, std::string_view ve
         }
     }
     if (successes >= successes_that_outweigh_silence) return timings;
-    for (const Run* run : silent) {
+    for (const TaskRun* run : silent) {
         timings.add(run->estimate,
                     std::min(run->elapsed, run->estimate / feared * greatest_silent_overrun));
     }
@@ -103,7 +103,7 @@ std::vector<Timings> attribute_jobs(const Project& project,
     std::vector<Timings> timings(figures.size());
     if (project.recent_jobs.empty() || figures.empty()) return timings;
     std::unordered_set<std::string_view> seen;
-    for (const Run& run : project.runs) {
+    for (const TaskRun& run : project.runs) {
         if (!run.card_name.empty()) seen.insert(run.task);
     }
 
@@ -161,7 +161,7 @@ bool is_known_to_checkpoint(const Project& project, std::size_t version) {
     const std::string key = key_of(project.versions[version]);
     return std::ranges::any_of(
                project.runs,
-               [&](const Run& run) { return run.has_checkpointed && run.version == key; }) ||
+               [&](const TaskRun& run) { return run.has_checkpointed && run.version == key; }) ||
            std::ranges::any_of(project.tasks, [&](const Task& task) {
                return task.version == version && task.progress && task.progress->saved > Seconds{0};
            });

@@ -10,13 +10,13 @@ void plan_nothing(const Scope& scope, Plan& plan) {
     Plan unused;
     plan_bounds(scope, unused);
     std::ranges::move(unused.unsafe_to_start, std::back_inserter(plan.unsafe_to_start));
-    plan.findings.push_back({"project-ignored", Severity::info,
+    plan.findings.push_back({FindingCode::project_ignored, Severity::info,
                              scope.project.name + " is ignored, so its tasks are not judged",
                              "none is needed; boinc-retime config shows where that is set"});
 }
 
 void keep_limits_in_force(const Project& project, Plan& plan) {
-    std::map<std::size_t, std::vector<Demand>> demands;
+    std::map<std::size_t, std::vector<MinLimit>> demands;
     for (const Task& task : project.tasks) {
         if (task.finished || !task.progress || !task.progress->limit_in_force) continue;
         if (has_stalled(*task.progress)) continue;

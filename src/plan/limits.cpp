@@ -10,7 +10,7 @@ namespace {
 constexpr Seconds shortest_limit{120};
 constexpr Seconds replacement_limit = std::chrono::hours{12};
 
-Ops bound_for(const Demand& demand) {
+Ops bound_for(const MinLimit& demand) {
     Ops bound{std::ceil((demand.limit * demand.flops).value)};
     while (bound / demand.flops < demand.limit) {
         bound.value =
@@ -26,12 +26,12 @@ Seconds effective_limit(Ops bound, Flops flops) {
     return limit < shortest_limit ? replacement_limit : limit;
 }
 
-Ops least_bound(Ops current, std::span<const Demand> demands) {
+Ops least_bound(Ops current, std::span<const MinLimit> demands) {
     // Meeting one demand can push another over the 120 s cliff. A demand that was met by raising
     // stays met, so this ends after at most one step for each.
     Ops bound = current;
     for (;;) {
-        const auto unmet = std::ranges::find_if(demands, [&](const Demand& demand) {
+        const auto unmet = std::ranges::find_if(demands, [&](const MinLimit& demand) {
             return effective_limit(bound, demand.flops) < demand.limit;
         });
         if (unmet == demands.end()) return bound;

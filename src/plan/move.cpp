@@ -40,11 +40,11 @@ std::vector<const Task*> choose_tasks(const Project& project, const MoveRequest&
     if (request.count && chosen.size() >= *request.count) {
         chosen.resize(*request.count);
     } else if (!left.empty()) {
-        findings.push_back({"tasks-not-moved", Severity::info,
+        findings.push_back({FindingCode::tasks_not_moved, Severity::info,
                             fmt::format("{} cannot be moved", count_of(left.size(), "task")),
                             "let them finish where they are", first_few(std::move(left))});
     } else if (chosen.empty()) {
-        findings.push_back({"tasks-not-moved", Severity::info,
+        findings.push_back({FindingCode::tasks_not_moved, Severity::info,
                             fmt::format("no unfinished {} task of {} matches '{}'", request.from,
                                         request.app, request.pattern),
                             "check --from and --match; a pattern must fit the whole name"});
@@ -58,7 +58,7 @@ Flops slowest_speed(const Rate& rate) {
 }
 
 Finding credit_warning(const Project& project) {
-    return {"move-affects-credit", Severity::warning,
+    return {FindingCode::move_affects_credit, Severity::warning,
             fmt::format("{} still books each moved task to its old version. That can skew credit "
                         "and later limits, and a project that wants matching versions may reject "
                         "the results",
@@ -69,11 +69,11 @@ Finding credit_warning(const Project& project) {
 }  // namespace
 
 Plan make_move_plan(const Host& host, const MoveRequest& request, const Route& route,
-                    const Speeds& speeds, const Ledger& ledger, const Policy& policy,
+                    const Speeds& speeds, const EditHistory& edit_history, const Policy& policy,
                     WallTime now) {
     const Project& project = route.project;
     const AppVersion& target = project.versions[route.target];
-    const Rates rates{host, project, Paces{host.cards, speeds}, ledger};
+    const Rates rates{host, project, Paces{host.cards, speeds}, edit_history};
     const Rate& to = rates.of_versions()[route.target];
 
     Plan plan;
@@ -91,7 +91,7 @@ Plan make_move_plan(const Host& host, const MoveRequest& request, const Route& r
         const Seconds old_limit = effective_limit(bound, from.current.value);
         const Seconds expected = workunit.estimate / slowest_speed(to);
         const Seconds needed = expected * policy.for_project(project.url).headroom;
-        const Demand demands[] = {
+        const MinLimit demands[] = {
             {to.current.value, std::max(needed, old_limit)},
             {to.server, std::max(needed, effective_limit(bound, from.server))}};
         Ops& raised = bounds.try_emplace(task->workunit, bound).first->second;
@@ -115,7 +115,7 @@ Plan make_move_plan(const Host& host, const MoveRequest& request, const Route& r
                                 "its limit under " + label_of(target), workunit.bound.span});
     }
     if (!late.empty()) {
-        plan.findings.push_back({"move-misses-deadline", Severity::warning,
+        plan.findings.push_back({FindingCode::move_misses_deadline, Severity::warning,
                                  fmt::format("{} may be late under {}",
                                              count_of(late.size(), "task"), label_of(target)),
                                  "move fewer, with --count", first_few(std::move(late))});

@@ -75,7 +75,7 @@ void Paces::add_vendor(const std::vector<const Card*>& all, const std::vector<co
         shared.peak_error = error;
         if (shared.peak_error_is_sure) {
             findings_.push_back(
-                {"peak-flops-wrong",
+                {FindingCode::peak_flops_wrong,
                  Severity::warning,
                  fmt::format(
                      "BOINC rates {} ({}) at {:.0f} GFLOPS, {:.1f} times the {} speed of the "

@@ -5,12 +5,12 @@
 
 namespace retime::plan {
 
-Plan make_plan(const Host& host, const Speeds& speeds, const Ledger& ledger, const Policy& policy,
-               WallTime now) {
+Plan make_plan(const Host& host, const Speeds& speeds, const EditHistory& edit_history,
+               const Policy& policy, WallTime now) {
     const Paces paces{host.cards, speeds};
     Plan plan{.findings = paces.findings()};
     for (const Project& project : host.projects) {
-        const Rates rates{host, project, paces, ledger};
+        const Rates rates{host, project, paces, edit_history};
         const Scope scope{project, rates, policy.for_project(project.url), now};
         if (scope.policy.ignore) {
             plan_nothing(scope, plan);

@@ -36,12 +36,13 @@ CardId Rate::slowest_card() const {
         ->first;
 }
 
-Rates::Rates(const Host& host, const Project& project, const Paces& paces, const Ledger& ledger) {
+Rates::Rates(const Host& host, const Project& project, const Paces& paces,
+             const EditHistory& edit_history) {
     const auto guess = [&](std::string target, const AppVersion& version,
                            const Resources& resources) {
         Rate rate{{Field::flops, project.url, std::move(target)}, resources.flops};
         rate.planned = resources.flops.value;
-        rate.server = Flops{ledger.original_of(rate.id, rate.planned.value)};
+        rate.server = Flops{edit_history.original_of(rate.id, rate.planned.value)};
         const auto cards = eligible_cards(host.cards, project, version, resources);
         if (static_cast<double>(cards.size()) >= resources.gpus) {
             for (const CardId card : cards) {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "evidence.hpp"
-#include "retime/model/ledger.hpp"
+#include "retime/model/edit_history.hpp"
 #include "retime/plan/pace.hpp"
 
 namespace retime::plan {
@@ -12,7 +12,7 @@ namespace retime::plan {
 // One `flops` value and the cards behind it: an app version's, or a workunit's own.
 struct Rate {
     ValueId id;
-    Stored<Flops> current;
+    XmlValue<Flops> current;
     Flops server;
     Flops planned;
     Flops guessed;             // from the cards' speeds alone
@@ -29,7 +29,8 @@ struct Rate {
 
 class Rates {
 public:
-    Rates(const Host& host, const Project& project, const Paces& paces, const Ledger& ledger);
+    Rates(const Host& host, const Project& project, const Paces& paces,
+          const EditHistory& edit_history);
 
     const Rate& of(const Task& task) const;
 

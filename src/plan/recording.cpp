@@ -18,9 +18,9 @@ bool has_blind_spot(const Progress& progress, Seconds seen_before) {
     return unseen > std::max(Seconds{60}, progress.elapsed * 0.1);
 }
 
-Run first_sight(const Project& project, const Task& task, const std::vector<Card>& cards) {
+TaskRun first_sight(const Project& project, const Task& task, const std::vector<Card>& cards) {
     const AppVersion& version = project.versions[task.version];
-    Run run{task.name, key_of(version), label_of(version)};
+    TaskRun run{task.name, key_of(version), label_of(version)};
     run.estimate = project.workunits[task.workunit].estimate;
     if (const auto card = std::ranges::find(cards, present_card(project, task), &Card::id);
         card != cards.end()) {
@@ -30,7 +30,7 @@ Run first_sight(const Project& project, const Task& task, const std::vector<Card
     return run;
 }
 
-void follow(Run& run, const Project& project, const Task& task, WallTime client_started) {
+void follow(TaskRun& run, const Project& project, const Task& task, WallTime client_started) {
     const Progress& progress = *task.progress;
     if (run.card != present_card(project, task) || has_blind_spot(progress, run.elapsed)) {
         run.card.reset();
@@ -49,7 +49,7 @@ void follow(Run& run, const Project& project, const Task& task, WallTime client_
 }
 
 // False while the task may still run.
-bool conclude(Run& run, const Project& project, const std::map<TaskId, TaskEnd>& reported) {
+bool conclude(TaskRun& run, const Project& project, const std::map<TaskId, TaskEnd>& reported) {
     const auto task = std::ranges::find(project.tasks, run.task, &Task::name);
     const auto job = std::ranges::find(project.recent_jobs, run.task, &LoggedJob::task);
     const auto report = reported.find({project.url, run.task});
@@ -62,34 +62,34 @@ bool conclude(Run& run, const Project& project, const std::map<TaskId, TaskEnd>&
     } else if (report != reported.end()) {
         end = report->second;
     }
-    run.ending = !end                                           ? Ending::unknown
-                 : end->exit_status == 0                        ? Ending::succeeded
-                 : end->exit_status == exit_time_limit_exceeded ? Ending::timed_out
-                                                                : Ending::failed;
+    run.outcome = !end                                           ? TaskOutcome::unknown
+                  : end->exit_status == 0                        ? TaskOutcome::succeeded
+                  : end->exit_status == exit_time_limit_exceeded ? TaskOutcome::timed_out
+                                                                 : TaskOutcome::failed;
     if (end && end->elapsed > Seconds{0}) run.elapsed = end->elapsed;
     return true;
 }
 
 }  // namespace
 
-std::vector<Run> record_runs(Project& project, const std::vector<Card>& cards,
-                             const std::map<TaskId, TaskEnd>& reported, WallTime client_started,
-                             WallTime now) {
-    std::vector<Run> changed;
-    for (Run& run : project.runs) {
-        if (run.ending == Ending::running && conclude(run, project, reported)) {
+std::vector<TaskRun> record_runs(Project& project, const std::vector<Card>& cards,
+                                 const std::map<TaskId, TaskEnd>& reported, WallTime client_started,
+                                 WallTime now) {
+    std::vector<TaskRun> changed;
+    for (TaskRun& run : project.runs) {
+        if (run.outcome == TaskOutcome::running && conclude(run, project, reported)) {
             changed.push_back(run);
         }
     }
     for (Task& task : project.tasks) {
         if (task.finished || !task.progress) continue;
         Progress& progress = *task.progress;
-        auto run = std::ranges::find(project.runs, task.name, &Run::task);
+        auto run = std::ranges::find(project.runs, task.name, &TaskRun::task);
         if (progress.in_this_process) {
             if (run == project.runs.end()) {
                 run = project.runs.insert(run, first_sight(project, task, cards));
             }
-            if (run->ending != Ending::running) continue;
+            if (run->outcome != TaskOutcome::running) continue;
             follow(*run, project, task, client_started);
             run->seen = now;
             changed.push_back(*run);
@@ -106,7 +106,7 @@ std::vector<Run> record_runs(Project& project, const std::vector<Card>& cards,
 std::vector<RunGroup> group_runs(const Project& project) {
     std::map<std::tuple<std::string, CardId, std::string>, RunGroup> by_card;
     std::set<std::string_view> known;
-    for (const Run& run : project.runs) {
+    for (const TaskRun& run : project.runs) {
         if (!run.card_name.empty()) known.insert(run.task);
         if (!run.card) continue;
         const RunGroup empty{project.url, project.name, run.version_label, run.card, run.card_name};
@@ -123,7 +123,7 @@ std::vector<RunGroup> group_runs(const Project& project) {
         logged.runs.push_back({.task = job.task,
                                .estimate = job.estimate,
                                .elapsed = job.elapsed,
-                               .ending = Ending::succeeded});
+                               .outcome = TaskOutcome::succeeded});
     }
     if (!logged.runs.empty()) groups.push_back(std::move(logged));
     return groups;

@@ -60,7 +60,7 @@ std::optional<Finding> why_stranded(const Host& host, const Project& project,
     if (!usable.empty() && static_cast<double>(usable.size()) >= needs.gpus) {
         if (needs.gpus <= 1 || !runs_only_single_cards(host.client_version)) return std::nullopt;
         return Finding{
-            "needs-more-cards",
+            FindingCode::needs_more_cards,
             Severity::warning,
             fmt::format("{} needs {:g} cards, and this client cannot give a task more than one",
                         app, needs.gpus),
@@ -70,7 +70,8 @@ std::optional<Finding> why_stranded(const Host& host, const Project& project,
                          fmt::join(host.client_version, "."))}};
     }
 
-    Finding finding{usable.empty() ? "app-has-no-card" : "needs-more-cards", Severity::warning,
+    Finding finding{usable.empty() ? FindingCode::app_has_no_card : FindingCode::needs_more_cards,
+                    Severity::warning,
                     usable.empty()
                         ? fmt::format("{} has no {} card to run on", app, to_string(*needs.vendor))
                         : fmt::format("{} needs {:g} cards and can use only {}", app, needs.gpus,

@@ -26,7 +26,7 @@ void keep_started_tasks_alive(const Host& host, std::vector<Change>& changes) {
                 continue;
             }
 
-            const Demand demand{flops, needed * lease_of_life};
+            const MinLimit demand{flops, needed * rescue_factor};
             std::erase_if(changes, [&](const Change& change) { return change.id == id; });
             const Ops raised = least_bound(workunit.bound.value, {&demand, 1});
             if (raised == workunit.bound.value) continue;

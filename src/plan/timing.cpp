@@ -31,7 +31,7 @@ bool is_due_now(const Plan& plan) {
     });
 }
 
-Seconds next_look(const Host& host) {
+Seconds next_pass(const Host& host) {
     constexpr Seconds soonest{2};
     Seconds wait = watch_interval;
     for (const Project& project : host.projects) {

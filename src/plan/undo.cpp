@@ -11,8 +11,8 @@ namespace {
 
 class ProjectUndo {
 public:
-    ProjectUndo(const Project& project, const Ledger& ledger, Plan& plan)
-        : project_(project), ledger_(ledger), plan_(plan) {}
+    ProjectUndo(const Project& project, const EditHistory& edit_history, Plan& plan)
+        : project_(project), edit_history_(edit_history), plan_(plan) {}
 
     void run() {
         std::vector<std::optional<Ops>> needed(project_.workunits.size());
@@ -45,11 +45,11 @@ private:
     // The bound that a started task must have if the original would end it.
     std::optional<Ops> bound_needed_by(const Task& task) {
         const Workunit& workunit = project_.workunits[task.workunit];
-        const Flops flops{ledger_.original_of(flops_id_of(project_, task),
-                                              project_.resources_of(task).flops.value.value)};
+        const Flops flops{edit_history_.original_of(flops_id_of(project_, task),
+                                                    project_.resources_of(task).flops.value.value)};
         const Ops bound = workunit.bound.value;
         const Ops original{
-            ledger_.original_of({Field::bound, project_.url, workunit.name}, bound.value)};
+            edit_history_.original_of({Field::bound, project_.url, workunit.name}, bound.value)};
         const Seconds time = projected_time(*task.progress).value_or(task.progress->elapsed);
         const Seconds limit = effective_limit(original, flops);
         if (!is_too_close(time, limit)) return std::nullopt;
@@ -57,13 +57,13 @@ private:
         const Seconds limit_now = effective_limit(bound, project_.resources_of(task).flops.value);
         if (limit_now <= limit) return std::nullopt;
         plan_.findings.push_back(
-            {"limit-kept", Severity::warning,
+            {FindingCode::limit_kept, Severity::warning,
              fmt::format("{}: {} keeps its raised limit, as it needs at least {} and the original "
                          "allows {}",
                          project_.name, task.name, duration_text(time), duration_text(limit)),
              "none is needed; the bound goes when the task ends"});
         if (!is_too_close(time, effective_limit(bound, flops))) return bound;
-        const Demand keep{flops, limit_now};
+        const MinLimit keep{flops, limit_now};
         return least_bound(bound, {&keep, 1});
     }
 
@@ -75,22 +75,22 @@ private:
     void restore(Field field, const std::string& target, double current, Span span,
                  bool in_app_info = false) {
         ValueId id{field, project_.url, target};
-        const double original = ledger_.original_of(id, current);
+        const double original = edit_history_.original_of(id, current);
         if (original == current) return;
         plan_.changes.push_back(
             {std::move(id), current, original, "the original value", span, in_app_info});
     }
 
     const Project& project_;
-    const Ledger& ledger_;
+    const EditHistory& edit_history_;
     Plan& plan_;
 };
 
 }  // namespace
 
-Plan make_undo_plan(const Host& host, const Ledger& ledger) {
+Plan make_undo_plan(const Host& host, const EditHistory& edit_history) {
     Plan plan;
-    for (const Project& project : host.projects) ProjectUndo{project, ledger, plan}.run();
+    for (const Project& project : host.projects) ProjectUndo{project, edit_history, plan}.run();
     return plan;
 }
 

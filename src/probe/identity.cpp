@@ -19,11 +19,11 @@ std::vector<Device> on_one_platform(std::vector<Device> devices) {
 
 }  // namespace
 
-Match match_card(const Card& card, const std::vector<Card>& cards, const Inventory& inventory,
+Match match_card(const Card& card, const std::vector<Card>& cards, const DeviceList& device_list,
                  Backend backend) {
     std::vector<Device> at_address;
     std::vector<Device> namesakes;
-    for (const Device& device : inventory.devices) {
+    for (const Device& device : device_list.devices) {
         if (device.backend != backend || device.vendor != card.id.vendor || device.is_cpu) continue;
         if (!card.pci.empty() && !device.pci.empty()) {
             if (device.pci == card.pci) at_address.push_back(device);
@@ -49,11 +49,11 @@ Match match_card(const Card& card, const std::vector<Card>& cards, const Invento
     return {namesakes, false};
 }
 
-std::vector<Card> cards_in(const Inventory& inventory) {
+std::vector<Card> cards_in(const DeviceList& device_list) {
     std::vector<Card> cards;
     std::vector<const Device*> seen;
     std::map<Vendor, int> counts;
-    for (const Device& device : inventory.devices) {
+    for (const Device& device : device_list.devices) {
         const bool repeats = std::ranges::any_of(seen, [&](const Device* earlier) {
             if (!device.pci.empty() && !earlier->pci.empty()) return device.pci == earlier->pci;
             return device.name == earlier->name &&
@@ -69,7 +69,7 @@ std::vector<Card> cards_in(const Inventory& inventory) {
     return cards;
 }
 
-std::string fingerprint(const Card& card) {
+std::string cache_key(const Card& card) {
     return fmt::format("{}|{}|{}|{}|{:.0f}", to_string(card.id), card.name, card.pci, card.driver,
                        card.peak.value);
 }

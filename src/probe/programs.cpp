@@ -80,11 +80,11 @@ Programs::Programs(os::Path folder, Seconds timeout,
 
 os::Command Programs::command(Backend backend, std::vector<std::string> arguments) const {
     arguments.insert(arguments.begin(), folder_ / program_name(backend));
-    return {.arguments = std::move(arguments), .environment = environment_, .expendable = true};
+    return {.arguments = std::move(arguments), .environment = environment_, .kill_on_exit = true};
 }
 
-Inventory Programs::list() const {
-    Inventory inventory;
+DeviceList Programs::list() const {
+    DeviceList device_list;
     std::vector<Backend> backends;
     std::vector<os::Command> commands;
     for (const Backend backend : all_backends) {
@@ -92,14 +92,15 @@ Inventory Programs::list() const {
             backends.push_back(backend);
             commands.push_back(command(backend, {"--list"}));
         } else {
-            inventory.failures[backend] = fmt::format("{} is not installed", program_name(backend));
+            device_list.failures[backend] =
+                fmt::format("{} is not installed", program_name(backend));
         }
     }
     const auto outcomes = run_together(commands, timeout_);
     for (std::size_t i = 0; i < backends.size(); ++i) {
-        add_listing(outcomes[i], backends[i], inventory);
+        add_listing(outcomes[i], backends[i], device_list);
     }
-    return inventory;
+    return device_list;
 }
 
 std::vector<Measurement> Programs::measure(const std::vector<Device>& devices) const {

@@ -69,14 +69,14 @@ std::string_view to_string(Backend backend) {
     return backend == Backend::cuda ? "cuda" : "opencl";
 }
 
-void add_listing(const os::Outcome& outcome, Backend backend, Inventory& inventory) {
+void add_listing(const os::Outcome& outcome, Backend backend, DeviceList& device_list) {
     try {
         const json document = document_of(outcome);
         for (const json& entry : document.at("devices")) {
-            inventory.devices.push_back(device_in(entry, backend));
+            device_list.devices.push_back(device_in(entry, backend));
         }
     } catch (const std::exception& error) {
-        inventory.failures[backend] = error.what();
+        device_list.failures[backend] = error.what();
     }
 }
 

@@ -6,7 +6,7 @@
 
 namespace retime::probe {
 
-void add_listing(const os::Outcome& outcome, Backend backend, Inventory& inventory);
+void add_listing(const os::Outcome& outcome, Backend backend, DeviceList& device_list);
 Measurement read_measurement(const os::Outcome& outcome, const Device& device);
 
 }  // namespace retime::probe

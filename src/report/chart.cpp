@@ -44,12 +44,12 @@ std::string upright(double x, double from, double to, std::string_view kind) {
     return fmt::format("<path d='M{:.1f} {:.1f}V{:.1f}' class='{}'/>\n", x, from, to, kind);
 }
 
-std::string mark(double x, double y, Ending ending) {
-    if (ending == Ending::timed_out) {
+std::string mark(double x, double y, TaskOutcome ending) {
+    if (ending == TaskOutcome::timed_out) {
         return fmt::format("<path d='M{:.1f} {:.1f}l9 9m0 -9l-9 9' class='timed-out'/>\n", x - 4.5,
                            y - 4.5);
     }
-    if (ending == Ending::failed) {
+    if (ending == TaskOutcome::failed) {
         return fmt::format("<rect x='{:.1f}' y='{:.1f}' width='7' height='7' class='failed'/>\n",
                            x - 3.5, y - 3.5);
     }
@@ -61,9 +61,9 @@ class Axis {
 public:
     explicit Axis(const std::vector<RunGroup>& groups) {
         for (const RunGroup& group : groups) {
-            for (const Run& run : group.runs) {
+            for (const TaskRun& run : group.runs) {
                 // A task that has only just started should not stretch the axis.
-                if (run.ending != Ending::running) {
+                if (run.outcome != TaskOutcome::running) {
                     least_ = std::min(least_, std::max(run.elapsed.count(), 1.0));
                 }
                 most_ = std::max({most_, run.elapsed.count(), run.limit.count()});
@@ -104,26 +104,28 @@ std::string row(const RunGroup& group, const Axis& axis, double y) {
         group.card ? fmt::format("{} {}", to_string(*group.card), group.card_name) : "card unknown";
     std::string svg = label(24, y, "card", name.substr(0, longest_label));
     std::set<long> limits;
-    for (const Run& run : group.runs) {
+    for (const TaskRun& run : group.runs) {
         if (run.limit > Seconds{0}) limits.insert(std::lround(axis.x_of(run.limit)));
     }
     for (const long x : limits) svg += upright(static_cast<double>(x), y - 14, y + 14, "limit");
     // From oldest at the top to newest at the bottom, which also keeps equal times apart.
     const double step = 20.0 / static_cast<double>(group.runs.size() + 1);
     y -= 10;
-    for (const Run& run : group.runs) {
+    for (const TaskRun& run : group.runs) {
         y += step;
-        if (run.ending != Ending::unknown) svg += mark(axis.x_of(run.elapsed), y, run.ending);
+        if (run.outcome != TaskOutcome::unknown)
+            svg += mark(axis.x_of(run.elapsed), y, run.outcome);
     }
     return svg;
 }
 
 std::string legend() {
     constexpr double y = 26;
-    constexpr std::pair<Ending, std::string_view> entries[] = {{Ending::succeeded, "finished"},
-                                                               {Ending::running, "running"},
-                                                               {Ending::timed_out, "timed out"},
-                                                               {Ending::failed, "failed"}};
+    constexpr std::pair<TaskOutcome, std::string_view> entries[] = {
+        {TaskOutcome::succeeded, "finished"},
+        {TaskOutcome::running, "running"},
+        {TaskOutcome::timed_out, "timed out"},
+        {TaskOutcome::failed, "failed"}};
     std::string svg = label(12, y, "heading", "Run times against their limits");
     double x = 380;
     for (const auto& [ending, name] : entries) {

@@ -99,7 +99,7 @@ void add_client(const Section& client, const Report& report) {
     std::vector<std::string> cards;
     std::ranges::transform(report.devices, std::back_inserter(cards), attribute_name_of);
     client.add("Error", unless_empty(report.error ? report.error->what() : ""));
-    client.add("DataDir", unless_empty(report.data_folder));
+    client.add("DataDir", unless_empty(report.data_dir));
     client.add("ClientRunning", only_if(has_judged_tasks(report), report.client_was_running));
     client.add("Cards", only_if(!report.error, fmt::format("{}", fmt::join(cards, ","))));
     for (const Device& device : report.devices) {
@@ -124,12 +124,12 @@ std::vector<Flops> trusted_speeds(std::span<const Report> reports) {
 }
 
 bool lacks_a_client(const Report& report) {
-    return std::ranges::count(report.findings, "client-not-handled", &Finding::code) > 0;
+    return std::ranges::count(report.findings, FindingCode::client_not_handled, &Finding::code) > 0;
 }
 
 void add_host(const Section& host, std::span<const Report> reports) {
     const auto has_failed = [](const Report& report) { return report.error.has_value(); };
-    const auto has_client = [](const Report& report) { return !report.data_folder.empty(); };
+    const auto has_client = [](const Report& report) { return !report.data_dir.empty(); };
     host.add("Ok", std::ranges::none_of(reports, has_failed));
     host.add("Clients", static_cast<std::size_t>(std::ranges::count_if(reports, has_client)));
 

@@ -41,7 +41,7 @@ Report summary_of(std::span<const Report> reports) {
         }
     }
     if (const Report& worst = *std::ranges::max_element(reports, {}, badness_of); worst.error) {
-        const std::string place = worst.data_folder.empty() ? "" : worst.data_folder + ": ";
+        const std::string place = worst.data_dir.empty() ? "" : worst.data_dir + ": ";
         sum.error =
             Error(worst.error->failure(), place + worst.error->what(), worst.error->remedy());
     }
@@ -52,13 +52,13 @@ std::string clients_json(std::span<const Report> reports) {
     Json document = document_of(summary_of(reports));
     Json& clients = document["clients"] = Json::array();
     for (const Report& report : reports) {
-        if (!report.data_folder.empty()) clients.push_back(document_of(report));
+        if (!report.data_dir.empty()) clients.push_back(document_of(report));
     }
     return json_text(document);
 }
 
 std::string client_heading(const Report& report) {
-    return report.data_folder.empty() ? "" : fmt::format("== {}\n", printable(report.data_folder));
+    return report.data_dir.empty() ? "" : fmt::format("== {}\n", printable(report.data_dir));
 }
 
 }  // namespace retime::report

@@ -71,8 +71,8 @@ std::string diagnosis_section(Findings findings) {
     for (Finding& finding : findings) {
         finding.more_remedies.insert(finding.more_remedies.begin(), finding.remedy);
         text += fmt::format("{}{} [{}]: {}\n{}{}", text.empty() ? "" : "\n",
-                            to_string(finding.severity), finding.code, printable(finding.message),
-                            labelled("evidence:", finding.evidence),
+                            to_string(finding.severity), to_string(finding.code),
+                            printable(finding.message), labelled("evidence:", finding.evidence),
                             labelled("remedy:", finding.more_remedies));
     }
     return text;

@@ -52,7 +52,7 @@ Json change_json(const Change& change) {
             {"reason", change.reason}};
 }
 
-Json app_json(const AppOutlook& app) {
+Json app_json(const AppHeadroom& app) {
     Json headroom = Json::object();
     Json observed = Json::object();
     for (const auto& [card, outlook] : app.cards) {
@@ -89,10 +89,10 @@ Json group_json(const RunGroup& group) {
             {"device", group.card ? Json(to_string(*group.card)) : Json()},
             {"device_name", or_null(group.card_name)},
             {"source", group.card ? "observed" : "job-log"},
-            {"succeeded", group.count(Ending::succeeded)},
-            {"timed_out", group.count(Ending::timed_out)},
-            {"failed", group.count(Ending::failed)},
-            {"running", group.count(Ending::running)},
+            {"succeeded", group.count(TaskOutcome::succeeded)},
+            {"timed_out", group.count(TaskOutcome::timed_out)},
+            {"failed", group.count(TaskOutcome::failed)},
+            {"running", group.count(TaskOutcome::running)},
             {"median_s", seconds_or_null(group.quantile(0.5))},
             {"slow_tail_s", seconds_or_null(group.quantile(tail_share))},
             {"limit_s", group.card ? Json(group.runs.back().limit.count()) : Json()}};
@@ -102,7 +102,7 @@ Json finding_json(const Finding& finding) {
     std::string remedy = finding.remedy;
     for (const std::string& more : finding.more_remedies) remedy += '\n' + more;
     return {
-        {"code", finding.code},
+        {"code", to_string(finding.code)},
         {"severity", to_string(finding.severity)},
         {"message", finding.message},
         {"evidence", finding.evidence.empty() ? std::vector{finding.message} : finding.evidence},
@@ -158,7 +158,7 @@ Json document_of(const Report& report) {
     document["outcome"] = outcome_of(report);
     document["changed"] = report.changed;
     document["restarted"] = report.restarted;
-    document["data_dir"] = or_null(report.data_folder);
+    document["data_dir"] = or_null(report.data_dir);
     document["client_running"] = report.client_was_running;
     document["devices"] = array_of(report.devices, device_json);
     document["apps"] = array_of(report.plan.apps, app_json);

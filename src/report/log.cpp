@@ -27,9 +27,10 @@ void Log::tell(const Report& report) {
     if (std::exchange(client_runs_, report.client_was_running) != report.client_was_running) {
         say(report.client_was_running ? "the client is running" : "the client is not running");
     }
-    std::set<std::string> codes;
+    std::set<FindingCode> codes;
     for (const Finding& finding : report.all_findings()) {
-        if (finding.code == "estimate-off") continue;  // never a reason for a watcher to act
+        if (finding.code == FindingCode::estimate_off)
+            continue;  // never a reason for a watcher to act
         if (!codes_.contains(finding.code)) say(finding.message);
         codes.insert(finding.code);
     }

@@ -15,9 +15,13 @@ namespace {
 constexpr std::size_t longest_message = 600;
 
 // With these, no fix can be made, or we may not see that one is needed.
-constexpr std::string_view causes_for_doubt[] = {
-    "tasks-would-be-discarded", "abort-on-exit", "records-unreadable", "client-not-handled",
-    "client-unreachable",       "cards-unknown", "run-unfinished"};
+constexpr FindingCode causes_for_doubt[] = {FindingCode::tasks_would_be_discarded,
+                                            FindingCode::abort_on_exit,
+                                            FindingCode::records_unreadable,
+                                            FindingCode::client_not_handled,
+                                            FindingCode::client_unreachable,
+                                            FindingCode::cards_unknown,
+                                            FindingCode::run_unfinished};
 
 struct Verdict {
     NagiosState state;
@@ -29,7 +33,7 @@ int urgency_of(NagiosState state) {
     return std::array{0, 1, 3, 2}.at(static_cast<std::size_t>(state));
 }
 
-const Finding* find(const Report& report, std::string_view code) {
+const Finding* find(const Report& report, FindingCode code) {
     const auto found = std::ranges::find(report.findings, code, &Finding::code);
     return found == report.findings.end() ? nullptr : &*found;
 }
@@ -52,7 +56,7 @@ const Device* card_judged_by_guess(const Report& report) {
     const auto is_guess = [&](const Device& device) {
         const auto card = parse_card_id(device.id);
         if (!card || !device.speed || device.speed->source != Source::nominal) return false;
-        return std::ranges::any_of(report.plan.apps, [&](const AppOutlook& app) {
+        return std::ranges::any_of(report.plan.apps, [&](const AppHeadroom& app) {
             return app.cards.contains(*card) && app.cards.at(*card).samples == 0;
         });
     };
@@ -64,12 +68,13 @@ Verdict judge(const Report& report) {
     if (report.error) {
         return {NagiosState::unknown, with_remedy(report.error->what(), report.error->remedy())};
     }
-    if (const Finding* open = find(report, "run-unfinished"); open && !report.client_was_running) {
+    if (const Finding* open = find(report, FindingCode::run_unfinished);
+        open && !report.client_was_running) {
         return {NagiosState::critical,
                 with_remedy("the client is stopped: " + open->message, open->remedy)};
     }
     if (!report.plan.risks.empty()) return judge_risks(report.plan.risks);
-    for (const std::string_view code : causes_for_doubt) {
+    for (const FindingCode code : causes_for_doubt) {
         if (const Finding* finding = find(report, code)) {
             return {NagiosState::warning, with_remedy(finding->message, finding->remedy)};
         }
@@ -87,7 +92,9 @@ std::string reservations(std::span<const Report> reports) {
     std::set<std::string> messages;
     for (const Report& report : reports) {
         for (const Finding& finding : report.all_findings()) {
-            if (finding.code != "project-ignored" && finding.code != "setting-unmatched") continue;
+            if (finding.code != FindingCode::project_ignored &&
+                finding.code != FindingCode::setting_unmatched)
+                continue;
             messages.insert("; " + finding.message);
         }
     }
@@ -138,7 +145,7 @@ std::string to_nagios(std::span<const Report> reports, WallTime now) {
     if (reports.size() > 1) {
         message = state == NagiosState::ok
                       ? fmt::format("{} on {} clients", message, reports.size())
-                      : fmt::format("{}, the worst of {} clients: {}", worst.data_folder,
+                      : fmt::format("{}, the worst of {} clients: {}", worst.data_dir,
                                     reports.size(), message);
     }
     if (state == NagiosState::ok) message += reservations(reports);

@@ -110,7 +110,7 @@ void add_card(Exposition& out, const Labels& client, const Device& device) {
     out.add(metric::card_memory, sourced, speed.bytes_per_second);
 }
 
-void add_app(Exposition& out, const Labels& client, const AppOutlook& app) {
+void add_app(Exposition& out, const Labels& client, const AppHeadroom& app) {
     const Labels version = client.with("project", app.project)
                                .with("project_name", app.project_name)
                                .with("app", app.version);
@@ -122,19 +122,21 @@ void add_app(Exposition& out, const Labels& client, const AppOutlook& app) {
 }
 
 void add_client(Exposition& out, const Report& report) {
-    const Labels client = Labels{}.with("data_dir", report.data_folder);
+    const Labels client = Labels{}.with("data_dir", report.data_dir);
     const Totals totals = totals_of({&report, 1});
     out.add(metric::up, client, !report.error);
     out.add(metric::exit_code, client,
             report.error ? static_cast<int>(report.error->failure()) : 0);
     out.add(metric::restarts, client, totals.restarts);
-    if (report.upkeep) {
+    if (report.restart_stats) {
         const WallTime last = totals.last_success.value_or(WallTime{});
         out.add(metric::last_success, client, std::floor(last.time_since_epoch().count()));
     }
     for (const Finding& finding : report.all_findings()) {
-        out.add(metric::findings,
-                client.with("code", finding.code).with("level", to_string(finding.severity)), 1);
+        out.add(
+            metric::findings,
+            client.with("code", to_string(finding.code)).with("level", to_string(finding.severity)),
+            1);
     }
     if (!has_judged_tasks(report)) return;
 
@@ -143,7 +145,7 @@ void add_client(Exposition& out, const Report& report) {
     out.add(metric::least_headroom, client, totals.least_headroom);
     if (report.next_run_within) out.add(metric::fix_due, client, report.next_run_within->count());
     for (const Device& device : report.devices) add_card(out, client, device);
-    for (const AppOutlook& app : report.plan.apps) add_app(out, client, app);
+    for (const AppHeadroom& app : report.plan.apps) add_app(out, client, app);
 }
 
 }  // namespace

@@ -5,8 +5,8 @@ namespace retime::report {
 Findings Report::all_findings() const {
     Findings all = plan.findings;
     all.insert(all.end(), findings.begin(), findings.end());
-    if (error && !error->finding().empty()) {
-        all.push_back({error->finding(), Severity::error, error->what(), error->remedy()});
+    if (error && error->finding()) {
+        all.push_back({*error->finding(), Severity::error, error->what(), error->remedy()});
     }
     return all;
 }

@@ -34,7 +34,7 @@ std::string source_text(const Device& device) {
 
 std::string cards_section(const Report& report) {
     if (report.devices.empty()) {
-        return report.data_folder.empty() ? "" : "BOINC has found no GPU here.\n";
+        return report.data_dir.empty() ? "" : "BOINC has found no GPU here.\n";
     }
     Table table{{"card", "name", ">FP32 GFLOPS", ">FP64", ">GB/s", "speed is"}};
     std::map<std::string, std::vector<std::string>> notes;
@@ -67,7 +67,7 @@ std::string probe_section(const Report& report) {
     return "Measurement and identity\n" + table.text();
 }
 
-std::string headroom_text(const CardOutlook& outlook, double least) {
+std::string headroom_text(const CardHeadroom& outlook, double least) {
     return fmt::format("{}{:.1f}{}", outlook.headroom < least ? "! " : "", outlook.headroom,
                        outlook.samples > 0 ? " observed" : "");
 }
@@ -75,13 +75,13 @@ std::string headroom_text(const CardOutlook& outlook, double least) {
 std::string headroom_section(const Report& report) {
     if (report.plan.apps.empty()) return "";
     std::set<CardId> cards;
-    for (const AppOutlook& app : report.plan.apps) {
+    for (const AppHeadroom& app : report.plan.apps) {
         for (const auto& entry : app.cards) cards.insert(entry.first);
     }
     std::vector<std::string> headings{"project", "app", ">tasks", ">work left", ">at risk"};
     for (const CardId card : cards) headings.push_back('>' + to_string(card));
     Table table{headings};
-    for (const AppOutlook& app : report.plan.apps) {
+    for (const AppHeadroom& app : report.plan.apps) {
         std::vector row{app.project_name, app.version, std::to_string(app.tasks),
                         duration_text(app.work_left), std::to_string(app.tasks_at_risk)};
         for (const CardId card : cards) {
@@ -91,7 +91,7 @@ std::string headroom_section(const Report& report) {
         }
         table.add(std::move(row));
     }
-    const bool is_uniform = std::ranges::all_of(report.plan.apps, [&](const AppOutlook& app) {
+    const bool is_uniform = std::ranges::all_of(report.plan.apps, [&](const AppHeadroom& app) {
         return app.min_headroom == report.min_headroom;
     });
     return fmt::format("Headroom: time limit over expected run time (! is below {:g}{})\n{}",
@@ -135,8 +135,8 @@ std::string findings_section(const Report& report) {
     std::string text;
     for (const Finding& finding : report.all_findings()) {
         // The tables say this better, and after an edit both are history.
-        const bool is_mended = report.changed && finding.code == "estimate-off";
-        if (finding.code == "limit-too-short" || is_mended) continue;
+        const bool is_mended = report.changed && finding.code == FindingCode::estimate_off;
+        if (finding.code == FindingCode::limit_too_short || is_mended) continue;
         if (report.error && finding.message == report.error->what()) continue;
         text += fmt::format("{}: {}\n  {}\n", to_string(finding.severity),
                             printable(finding.message), printable(finding.remedy));
@@ -152,15 +152,16 @@ std::string history_section(const std::vector<RunGroup>& groups) {
     Table table{{"project", "app", "card", ">done", ">median", ">slow tail", ">limit", ">timed out",
                  ">failed", ">running"}};
     for (const RunGroup& group : groups) {
-        const auto count = [&](Ending ending) {
+        const auto count = [&](TaskOutcome ending) {
             return group.card ? std::to_string(group.count(ending)) : "-";
         };
         table.add({group.project_name, group.card ? group.version : "(job log)",
                    group.card ? to_string(*group.card) : "-",
-                   std::to_string(group.count(Ending::succeeded)), time_text(group.quantile(0.5)),
-                   time_text(group.quantile(tail_share)),
+                   std::to_string(group.count(TaskOutcome::succeeded)),
+                   time_text(group.quantile(0.5)), time_text(group.quantile(tail_share)),
                    group.card ? duration_text(group.runs.back().limit) : "-",
-                   count(Ending::timed_out), count(Ending::failed), count(Ending::running)});
+                   count(TaskOutcome::timed_out), count(TaskOutcome::failed),
+                   count(TaskOutcome::running)});
     }
     return "Run times\n" + table.text();
 }
@@ -206,7 +207,7 @@ std::string edit_summary(const Report& report) {
 }
 
 std::string heading(const Report& report) {
-    return fmt::format("{} (the client is {})\n", printable(report.data_folder),
+    return fmt::format("{} (the client is {})\n", printable(report.data_dir),
                        report.client_was_running ? "running" : "stopped");
 }
 

@@ -12,7 +12,7 @@ void add_tasks(std::span<const Report> reports, Totals& totals) {
     for (const Report& report : reports) {
         if (!has_judged_tasks(report)) return;
         at_risk += report.plan.risks.size();
-        for (const AppOutlook& app : report.plan.apps) {
+        for (const AppHeadroom& app : report.plan.apps) {
             for (const auto& entry : app.cards) least = std::min(least, entry.second.headroom);
         }
         // A task's progress can show less than its card's speed suggests.
@@ -22,13 +22,13 @@ void add_tasks(std::span<const Report> reports, Totals& totals) {
     if (std::isfinite(least)) totals.least_headroom = least;
 }
 
-void add_upkeep(std::span<const Report> reports, Totals& totals) {
+void add_restart_stats(std::span<const Report> reports, Totals& totals) {
     std::size_t restarts = 0;
     std::optional<WallTime> oldest = WallTime::max();
     for (const Report& report : reports) {
-        if (!report.upkeep) return;
-        restarts += report.upkeep->restarts;
-        oldest = std::min(oldest, report.upkeep->last_success);  // never is before any time
+        if (!report.restart_stats) return;
+        restarts += report.restart_stats->restarts;
+        oldest = std::min(oldest, report.restart_stats->last_success);  // never is before any time
     }
     totals.restarts = restarts;
     totals.last_success = oldest;
@@ -39,12 +39,12 @@ void add_upkeep(std::span<const Report> reports, Totals& totals) {
 Totals totals_of(std::span<const Report> reports) {
     Totals totals;
     add_tasks(reports, totals);
-    add_upkeep(reports, totals);
+    add_restart_stats(reports, totals);
     return totals;
 }
 
 bool has_judged_tasks(const Report& report) {
-    return report.command == "status" && !report.data_folder.empty() && !report.error;
+    return report.command == "status" && !report.data_dir.empty() && !report.error;
 }
 
 }  // namespace retime::report

@@ -27,25 +27,25 @@ namespace retime {
 NLOHMANN_JSON_SERIALIZE_ENUM(Vendor, {{Vendor::nvidia, "nvidia"},
                                       {Vendor::amd, "amd"},
                                       {Vendor::intel, "intel"}})
-NLOHMANN_JSON_SERIALIZE_ENUM(Stage, {{Stage::parked, "parked"},
-                                     {Stage::stopping, "stopping"},
-                                     {Stage::started, "started"}})
+NLOHMANN_JSON_SERIALIZE_ENUM(RestartState, {{RestartState::before_stop, "parked"},
+                                            {RestartState::stopping, "stopping"},
+                                            {RestartState::started, "started"}})
 NLOHMANN_JSON_SERIALIZE_ENUM(Activity, {{Activity::tasks, "tasks"},
                                         {Activity::gpu, "gpu"},
                                         {Activity::network, "network"}})
 NLOHMANN_JSON_SERIALIZE_ENUM(RunMode, {{RunMode::always, "always"},
                                        {RunMode::automatic, "auto"},
                                        {RunMode::never, "never"}})
-NLOHMANN_JSON_SERIALIZE_ENUM(SupervisorKind, {{SupervisorKind::none, "none"},
-                                              {SupervisorKind::system_unit, "system-unit"},
-                                              {SupervisorKind::user_unit, "user-unit"},
-                                              {SupervisorKind::init_script, "init-script"},
-                                              {SupervisorKind::commands, "commands"}})
+NLOHMANN_JSON_SERIALIZE_ENUM(ServiceKind, {{ServiceKind::none, "none"},
+                                           {ServiceKind::system_unit, "system-unit"},
+                                           {ServiceKind::user_unit, "user-unit"},
+                                           {ServiceKind::init_script, "init-script"},
+                                           {ServiceKind::commands, "commands"}})
 
 // `key` is called with each member and its stored name.
 void keys_of(CardId& value, auto key) {
     key("vendor", value.vendor);
-    key("number", value.number);
+    key("number", value.device_num);
 }
 
 void keys_of(TaskId& value, auto key) {
@@ -55,10 +55,10 @@ void keys_of(TaskId& value, auto key) {
 
 void keys_of(ProcessId& value, auto key) {
     key("pid", value.pid);
-    key("birth", value.birth);
+    key("birth", value.start_id);
 }
 
-void keys_of(Launch& value, auto key) {
+void keys_of(LaunchSpec& value, auto key) {
     key("program", value.program);
     key("arguments", value.arguments);
     key("environment", value.environment);
@@ -70,7 +70,7 @@ void keys_of(Launch& value, auto key) {
     key("cpus", value.cpus);
 }
 
-void keys_of(Supervision& value, auto key) {
+void keys_of(ServiceSpec& value, auto key) {
     key("kind", value.kind);
     key("unit", value.unit);
     key("launch", value.launch);
@@ -82,7 +82,7 @@ void keys_of(Snooze& value, auto key) {
     key("until", value.until);
 }
 
-void keys_of(Seat& value, auto key) {
+void keys_of(GpuAssignment& value, auto key) {
     key("task", value.task);
     key("app", value.app);
     key("vendor", value.vendor);
@@ -90,27 +90,29 @@ void keys_of(Seat& value, auto key) {
     key("cards", value.cards);
 }
 
-void keys_of(Wave& value, auto key) {
-    key("seats", value.seats);
-    key("hidden", value.hidden);
+void keys_of(ResumeStep& value, auto key) {
+    key("seats", value.assignments);
+    key("hidden", value.excluded_gpus);
 }
 
 void keys_of(Journal& value, auto key) {
-    key("stage", value.stage);
+    key("stage", value.state);
     key("client", value.client);
-    key("supervision", value.supervision);
-    key("parked_until", value.parked_until);
+    key("supervision", value.service);
+    key("parked_until", value.paused_until);
     key("start_delay", value.start_delay);
     key("snoozes", value.snoozes);
-    key("waves", value.waves);
-    key("held", value.held);
+    key("waves", value.resume_order);
+    key("held", value.suspended_by_us);
 }
 
 // A key that format 1 lacks is marked with this, and keeps its member's default where it is absent.
 struct Added {};
 
 template <class Record>
-concept HasKeys = requires(Record& record) { keys_of(record, [](auto&&...) {}); };
+concept HasKeys = requires(Record& record) {
+    keys_of(record, [](auto&&...) {});
+};
 
 template <HasKeys Record>
 void to_json(json& out, const Record& record) {

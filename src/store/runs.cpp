@@ -10,8 +10,8 @@ namespace {
 // Versions and projects come and go, so the total needs a bound of its own.
 constexpr double most_runs = 10'000;
 
-Run run_in(const Statement& row) {
-    const auto* const ending = std::ranges::find(ending_names, row.bytes(11));
+TaskRun run_in(const Statement& row) {
+    const auto* const ending = std::ranges::find(outcome_names, row.bytes(11));
     return {row.bytes(0),
             row.bytes(1),
             row.bytes(2),
@@ -23,15 +23,16 @@ Run run_in(const Statement& row) {
             row.real(8),
             Seconds{row.real(9)},
             row.real(10) != 0,
-            ending == ending_names.end() ? Ending::unknown
-                                         : static_cast<Ending>(ending - ending_names.begin()),
+            ending == outcome_names.end()
+                ? TaskOutcome::unknown
+                : static_cast<TaskOutcome>(ending - outcome_names.begin()),
             WallTime{Seconds{row.real(12)}}};
 }
 
 }  // namespace
 
-std::vector<Run> Store::runs_of(const std::string& project) {
-    std::vector<Run> runs;
+std::vector<TaskRun> Store::runs_of(const std::string& project) {
+    std::vector<TaskRun> runs;
     if (!database_) return runs;
     Statement row{*database_,
                   "SELECT task, version, version_label, card, card_name, estimate, time_limit, "
@@ -43,7 +44,7 @@ std::vector<Run> Store::runs_of(const std::string& project) {
     return runs;
 }
 
-void Store::keep_runs(const std::multimap<std::string, Run>& runs_by_project,
+void Store::keep_runs(const std::multimap<std::string, TaskRun>& runs_by_project,
                       std::size_t most_of_a_kind) {
     if (runs_by_project.empty()) return;
     Database& database = for_writing();
@@ -60,9 +61,9 @@ void Store::keep_runs(const std::multimap<std::string, Run>& runs_by_project,
                 .with(project, run.task, run.version, run.version_label, card, run.card_name,
                       run.estimate.value, run.limit.count(), run.elapsed.count(), run.fraction_done,
                       run.fraction_done_at.count(), run.has_checkpointed ? 1.0 : 0.0,
-                      to_string(run.ending), run.seen.time_since_epoch().count())
+                      to_string(run.outcome), run.seen.time_since_epoch().count())
                 .step();
-            if (run.ending != Ending::running) {
+            if (run.outcome != TaskOutcome::running) {
                 trim.with(project, run.version, card, static_cast<double>(most_of_a_kind)).step();
             }
         }

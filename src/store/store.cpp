@@ -26,12 +26,12 @@ bool is_sane_rate(double rate) {
 
 }  // namespace
 
-Store::Store(const os::Path& data_folder) : folder_(data_folder / "retime") {
+Store::Store(const os::Path& data_dir) : folder_(data_dir / "retime") {
     try {
         if (!os::read_tail(folder_ / database_name, 0)) return;
     } catch (const Error& error) {
         const bool is_owner =
-            os::status_of(data_folder).value().owner == os::acting_credentials().user;
+            os::status_of(data_dir).value().owner == os::acting_credentials().user;
         if (error.failure() != Failure::permission || is_owner) throw;
         hidden_ = true;
         return;
@@ -56,12 +56,12 @@ Database& Store::for_writing() {
     return *database_;
 }
 
-std::optional<Speed> Store::cached_speed(const std::string& fingerprint) {
+std::optional<Speed> Store::cached_speed(const std::string& cache_key) {
     if (!database_) return std::nullopt;
     Statement row{*database_,
                   "SELECT fp32, fp64, bytes_per_second, noise, share_of_peak, backend FROM speeds "
                   "WHERE fingerprint = ?"};
-    if (!row.with(fingerprint).step()) return std::nullopt;
+    if (!row.with(cache_key).step()) return std::nullopt;
     if (!is_sane_rate(row.real(0)) || !is_sane_rate(row.optional_real(1).value_or(1)) ||
         !is_sane_rate(row.optional_real(2).value_or(1))) {
         database_->reject("it holds an impossible speed");
@@ -72,18 +72,18 @@ std::optional<Speed> Store::cached_speed(const std::string& fingerprint) {
     return speed;
 }
 
-void Store::cache_speed(CardId card, const std::string& fingerprint, const Speed& speed,
+void Store::cache_speed(CardId card, const std::string& cache_key, const Speed& speed,
                         WallTime now) {
     const auto fp64 = speed.fp64 ? std::optional{speed.fp64->value} : std::nullopt;
     Statement{for_writing(), "REPLACE INTO speeds VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"}
-        .with(to_string(card), fingerprint, speed.backend, speed.fp32.value, fp64,
+        .with(to_string(card), cache_key, speed.backend, speed.fp32.value, fp64,
               speed.bytes_per_second, speed.noise, speed.share_of_peak, seconds_of(now))
         .step();
 }
 
-Ledger Store::ledger(std::optional<Field> only) {
-    Ledger ledger;
-    if (!database_) return ledger;
+EditHistory Store::edit_history(std::optional<Field> only) {
+    EditHistory edit_history;
+    if (!database_) return edit_history;
     Statement row{*database_,
                   "SELECT project, target, original, written, written_at FROM edits WHERE field = "
                   "? ORDER BY rowid"};
@@ -93,19 +93,19 @@ Ledger Store::ledger(std::optional<Field> only) {
             if (field == Field::flops && !is_sane_rate(row.real(2))) {
                 database_->reject("it holds an impossible flops");
             }
-            ledger.add({field, row.bytes(0), row.bytes(1)},
-                       {row.real(2), row.real(3), WallTime{Seconds{row.real(4)}}});
+            edit_history.add({field, row.bytes(0), row.bytes(1)},
+                             {row.real(2), row.real(3), WallTime{Seconds{row.real(4)}}});
         }
     }
-    return ledger;
+    return edit_history;
 }
 
-void Store::replace_ledger(const Ledger& ledger) {
+void Store::replace_edit_history(const EditHistory& edit_history) {
     Database& database = for_writing();
     database.in_transaction([&] {
         database.execute("DELETE FROM edits");
         Statement insert{database, "INSERT INTO edits VALUES (?, ?, ?, ?, ?, ?)"};
-        for (const auto& [id, edit] : ledger.edits()) {
+        for (const auto& [id, edit] : edit_history.edits()) {
             insert
                 .with(to_string(id.field), id.project, id.target, edit.original, edit.written,
                       seconds_of(edit.at))

@@ -18,10 +18,10 @@ using namespace retime;
 
 void fix(std::string_view text) {
     if (boinc::reason_to_ignore(text)) return;
-    boinc::Snapshot snapshot{.sources = {{.text = std::string{text}}}};
+    boinc::DataDirFiles snapshot{.editable = {{.text = std::string{text}}}};
     snapshot.host = {
         {{{Vendor::nvidia, 0}, "fast", Flops{9e11}}, {{Vendor::nvidia, 1}, "slow", Flops{1e11}}},
-        boinc::load_projects({}, snapshot.sources)};
+        boinc::load_projects({}, snapshot.editable)};
     Speeds speeds;
     for (const Card& card : snapshot.host.cards) speeds[card.id] = nominal_speed(card, "");
     boinc::Edits edits{plan::make_plan(snapshot.host, speeds, {}, {}, {}).changes};

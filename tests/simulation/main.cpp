@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "client.hpp"
-#include "retime/model/number.hpp"
+#include "retime/model/text.hpp"
 #include "retime/plan/planner.hpp"
 #include "retime/plan/recording.hpp"
 #include "retime/plan/timing.hpp"
@@ -39,11 +39,12 @@ public:
                           client_started_, client.now());
         forget_old_runs(client.project().runs);
         const Plan plan =
-            plan::make_plan(client.host(), client.probed_speeds(), ledger_, {}, client.now());
+            plan::make_plan(client.host(), client.probed_speeds(), edit_history_, {}, client.now());
         work_left_ = plan.apps.at(0).work_left;
-        next_look_ = client.now() + plan::next_look(client.host());
+        next_look_ = client.now() + plan::next_pass(client.host());
         if (!plan::is_due_now(plan) || plan.changes.empty()) return;
-        ledger_ = ledger_.after(values_of(client.host().projects), plan.changes, client.now());
+        edit_history_ =
+            edit_history_.after(values_of(client.host().projects), plan.changes, client.now());
         client.apply(plan.changes);
         client.restart(our_outage);
         client_started_ = client.now() + Seconds{1};
@@ -53,16 +54,16 @@ public:
 
 private:
     // As the store does.
-    static void forget_old_runs(std::vector<Run>& runs) {
+    static void forget_old_runs(std::vector<TaskRun>& runs) {
         if (runs.empty()) return;
         const auto card = runs.back().card;
-        while (static_cast<std::size_t>(std::ranges::count(runs, card, &Run::card)) >
+        while (static_cast<std::size_t>(std::ranges::count(runs, card, &TaskRun::card)) >
                plan::runs_kept) {
-            runs.erase(std::ranges::find(runs, card, &Run::card));
+            runs.erase(std::ranges::find(runs, card, &TaskRun::card));
         }
     }
 
-    Ledger ledger_;
+    EditHistory edit_history_;
     WallTime client_started_{Seconds{1}};
     WallTime next_look_{};
     Seconds work_left_{};

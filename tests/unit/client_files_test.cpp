@@ -6,8 +6,8 @@
 #include "retime/boinc/app_info.hpp"
 #include "retime/boinc/cards.hpp"
 #include "retime/boinc/job_log.hpp"
-#include "retime/boinc/live.hpp"
 #include "retime/boinc/names.hpp"
+#include "retime/client/live.hpp"
 #include "retime/model/text.hpp"
 #include "scratch.hpp"
 
@@ -187,7 +187,7 @@ TEST(JobLog, KeepsTheLastWholeLines) {
 TEST(LiveProgress, ThatTheClientInventsIsLeftOut) {
     const auto fraction_taken = [](double shown) {
         Scene scene;
-        boinc::add_live_progress(
+        client::add_live_progress(
             scene.host,
             {{.id = {"http://a/", "task0"}, .elapsed = Seconds{100}, .fraction_done = shown}});
         return scene.project().tasks[0].progress->fraction_done;

@@ -10,7 +10,7 @@ inline constexpr WallTime today{Seconds{2e9}};
 inline constexpr CardId fast{Vendor::nvidia, 0};
 inline constexpr CardId slow{Vendor::nvidia, 1};
 
-inline Stored<Flops> stored(Flops flops) {
+inline XmlValue<Flops> stored(Flops flops) {
     return {flops, {1, 1}};
 }
 
@@ -37,7 +37,7 @@ inline Task& add_task(Project& project, double estimate, double limit, std::size
 struct Scene {
     Host host;
     Speeds speeds{{fast, given(700)}, {slow, given(100)}};
-    Ledger ledger;
+    EditHistory edit_history;
     plan::Policy policy;
 
     Scene() {
@@ -50,10 +50,10 @@ struct Scene {
     }
 
     Project& project() { return host.projects.front(); }
-    Plan plan() const { return plan::make_plan(host, speeds, ledger, policy, today); }
+    Plan plan() const { return plan::make_plan(host, speeds, edit_history, policy, today); }
 
     void apply(const Plan& plan) {
-        ledger = ledger.after(values_of(host.projects), plan.changes, today);
+        edit_history = edit_history.after(values_of(host.projects), plan.changes, today);
         for (const Change& change : plan.changes) set(change.id, change.new_value);
     }
 
@@ -82,7 +82,7 @@ struct Scene {
     double flops_share() { return project().versions[0].resources.flops.value / server_flops; }
 };
 
-inline bool has_finding(const Findings& findings, std::string_view code) {
+inline bool has_finding(const Findings& findings, FindingCode code) {
     return std::ranges::count(findings, code, &Finding::code) > 0;
 }
 

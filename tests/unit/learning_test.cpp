@@ -12,17 +12,17 @@ constexpr double close = 1e-3;
 
 // Runs of tasks like the scene's own, which the server puts at 100 s.
 void add_runs(Scene& scene, CardId card, int count, double seconds,
-              Ending ending = Ending::succeeded) {
+              TaskOutcome ending = TaskOutcome::succeeded) {
     Project& project = scene.project();
     for (int i = 0; i < count; ++i) {
         project.runs.push_back({.task = "run" + std::to_string(project.runs.size()),
                                 .version = key_of(project.versions[0]),
                                 .card = card,
-                                .card_name = scene.host.cards[card.number].name,
+                                .card_name = scene.host.cards[card.device_num].name,
                                 .estimate = Seconds{100} * server_flops,
                                 .elapsed = Seconds{seconds},
                                 .has_checkpointed = true,
-                                .ending = ending});
+                                .outcome = ending});
     }
 }
 
@@ -33,8 +33,9 @@ Scene with_equal_cards() {
 }
 
 // The first task, as a watcher would see it now.
-std::vector<Run> observe(Scene& scene, int card, double elapsed, double fraction,
-                         std::optional<double> process_age = {}, WallTime client_started = today) {
+std::vector<TaskRun> observe(Scene& scene, int card, double elapsed, double fraction,
+                             std::optional<double> process_age = {},
+                             WallTime client_started = today) {
     scene.project().tasks[0].progress = Progress{0,
                                                  Seconds{elapsed},
                                                  Seconds{elapsed},
@@ -54,20 +55,20 @@ TEST(Recording, FollowsATaskToItsEndWhereverThatIsTold) {
         const auto run =
             plan::record_runs(scene.project(), scene.host.cards, reported, today, today).at(0);
         EXPECT_EQ(run.card, slow);
-        return std::pair{run.ending, run.elapsed.count()};
+        return std::pair{run.outcome, run.elapsed.count()};
     };
     const auto report = [](Project& project) { project.tasks.clear(); };
     EXPECT_EQ(ending_after([](Project& project) {
                   project.tasks[0].finished = true, project.tasks[0].end = {197, Seconds{70}};
               }),
-              std::pair(Ending::timed_out, 70.0));
+              std::pair(TaskOutcome::timed_out, 70.0));
     EXPECT_EQ(ending_after([](Project& project) {
                   project.recent_jobs = {{{}, {}, Seconds{80}, "task0"}};
               }),
-              std::pair(Ending::succeeded, 80.0));
+              std::pair(TaskOutcome::succeeded, 80.0));
     EXPECT_EQ(ending_after(report, {{{"http://a/", "task0"}, {1, Seconds{60}}}}),
-              std::pair(Ending::failed, 60.0));
-    EXPECT_EQ(ending_after(report), std::pair(Ending::unknown, 50.0));
+              std::pair(TaskOutcome::failed, 60.0));
+    EXPECT_EQ(ending_after(report), std::pair(TaskOutcome::unknown, 50.0));
 }
 
 TEST(Recording, LeavesOutATaskThatChangedCardOrMayHave) {
@@ -119,7 +120,7 @@ TEST(Learning, AServersErrorCarriesOverToCardsNotYetSeen) {
 
 TEST(Learning, IgnoresFailuresAndACardThatWasReplaced) {
     Scene scene = with_equal_cards();
-    add_runs(scene, fast, 8, 900, Ending::failed);
+    add_runs(scene, fast, 8, 900, TaskOutcome::failed);
     add_runs(scene, slow, 8, 900);
     scene.host.cards[1].name = "another";
     EXPECT_TRUE(scene.plan().changes.empty());
@@ -127,7 +128,7 @@ TEST(Learning, IgnoresFailuresAndACardThatWasReplaced) {
 
 TEST(Learning, HungTasksDoNotMultiplyTheLimits) {
     Scene scene = with_equal_cards();
-    add_runs(scene, slow, 1, 1e9, Ending::timed_out);
+    add_runs(scene, slow, 1, 1e9, TaskOutcome::timed_out);
     EXPECT_NEAR(Scene{scene}.fix().limit(), 10 * 30 * 100, close);
     add_runs(scene, slow, 3, 100);
     EXPECT_TRUE(scene.plan().changes.empty());
@@ -176,9 +177,9 @@ TEST(LimitInForce, IsKeptAfterTheServerRaisesFlops) {
 TEST(Timing, ATaskThatIsNotExecutingNeedsNoCloseWatch) {
     Scene scene;
     observe(scene, 0, 2, 0);
-    EXPECT_EQ(plan::next_look(scene.host), plan::watch_interval);
+    EXPECT_EQ(plan::next_pass(scene.host), plan::watch_interval);
     scene.project().tasks[0].progress->is_executing = true;
-    EXPECT_EQ(plan::next_look(scene.host), Seconds{2});
+    EXPECT_EQ(plan::next_pass(scene.host), Seconds{2});
 }
 
 TEST(Fitting, OneAppNoLongerThrowsAnothersEstimateOff) {
@@ -188,7 +189,7 @@ TEST(Fitting, OneAppNoLongerThrowsAnothersEstimateOff) {
     scene.project().versions.push_back({"cpu", 100, "", "linux", {{}, 0, 1, stored(cpu)}});
     scene.project().recent_jobs.assign(5, {Seconds{100} * cpu, cpu, Seconds{400}});
     add_runs(scene, fast, 8, 100);
-    EXPECT_TRUE(has_finding(scene.plan().findings, "dcf-cannot-fit-all"));
+    EXPECT_TRUE(has_finding(scene.plan().findings, FindingCode::dcf_cannot_fit_all));
     EXPECT_EQ(scene.fix().project().dcf.value, 4);
     EXPECT_NEAR(scene.flops_share(), 4, close);
     EXPECT_NEAR(scene.limit() / 4, 1000, close) << "the limit is kept";

@@ -9,15 +9,15 @@ namespace retime::report {
 namespace {
 
 Report client(const std::string& folder, double headroom, std::size_t restarts, double success) {
-    Report report{.command = "status", .data_folder = folder, .min_headroom = 3};
-    report.upkeep = {restarts, WallTime{Seconds{success}}};
+    Report report{.command = "status", .data_dir = folder, .min_headroom = 3};
+    report.restart_stats = {restarts, WallTime{Seconds{success}}};
     report.plan.apps.push_back({"url", "name", "app", 2, 0, {}, {{CardId{}, {headroom}}}});
     if (headroom < 3) report.plan.risks.push_back({{"url", "t"}, Seconds{headroom}, Seconds{1}});
     return report;
 }
 
 Report unreadable(const std::string& folder) {
-    return {.command = "status", .data_folder = folder, .error = Error{Failure::io, "no"}};
+    return {.command = "status", .data_dir = folder, .error = Error{Failure::io, "no"}};
 }
 
 TEST(Monitoring, NagiosNamesTheWorstClientAndSumsUpAll) {
@@ -42,8 +42,8 @@ TEST(Monitoring, AnUnreadableClientOutranksAWarningAndVoidsTheTotals) {
 
 TEST(Monitoring, UnreadableRecordsAreAWarningAndNoZero) {
     std::vector reports{client("/a", 10, 0, 0)};
-    reports[0].upkeep.reset();
-    reports[0].findings.push_back({"records-unreadable"});
+    reports[0].restart_stats.reset();
+    reports[0].findings.push_back({FindingCode::records_unreadable});
     EXPECT_EQ(nagios_state(reports), NagiosState::warning);
     EXPECT_FALSE(contains(to_prometheus(reports), "restarts"));
     EXPECT_FALSE(contains(to_prometheus(reports), "last_success"));
@@ -52,10 +52,11 @@ TEST(Monitoring, UnreadableRecordsAreAWarningAndNoZero) {
 TEST(Monitoring, NagiosGivesNoAllClearThatItCannotVouchFor) {
     std::vector reports{client("/a", 10, 0, 0)};
     reports[0].client_was_running = true;
-    for (const char* code : {"tasks-would-be-discarded", "client-not-handled", "client-unreachable",
-                             "cards-unknown", "run-unfinished"}) {
+    for (const FindingCode code : {FindingCode::tasks_would_be_discarded,
+                                   FindingCode::client_not_handled, FindingCode::client_unreachable,
+                                   FindingCode::cards_unknown, FindingCode::run_unfinished}) {
         reports[0].findings = {{code}};
-        EXPECT_EQ(nagios_state(reports), NagiosState::warning) << code;
+        EXPECT_EQ(nagios_state(reports), NagiosState::warning) << to_string(code);
     }
     reports[0].findings.clear();
     reports[0].devices = {{.id = "nvidia:1", .speed = Speed{Source::nominal}}};
@@ -69,7 +70,7 @@ TEST(Monitoring, NagiosGivesNoAllClearThatItCannotVouchFor) {
 TEST(Monitoring, AClientThatWasLeftOutVoidsTheTotalsOfAnAd) {
     std::vector reports{client("/a", 10, 0, 0)};
     EXPECT_TRUE(contains(to_classad(reports), "RetimeTasksAtRisk = 0\n"));
-    reports[0].findings = {{"client-not-handled"}};
+    reports[0].findings = {{FindingCode::client_not_handled}};
     EXPECT_TRUE(contains(to_classad(reports), "RetimeTasksAtRisk = undefined\n"));
 }
 

@@ -2,7 +2,7 @@
 
 #include "hosts.hpp"
 #include "retime/plan/limits.hpp"
-#include "retime/plan/seating.hpp"
+#include "retime/plan/resume_order.hpp"
 #include "retime/plan/survival.hpp"
 #include "retime/plan/timing.hpp"
 #include "retime/plan/undo.hpp"
@@ -132,12 +132,12 @@ TEST(Cards, SharesAndCountsChangeNothingWhileTheTaskCanRun) {
 TEST(Cards, ATaskThatCannotStartIsReportedAndLeftAlone) {
     Scene wide;
     wide.project().versions[0].resources.gpus = 3;
-    EXPECT_TRUE(has_finding(wide.plan().findings, "needs-more-cards"));
+    EXPECT_TRUE(has_finding(wide.plan().findings, FindingCode::needs_more_cards));
     EXPECT_TRUE(wide.plan().changes.empty());
 
     Scene stranded;
     stranded.project().exclusions = {{}};
-    EXPECT_TRUE(has_finding(stranded.plan().findings, "app-has-no-card"));
+    EXPECT_TRUE(has_finding(stranded.plan().findings, FindingCode::app_has_no_card));
     EXPECT_TRUE(stranded.plan().changes.empty());
 }
 
@@ -145,7 +145,7 @@ TEST(WrongPeak, IsAllowedForWhereTheServerInheritedIt) {
     Scene scene;
     scene.host.cards = {{fast, "fast", Flops{1000 * giga}, CardUse::used, true}};
     scene.speeds = {{fast, given(10)}};
-    EXPECT_TRUE(has_finding(scene.plan().findings, "peak-flops-wrong"));
+    EXPECT_TRUE(has_finding(scene.plan().findings, FindingCode::peak_flops_wrong));
     EXPECT_NEAR(scene.fix().limit(), 100 * 1000, close);
     EXPECT_NEAR(scene.flops_share(), 0.01, close);
 }
@@ -154,7 +154,7 @@ TEST(WrongPeak, IsOnlyReportedOnceTheServerHasLearntBetter) {
     Scene scene;
     scene.host.cards = {{fast, "Vega 8", Flops{39000 * 1100 * giga}, CardUse::used, true}};
     scene.speeds = {{fast, given(1100)}};
-    EXPECT_TRUE(has_finding(scene.plan().findings, "peak-flops-wrong"));
+    EXPECT_TRUE(has_finding(scene.plan().findings, FindingCode::peak_flops_wrong));
     EXPECT_TRUE(scene.plan().changes.empty());
 }
 
@@ -254,37 +254,37 @@ TEST(Restart, ForEstimatesAloneComesOnceADay) {
 TEST(Undo, GoesBackThroughSeveralRuns) {
     Scene scene;
     scene.fix().speeds[slow] = given(10);
-    scene.apply(plan::make_undo_plan(scene.fix().host, scene.ledger));
+    scene.apply(plan::make_undo_plan(scene.fix().host, scene.edit_history));
     EXPECT_EQ(values_of(scene.host.projects), values_of(Scene{}.host.projects));
 }
 
 TEST(Undo, KeepsABoundThatAStartedTaskLivesOn) {
     Scene scene;
     scene.fix().project().tasks[0].progress = Progress{.elapsed = Seconds{1500}};
-    const Plan undo = plan::make_undo_plan(scene.host, scene.ledger);
+    const Plan undo = plan::make_undo_plan(scene.host, scene.edit_history);
     scene.apply(undo);
-    EXPECT_TRUE(has_finding(undo.findings, "limit-kept"));
+    EXPECT_TRUE(has_finding(undo.findings, FindingCode::limit_kept));
     EXPECT_NEAR(scene.limit(), 7000, close);
     EXPECT_EQ(scene.flops_share(), 1);
 }
 
 TEST(Seating, HidesAnEarlierCardOnlyIfTheTaskCouldLandThere) {
-    const auto seat = [](double gpus, int card) {
-        return Seat{{"http://a/", "task0"}, "app", Vendor::nvidia, gpus, {card}};
+    const auto assignment = [](double gpus, int card) {
+        return GpuAssignment{{"http://a/", "task0"}, "app", Vendor::nvidia, gpus, {card}};
     };
-    const auto hidden = [](const Scene& scene, std::vector<Seat> seats) {
-        return plan::plan_waves(scene.host, std::move(seats)).back().hidden;
+    const auto excluded_gpus = [](const Scene& scene, std::vector<GpuAssignment> assignments) {
+        return plan::plan_resume_order(scene.host, std::move(assignments)).back().excluded_gpus;
     };
     Scene scene;
-    EXPECT_EQ(hidden(scene, {seat(1, 1), seat(1, 0)}), std::vector<CardId>{});
-    EXPECT_EQ(hidden(scene, {seat(1, 1), seat(0.5, 0)}), std::vector<CardId>{});
-    EXPECT_EQ(hidden(scene, {seat(0.5, 1), seat(0.5, 0)}), std::vector{fast});
-    EXPECT_EQ(hidden(scene, {seat(1, 1)}), std::vector{fast});
+    EXPECT_EQ(excluded_gpus(scene, {assignment(1, 1), assignment(1, 0)}), std::vector<CardId>{});
+    EXPECT_EQ(excluded_gpus(scene, {assignment(1, 1), assignment(0.5, 0)}), std::vector<CardId>{});
+    EXPECT_EQ(excluded_gpus(scene, {assignment(0.5, 1), assignment(0.5, 0)}), std::vector{fast});
+    EXPECT_EQ(excluded_gpus(scene, {assignment(1, 1)}), std::vector{fast});
     scene.project().exclusions = {{{}, 0, ""}};
-    EXPECT_EQ(hidden(scene, {seat(1, 1)}), std::vector<CardId>{});
-    EXPECT_FALSE(plan::can_return(scene.host, seat(1, 0), {}));
-    EXPECT_TRUE(plan::can_return(scene.host, seat(0.5, 1), {seat(0.5, 1)}));
-    EXPECT_FALSE(plan::can_return(scene.host, seat(1, 1), {seat(1, 1)}));
+    EXPECT_EQ(excluded_gpus(scene, {assignment(1, 1)}), std::vector<CardId>{});
+    EXPECT_FALSE(plan::can_return(scene.host, assignment(1, 0), {}));
+    EXPECT_TRUE(plan::can_return(scene.host, assignment(0.5, 1), {assignment(0.5, 1)}));
+    EXPECT_FALSE(plan::can_return(scene.host, assignment(1, 1), {assignment(1, 1)}));
 }
 
 }  // namespace

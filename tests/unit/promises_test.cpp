@@ -37,11 +37,11 @@ public:
                                                   field("platform_name", "x")));
     }
 
-    boinc::Snapshot read() const { return boinc::read_snapshot(folder_.path(), false); }
+    boinc::DataDirFiles read() const { return boinc::read_data_dir(folder_.path(), false); }
 
-    void write(const boinc::Sources& sources) const {
-        folder_.write(sources.state.path, sources.state.text);
-        for (const auto& entry : sources.app_infos) {
+    void write(const boinc::EditableFiles& editable) const {
+        folder_.write(editable.state.path, editable.state.text);
+        for (const auto& entry : editable.app_infos) {
             folder_.write(entry.second.path, entry.second.text);
         }
     }
@@ -185,8 +185,8 @@ std::string without_values(std::string text, std::vector<std::string>& values) {
     return text;
 }
 
-void expect_only_the_changes_differ(const boinc::Sources& before, const boinc::Sources& after,
-                                    std::size_t changes) {
+void expect_only_the_changes_differ(const boinc::EditableFiles& before,
+                                    const boinc::EditableFiles& after, std::size_t changes) {
     std::vector<std::string> old_values, new_values;
     EXPECT_EQ(without_values(before.state.text, old_values),
               without_values(after.state.text, new_values));
@@ -207,20 +207,20 @@ TEST(Promises, HoldOnRandomHostsThroughSeveralRuns) {
         SCOPED_TRACE(fmt::format("seed {}", seed));
         RandomHost host{seed};
         const Host sent = host.read().host;
-        Ledger ledger;
+        EditHistory edit_history;
         for (int run = 0; run < 3; ++run) {
-            const boinc::Snapshot before = host.read();
+            const boinc::DataDirFiles before = host.read();
             const Speeds speeds = host.speeds(before.host);
             const plan::Policy policy = host.policy();
-            const Plan plan = plan::make_plan(before.host, speeds, ledger, policy, today);
-            ledger = ledger.after(values_of(before.host.projects), plan.changes, today);
+            const Plan plan = plan::make_plan(before.host, speeds, edit_history, policy, today);
+            edit_history = edit_history.after(values_of(before.host.projects), plan.changes, today);
             host.write(boinc::rewrite(before, {plan.changes}));
             changes += plan.changes.size();
 
-            const boinc::Snapshot after = host.read();
+            const boinc::DataDirFiles after = host.read();
             expect_no_limit_is_shorter(sent, before.host, after.host);
-            expect_only_the_changes_differ(before.sources, after.sources, plan.changes.size());
-            const Plan again = plan::make_plan(after.host, speeds, ledger, policy, today);
+            expect_only_the_changes_differ(before.editable, after.editable, plan.changes.size());
+            const Plan again = plan::make_plan(after.host, speeds, edit_history, policy, today);
             for (const Change& change : again.changes) {
                 ADD_FAILURE() << "a second run changes " << change.id.target << ": "
                               << change.reason;
@@ -230,8 +230,8 @@ TEST(Promises, HoldOnRandomHostsThroughSeveralRuns) {
             }
         }
 
-        const boinc::Snapshot fixed = host.read();
-        const Plan undo = plan::make_undo_plan(fixed.host, ledger);
+        const boinc::DataDirFiles fixed = host.read();
+        const Plan undo = plan::make_undo_plan(fixed.host, edit_history);
         host.write(boinc::rewrite(fixed, {undo.changes}));
         if (undo.findings.empty()) {
             EXPECT_EQ(values_of(host.read().host.projects), values_of(sent.projects));

@@ -9,8 +9,8 @@
 namespace retime::boinc {
 namespace {
 
-const Rule first{"https://a.example/?x=1&y=<2>", "search", {Vendor::nvidia, 1}};
-const Rule second{"https://b.example/", "sieve", {Vendor::amd, 0}};
+const ExcludeGpu first{"https://a.example/?x=1&y=<2>", "search", {Vendor::nvidia, 1}};
+const ExcludeGpu second{"https://b.example/", "sieve", {Vendor::amd, 0}};
 
 TEST(Rules, GoIntoEveryFormOfTheFileAndLeaveNoTrace) {
     for (const std::string text :

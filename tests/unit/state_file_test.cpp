@@ -33,10 +33,10 @@ std::string with(std::string_view old, std::string_view replacement, std::string
     return text.replace(text.find(old), old.size(), replacement);
 }
 
-boinc::Snapshot load(const std::string& text) {
+boinc::DataDirFiles load(const std::string& text) {
     const Scratch folder;
     folder.write("client_state.xml", text);
-    return boinc::read_snapshot(folder.path(), false);
+    return boinc::read_data_dir(folder.path(), false);
 }
 
 TEST(StateFile, OddFormsReadAsTheCleanOne) {
@@ -61,7 +61,7 @@ TEST(StateFile, OddFormsReadAsTheCleanOne) {
     };
     for (const std::string& text : forms) {
         SCOPED_TRACE(text);
-        const boinc::Snapshot snapshot = load(text);
+        const boinc::DataDirFiles snapshot = load(text);
         const Project& project = snapshot.host.projects.at(0);
         const Resources& resources = project.resources_of(project.tasks.at(0));
         EXPECT_EQ(project.tasks[0].name, "t");
@@ -114,22 +114,23 @@ TEST(StateFile, DeepNestingIsRefusedWithoutExhaustingTheStack) {
 }
 
 TEST(StateFile, TasksThatTheClientWouldDiscardAreListed) {
+    EXPECT_TRUE(contains(load(with("<wu_name>w", "<wu_name>v")).would_discard.at(0),
+                         "its workunit is missing"));
     EXPECT_TRUE(
-        contains(load(with("<wu_name>w", "<wu_name>v")).doomed.at(0), "its workunit is missing"));
-    EXPECT_TRUE(contains(load(with("<state>", "<version_num>7</version_num><state>")).doomed.at(0),
-                         "app version is missing"));
+        contains(load(with("<state>", "<version_num>7</version_num><state>")).would_discard.at(0),
+                 "app version is missing"));
 }
 
 TEST(StateFile, NamesMayRepeatAcrossProjects) {
     const std::string second =
         with("500.0", "900.0", with("http://a/", "http://b/", with("<client_state>", "")));
-    const boinc::Snapshot snapshot = load(with("</client_state>\n", second));
+    const boinc::DataDirFiles snapshot = load(with("</client_state>\n", second));
     EXPECT_EQ(snapshot.host.projects.at(0).workunits.at(0).bound.value, Ops{500});
     EXPECT_EQ(snapshot.host.projects.at(1).workunits.at(0).bound.value, Ops{900});
 }
 
 TEST(Rewrite, AddsAnAbsentElementAndSuspendsReversibly) {
-    const boinc::Snapshot before = load(clean);
+    const boinc::DataDirFiles before = load(clean);
     const Change dcf{
         {Field::dcf, "http://a/", "http://a/"}, 1, 2.5, "", before.host.projects[0].dcf.span};
     EXPECT_EQ(boinc::rewrite(before, {{dcf}}).state.text,
@@ -137,20 +138,21 @@ TEST(Rewrite, AddsAnAbsentElementAndSuspendsReversibly) {
                    "<duration_correction_factor>2.500000</duration_correction_factor></project>"));
 
     const std::set<TaskId> task{{"http://a/", "t"}};
-    const boinc::Snapshot held = load(boinc::rewrite(before, {.suspend = task}).state.text);
-    EXPECT_TRUE(held.host.projects[0].tasks[0].suspended);
-    EXPECT_EQ(boinc::rewrite(held, {.resume = task}).state.text, clean);
+    const boinc::DataDirFiles suspended_by_us =
+        load(boinc::rewrite(before, {.suspend = task}).state.text);
+    EXPECT_TRUE(suspended_by_us.host.projects[0].tasks[0].suspended);
+    EXPECT_EQ(boinc::rewrite(suspended_by_us, {.resume = task}).state.text, clean);
 }
 
 TEST(Rewrite, RefusesAnEditThatDoesNotReadBack) {
-    const boinc::Snapshot before = load(clean);
+    const boinc::DataDirFiles before = load(clean);
     const Span elsewhere = before.host.projects[0].versions[0].resources.flops.span;
     const Change misplaced{{Field::bound, "http://a/", "w"}, 500, 900, "", elsewhere};
     EXPECT_TRUE(failure_of([&] { boinc::rewrite(before, {{misplaced}}); }).starts_with("70: "));
 }
 
 TEST(Sample, ReadsAsItsDescriptionSays) {
-    const boinc::Snapshot sample = boinc::read_snapshot(SAMPLE_FOLDER, false);
+    const boinc::DataDirFiles sample = boinc::read_data_dir(SAMPLE_FOLDER, false);
     ASSERT_EQ(sample.host.cards.size(), 2U);
     EXPECT_EQ(sample.host.cards[1].name, "GeForce GT 430");
     EXPECT_EQ(sample.host.cards[1].use, CardUse::used);

@@ -13,9 +13,9 @@ const TaskId latin1_task{"http://a/", "t\xe9"};
 const ValueId some_bound{Field::bound, latin1_task.project, latin1_task.name};
 const std::vector<std::string> some_rules{"z <\xe9>\n", "", "a", "a"};
 
-Run some_run(const std::string& task, CardId card, WallTime seen) {
+TaskRun some_run(const std::string& task, CardId card, WallTime seen) {
     return {task,          "key",       "label", card,        "name", Ops{1e12},
-            Seconds{1000}, Seconds{90}, 0.5,     Seconds{80}, true,   Ending::timed_out,
+            Seconds{1000}, Seconds{90}, 0.5,     Seconds{80}, true,   TaskOutcome::timed_out,
             seen};
 }
 
@@ -24,18 +24,18 @@ void fill(store::Store& store) {
     Speed speed = measured(900, 70, 100);
     speed.backend = "cuda";
     store.cache_speed(fast, "card", speed, today);
-    Ledger ledger;
-    ledger.add(some_bound, {1e13, 7e13, today});
-    store.replace_ledger(ledger);
+    EditHistory edit_history;
+    edit_history.add(some_bound, {1e13, 7e13, today});
+    store.replace_edit_history(edit_history);
     store.close_journal(today);
     store.record_success(today + Seconds{1});
     store.replace_added_rules({"replaced"});
     store.replace_added_rules(some_rules);
     store.keep_runs({{latin1_task.project, some_run(latin1_task.name, fast, today)}}, 1);
     store.write_journal(
-        {Stage::stopping,
+        {RestartState::stopping,
          {42, "boot+7"},
-         {SupervisorKind::user_unit,
+         {ServiceKind::user_unit,
           "boinc.service",
           {"/usr/bin/boinc", {"boinc", "--daemon"}, {"A=1"}, "out", "err", 10, 3, 027, {1}}},
          today,
@@ -48,24 +48,24 @@ void fill(store::Store& store) {
 void expect_filled(const os::Path& folder) {
     store::Store store{folder};
     EXPECT_EQ(store.cached_speed("card").value().fp64, Flops{70 * giga});
-    EXPECT_EQ(store.ledger().original_of(some_bound, 7e13), 1e13);
+    EXPECT_EQ(store.edit_history().original_of(some_bound, 7e13), 1e13);
     EXPECT_EQ(store.last_restart(), today);
     EXPECT_EQ(store.restart_count(), 1U);
     EXPECT_EQ(store.last_success(), today + Seconds{1});
     EXPECT_EQ(store.added_rules(), some_rules);
-    const Run run = store.runs_of(latin1_task.project).at(0);
+    const TaskRun run = store.runs_of(latin1_task.project).at(0);
     EXPECT_TRUE(run.task == latin1_task.name && run.card == fast &&
-                run.ending == Ending::timed_out && run.has_checkpointed);
+                run.outcome == TaskOutcome::timed_out && run.has_checkpointed);
     EXPECT_EQ(run.fraction_done_at, Seconds{80});
     const Journal journal = store.open_journal().value();
-    EXPECT_EQ(journal.stage, Stage::stopping);
+    EXPECT_EQ(journal.state, RestartState::stopping);
     EXPECT_EQ(journal.client, (ProcessId{42, "boot+7"}));
-    EXPECT_EQ(journal.supervision.kind, SupervisorKind::user_unit);
-    EXPECT_EQ(journal.supervision.launch.arguments.at(1), "--daemon");
+    EXPECT_EQ(journal.service.kind, ServiceKind::user_unit);
+    EXPECT_EQ(journal.service.launch.arguments.at(1), "--daemon");
     EXPECT_EQ(journal.snoozes.at(0).activity, Activity::network);
-    EXPECT_EQ(journal.waves.at(0).seats.at(0).vendor, Vendor::amd);
-    EXPECT_EQ(journal.waves.at(0).hidden, std::vector{slow});
-    EXPECT_EQ(journal.held, std::vector{latin1_task});
+    EXPECT_EQ(journal.resume_order.at(0).assignments.at(0).vendor, Vendor::amd);
+    EXPECT_EQ(journal.resume_order.at(0).excluded_gpus, std::vector{slow});
+    EXPECT_EQ(journal.suspended_by_us, std::vector{latin1_task});
 }
 
 TEST(Store, KeepsWhatItIsGiven) {
@@ -96,7 +96,7 @@ TEST(Store, KeepsOnlyTheNewestRunsOfEachCard) {
         store.keep_runs({{"p", some_run(std::to_string(i), fast, today + Seconds{i})}}, 3);
     }
     std::string kept;
-    for (const retime::Run& run : store.runs_of("p")) kept += run.task;
+    for (const retime::TaskRun& run : store.runs_of("p")) kept += run.task;
     EXPECT_EQ(kept, "s345");
 }
 

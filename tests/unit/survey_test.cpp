@@ -1,4 +1,4 @@
-#include "retime/probe/survey.hpp"
+#include "retime/probe/measure.hpp"
 
 #include <gtest/gtest.h>
 
@@ -18,13 +18,13 @@ Device device(Backend backend, int index, std::string name, std::string pci,
 // A device's speed in GFLOPS is 100 on CUDA or 200 on OpenCL, plus its index.
 struct Bench {
     std::vector<Card> cards;
-    probe::Inventory inventory;
+    probe::DeviceList device_list;
     std::vector<int> failing;
     std::vector<std::size_t> batches;
 
     std::vector<double> run(const Speeds& known = {}) {
-        speeds =
-            probe::survey(cards, cards, known, inventory, [&](const std::vector<Device>& devices) {
+        speeds = probe::measure_gpus(
+            cards, cards, known, device_list, [&](const std::vector<Device>& devices) {
                 batches.push_back(devices.size());
                 std::vector<probe::Measurement> results;
                 for (const Device& one : devices) {
@@ -67,7 +67,7 @@ TEST(Survey, MovesAllCardsToOpenClWhenCudaCannotServeOne) {
 
 TEST(Survey, GoesStraightToOpenClWhenCudaDoesNotSeeACard) {
     Bench bench = two_nvidia_cards();
-    bench.inventory.devices.erase(bench.inventory.devices.begin());
+    bench.device_list.devices.erase(bench.device_list.devices.begin());
     EXPECT_EQ(bench.run(), (Figures{201, 200}));
     EXPECT_EQ(bench.batches.size(), 1U);
 }
@@ -104,7 +104,7 @@ TEST(Survey, CountsACardUnderTwoPlatformsOnce) {
                   device(Backend::opencl, 1, "R", "03", Vendor::amd, 1)}}};
     EXPECT_EQ(bench.run(), Figures{200});
     EXPECT_FALSE(bench.speeds.begin()->second.doubtful);
-    EXPECT_EQ(probe::cards_in(bench.inventory).size(), 1U);
+    EXPECT_EQ(probe::cards_in(bench.device_list).size(), 1U);
 }
 
 TEST(Survey, MatchesNamesakesByOrder) {
@@ -113,7 +113,7 @@ TEST(Survey, MatchesNamesakesByOrder) {
                   device(Backend::opencl, 1, "R", "", Vendor::amd)}}};
     EXPECT_EQ(bench.run(), (Figures{200, 201}));
 
-    bench.inventory.devices.push_back(device(Backend::opencl, 2, "R", "", Vendor::amd));
+    bench.device_list.devices.push_back(device(Backend::opencl, 2, "R", "", Vendor::amd));
     EXPECT_EQ(bench.run(), (Figures{200, 200})) << "an uncertain match takes the slower figure";
     EXPECT_TRUE(bench.speeds.begin()->second.doubtful);
 }
@@ -123,7 +123,7 @@ TEST(Fingerprint, ChangesWithTheCardOrTheDriver) {
     for (std::string Card::*part : {&Card::name, &Card::pci, &Card::driver}) {
         Card other = card;
         other.*part += "x";
-        EXPECT_NE(probe::fingerprint(other), probe::fingerprint(card));
+        EXPECT_NE(probe::cache_key(other), probe::cache_key(card));
     }
 }
 

@@ -6,6 +6,7 @@
 namespace retime::boinc {
 
 // Gives the versions the shares that the client would at its next start.
-std::optional<Problem> apply_app_config(std::string_view text, std::vector<AppVersion>& versions);
+std::optional<ParseError> apply_app_config(std::string_view text,
+                                           std::vector<AppVersion>& versions);
 
 }  // namespace retime::boinc

@@ -9,7 +9,7 @@ namespace retime::boinc {
 
 struct AppInfo {
     std::vector<AppVersion> versions;  // only those that the client would load
-    std::optional<Problem> problem;
+    std::optional<ParseError> problem;
 };
 
 AppInfo parse_app_info(std::string_view text,

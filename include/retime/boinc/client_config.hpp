@@ -23,7 +23,7 @@ struct ClientConfig {
     std::set<CardId> ignored;
     std::map<Vendor, std::set<int>> declared;  // by <coproc>, which overrides detection
     std::vector<ProjectExclusion> exclusions;
-    std::optional<Problem> problem;
+    std::optional<ParseError> problem;
     std::optional<std::size_t> options_start;  // offsets just inside these elements
     std::optional<std::size_t> root_start;
 };

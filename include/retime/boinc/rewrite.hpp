@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "retime/boinc/snapshot.hpp"
+#include "retime/boinc/data_dir_files.hpp"
 #include "retime/model/plan.hpp"
 
 namespace retime::boinc {
@@ -20,7 +20,7 @@ struct Edits {
 
 // The sources with the edits made. They are scanned again, and it throws unless the client would
 // find every task and every new value in them.
-Sources rewrite(const Snapshot& snapshot, const Edits& edits);
+EditableFiles rewrite(const DataDirFiles& files, const Edits& edits);
 
 // The changes whose new values these projects do not show.
 std::vector<const Change*> changes_missing_from(const std::vector<Project>& projects,

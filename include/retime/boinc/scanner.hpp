@@ -11,16 +11,16 @@
 
 namespace retime::boinc {
 
-struct Problem {
+struct ParseError {
     std::size_t line = 0;
     std::string cause;  // may name a tag, but never quotes text, which could be a password
 };
 
 class Scanner {
 public:
-    enum class Stray { derails, is_ignored };  // what the client does with text between elements
+    enum class Stray { is_fatal, is_ignored };  // what the client does with text between elements
 
-    explicit Scanner(std::string_view text, Stray stray = Stray::derails);
+    explicit Scanner(std::string_view text, Stray stray = Stray::is_fatal);
 
     // Moves to the next tag or text; false at the end.
     bool next();
@@ -62,7 +62,7 @@ public:
     }
     bool read(std::string_view name, bool& flag) { return is_element(name) && read_flag(flag); }
     bool read(std::string_view name, int& number) { return at(name) && read_integer(number); }
-    bool read(std::string_view name, Stored<double>& number) {
+    bool read(std::string_view name, XmlValue<double>& number) {
         return at(name) && read_real(number);
     }
     bool read(std::string_view name, double& number) { return at(name) && read_real(number); }
@@ -75,8 +75,8 @@ public:
     // Moves past the next `closing`, and gives whatever came before it.
     std::string_view read_raw(std::string_view closing);
 
-    void complain(std::size_t offset, std::string cause);
-    const std::optional<Problem>& problem() const { return problem_; }
+    void fail(std::size_t offset, std::string cause);
+    const std::optional<ParseError>& problem() const { return problem_; }
 
 private:
     enum class Kind { end, tag, text, cdata };
@@ -105,7 +105,7 @@ private:
     bool read_text(std::string& text);
     bool read_flag(bool& flag);
     bool read_integer(int& number);
-    bool read_real(Stored<double>& number);
+    bool read_real(XmlValue<double>& number);
     bool read_real(double& number);
     bool read_real(Seconds& time);
 
@@ -118,7 +118,7 @@ private:
     std::string spaced_tag_;  // backs token_ when the tag's name is not one run of the text
     int depth_ = 0;
     bool skips_on_failure_ = false;
-    std::optional<Problem> problem_;
+    std::optional<ParseError> problem_;
 };
 
 std::size_t line_at(std::string_view text, std::size_t offset);

@@ -36,7 +36,7 @@ struct StateRecord {
 };
 
 // Why the client would pass this file over for the next in line, if it would.
-std::optional<Problem> reason_to_ignore(std::string_view text);
+std::optional<ParseError> reason_to_ignore(std::string_view text);
 
 // Throws, naming `origin` and the line, if the client would misread the text.
 StateRecord parse_state(std::string_view text, std::string_view origin);
@@ -46,8 +46,8 @@ AppVersion read_app_version(Scanner& scanner);
 
 // Ties results to workunits and versions. Those that the client would discard go to `doomed`.
 Project link_tasks(ProjectRecord record, const StateRecord& state,
-                   std::vector<std::string>& doomed);
+                   std::vector<std::string>& would_discard);
 
-[[noreturn]] void reject_state(std::string_view origin, const Problem& problem);
+[[noreturn]] void reject_state(std::string_view origin, const ParseError& problem);
 
 }  // namespace retime::boinc

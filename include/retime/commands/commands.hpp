@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-#include "retime/boinc/supervisor.hpp"
+#include "retime/client/service.hpp"
 #include "retime/plan/move.hpp"
 #include "retime/plan/planner.hpp"
 #include "retime/report/report.hpp"
@@ -25,7 +25,7 @@ struct SharedProbe {
 };
 
 struct Options {
-    std::optional<os::Path> data_folder;
+    std::optional<os::Path> data_dir;
     bool all = false;
     std::optional<SharedProbe> shared_probe;
     bool json = false;
@@ -42,7 +42,7 @@ struct Options {
     std::optional<Seconds> horizon;
     os::Path svg_file;
     bool allow_card_change = false;
-    boinc::SupervisorCommands supervisor;
+    client::ServiceCommands supervisor;
     bool include_cpu = false;
     os::Path probe_folder;
     Seconds probe_timeout{30};

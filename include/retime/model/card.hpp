@@ -17,7 +17,7 @@ inline constexpr std::array all_vendors{Vendor::nvidia, Vendor::amd, Vendor::int
 // BOINC numbers each vendor's cards from 0.
 struct CardId {
     Vendor vendor = Vendor::nvidia;
-    int number = 0;
+    int device_num = 0;
     auto operator<=>(const CardId&) const = default;
 };
 

@@ -6,6 +6,8 @@
 #include <string>
 #include <utility>
 
+#include "retime/model/finding.hpp"
+
 namespace retime {
 
 // Each value is the exit code.
@@ -25,22 +27,22 @@ enum class Failure {
 class Error : public std::runtime_error {
 public:
     Error(Failure failure, const std::string& message, std::string remedy = {},
-          std::string finding = {})
+          std::optional<FindingCode> finding = {})
         : std::runtime_error(message),
           failure_(failure),
           remedy_(std::move(remedy)),
-          finding_(std::move(finding)) {}
+          finding_(finding) {}
 
     Failure failure() const { return failure_; }
     const std::string& remedy() const { return remedy_; }
 
     // The code of the finding that this failure amounts to, if any.
-    const std::string& finding() const { return finding_; }
+    std::optional<FindingCode> finding() const { return finding_; }
 
 private:
     Failure failure_;
     std::string remedy_;
-    std::string finding_;
+    std::optional<FindingCode> finding_;
 };
 
 // What `work` throws, if anything. Any other exception is a bug of ours.

@@ -7,6 +7,57 @@
 
 namespace retime {
 
+// Each has a row, with the name that scripts see, in finding.cpp.
+enum class FindingCode {
+    abort_on_exit,
+    app_has_no_card,
+    card_changed,
+    card_not_measured,
+    card_not_seen_by_client,
+    card_unused,
+    cards_unknown,
+    client_not_handled,
+    client_stopped,
+    client_unreachable,
+    clients_not_recorded,
+    config_unreadable,
+    config_unsafe,
+    dcf_cannot_fit_all,
+    dcf_stops_work_fetch,
+    disk_limit_exceeded,
+    edit_overwritten,
+    edit_unconfirmed,
+    estimate_off,
+    limit_kept,
+    limit_too_short,
+    memory_limit_exceeded,
+    move_affects_credit,
+    move_misses_deadline,
+    needs_more_cards,
+    no_kernel_image,
+    peak_flops_wrong,
+    probe_deferred,
+    project_ignored,
+    quick_failures,
+    records_unreadable,
+    restart_blocked,
+    restart_needed,
+    rule_covers_all_versions,
+    run_finished,
+    run_unfinished,
+    runs_not_recorded,
+    server_only_option,
+    setting_unmatched,
+    state_file_ignored,
+    success_not_recorded,
+    tasks_failed,
+    tasks_not_moved,
+    tasks_would_be_discarded,
+    time_limit_exceeded,
+};
+
+std::string_view to_string(FindingCode code);
+
 enum class Severity { info, warning, error };
 
 constexpr std::string_view to_string(Severity severity) {
@@ -16,15 +67,22 @@ constexpr std::string_view to_string(Severity severity) {
 }
 
 struct Finding {
-    std::string code;
+    FindingCode code{};
     Severity severity = Severity::warning;
     std::string message;
     std::string remedy;
     std::vector<std::string> evidence;  // empty where the message is all that there is to show
     std::vector<std::string> more_remedies;
+
+    // What it is about, such as a project, where the figures in its message move from run to run.
+    std::string subject;
 };
 
 using Findings = std::vector<Finding>;
+
+// Leaves out any whose message is there already.
+void add_finding(Findings& findings, Finding finding);
+void add_findings(Findings& findings, const Findings& more);
 
 // Cuts a long list of evidence down to its head, and a count of the rest.
 std::vector<std::string> first_few(std::vector<std::string> lines);

@@ -22,7 +22,7 @@ struct Span {
 // A number in one of the client's files. Without a length, the file lacks the element, `value` is
 // the client's default, and the offset is where the element would go.
 template <class Unit>
-struct Stored {
+struct XmlValue {
     Unit value{};
     Span span;
     bool present() const { return span.length > 0; }
@@ -32,7 +32,7 @@ struct Resources {
     std::optional<Vendor> vendor;  // none for CPUs, and for coprocessors that we do not know
     double gpus = 0;
     double cpus = 1;
-    Stored<Flops> flops;
+    XmlValue<Flops> flops;
 };
 
 struct AppVersion {
@@ -48,7 +48,7 @@ struct Workunit {
     std::string name;
     std::string app;
     Ops estimate;
-    Stored<Ops> bound;
+    XmlValue<Ops> bound;
     std::optional<Resources> own_resources;  // from client 8.2; replaces the version's
 };
 
@@ -109,13 +109,13 @@ struct Project {
     bool has_app_info = false;  // its versions come from that file
     bool had_app_info = false;  // when the client last started
     bool uses_dcf = true;
-    Stored<double> dcf{1.0, {}};
+    XmlValue<double> dcf{1.0, {}};
     std::vector<AppVersion> versions;
     std::vector<Workunit> workunits;
     std::vector<Task> tasks;
     std::vector<Exclusion> exclusions;
     std::vector<LoggedJob> recent_jobs;
-    std::vector<Run> runs;  // oldest first
+    std::vector<TaskRun> runs;  // oldest first
 
     const Resources& resources_of(const Task& task) const;
 };

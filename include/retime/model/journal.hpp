@@ -12,11 +12,11 @@ namespace retime {
 // A pid alone may be reused; with its boot and start time it names one process for ever.
 struct ProcessId {
     int pid = 0;
-    std::string birth;
+    std::string start_id;
     bool operator==(const ProcessId&) const = default;
 };
 
-struct Launch {
+struct LaunchSpec {
     std::string program;
     std::vector<std::string> arguments;  // from argv[0]
     std::vector<std::string> environment;
@@ -28,12 +28,12 @@ struct Launch {
     std::vector<int> cpus;
 };
 
-enum class SupervisorKind { none, system_unit, user_unit, init_script, commands };
+enum class ServiceKind { none, system_unit, user_unit, init_script, commands };
 
-struct Supervision {
-    SupervisorKind kind = SupervisorKind::none;
+struct ServiceSpec {
+    ServiceKind kind = ServiceKind::none;
     std::string unit;
-    Launch launch;  // with no supervisor
+    LaunchSpec launch;  // with no supervisor
 };
 
 enum class Activity { tasks, gpu, network };
@@ -47,7 +47,7 @@ struct Snooze {
 };
 
 // A running GPU task and the cards that it is on.
-struct Seat {
+struct GpuAssignment {
     TaskId task;
     std::string app;
     Vendor vendor = Vendor::nvidia;
@@ -56,26 +56,26 @@ struct Seat {
 };
 
 // Tasks to resume together, and the cards to hide from them so that they land where they were.
-struct Wave {
-    std::vector<Seat> seats;
-    std::vector<CardId> hidden;
+struct ResumeStep {
+    std::vector<GpuAssignment> assignments;
+    std::vector<CardId> excluded_gpus;
 };
 
-enum class Stage {
-    parked,    // GPU work may be paused, but nobody has asked the client to stop
-    stopping,  // a stopped client is ours to start
-    started,   // it has answered again, so only a reboot makes it ours to start
+enum class RestartState {
+    before_stop,  // GPU work may be paused, but nobody has asked the client to stop
+    stopping,     // a stopped client is ours to start
+    started,      // it has answered again, so only a reboot makes it ours to start
 };
 
 struct Journal {
-    Stage stage = Stage::parked;
+    RestartState state = RestartState::before_stop;
     ProcessId client;
-    Supervision supervision;
-    WallTime parked_until{};  // tells our pause from a snooze that the user set later
+    ServiceSpec service;
+    WallTime paused_until{};  // tells our pause from a snooze that the user set later
     Seconds start_delay{};
     std::vector<Snooze> snoozes;
-    std::vector<Wave> waves;
-    std::vector<TaskId> held;  // suspended by us, never by the user
+    std::vector<ResumeStep> resume_order;
+    std::vector<TaskId> suspended_by_us;  // suspended by us, never by the user
 };
 
 }  // namespace retime

@@ -51,11 +51,11 @@ struct Move {
 void apply_moves(Host& host, const std::vector<Move>& moves);
 
 // An <exclude_gpu> rule that keeps one app off one card.
-struct Rule {
+struct ExcludeGpu {
     std::string project;
     std::string app;
     CardId card;
-    auto operator<=>(const Rule&) const = default;
+    auto operator<=>(const ExcludeGpu&) const = default;
 };
 
 enum class Basis { speed, observed, progress };
@@ -80,26 +80,26 @@ struct Risk {
     double headroom() const { return limit / expected; }
 };
 
-struct CardOutlook {
+struct CardHeadroom {
     double headroom = 0;      // the least among the app's tasks
     std::size_t samples = 0;  // the real runs that it rests on
 };
 
-struct AppOutlook {
+struct AppHeadroom {
     std::string project;
     std::string project_name;
     std::string version;
     std::size_t tasks = 0;
     std::size_t tasks_at_risk = 0;
     Seconds work_left{};
-    std::map<CardId, CardOutlook> cards;  // those that its tasks can be given
-    double min_headroom = 0;              // its project's
+    std::map<CardId, CardHeadroom> cards;  // those that its tasks can be given
+    double min_headroom = 0;               // its project's
 };
 
 struct Plan {
     std::vector<Change> changes;
     std::vector<Risk> risks;
-    std::vector<AppOutlook> apps;
+    std::vector<AppHeadroom> apps;
     std::vector<TaskId> unsafe_to_start;  // waiting GPU tasks of apps not seen to checkpoint
     bool estimates_off = false;
     Findings findings;

@@ -9,14 +9,14 @@
 
 namespace retime {
 
-enum class Ending { running, succeeded, timed_out, failed, unknown };
-inline constexpr std::array ending_names{"running", "succeeded", "timed-out", "failed", "unknown"};
+enum class TaskOutcome { running, succeeded, timed_out, failed, unknown };
+inline constexpr std::array outcome_names{"running", "succeeded", "timed-out", "failed", "unknown"};
 
-constexpr std::string_view to_string(Ending ending) {
-    return ending_names.at(static_cast<std::size_t>(ending));
+constexpr std::string_view to_string(TaskOutcome ending) {
+    return outcome_names.at(static_cast<std::size_t>(ending));
 }
 
-struct Run {
+struct TaskRun {
     std::string task;
     std::string version;  // its key
     std::string version_label;
@@ -28,7 +28,7 @@ struct Run {
     double fraction_done = 0;
     Seconds fraction_done_at{};  // when that figure was first seen
     bool has_checkpointed = false;
-    Ending ending = Ending::running;
+    TaskOutcome outcome = TaskOutcome::running;
     WallTime seen{};
 };
 
@@ -39,9 +39,9 @@ struct RunGroup {
     std::string version;  // empty for the job log
     std::optional<CardId> card;
     std::string card_name;
-    std::vector<Run> runs;
+    std::vector<TaskRun> runs;
 
-    std::size_t count(Ending ending) const;
+    std::size_t count(TaskOutcome ending) const;
 
     // Of the run times of those that succeeded.
     std::optional<Seconds> quantile(double share) const;

@@ -1,7 +1,9 @@
-// Figures and names as people read them.
+// Figures and names as people read and write them.
 #pragma once
 
+#include <charconv>
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -39,5 +41,15 @@ std::string lower_case(std::string_view text);
 
 // Takes the text before the next `separator` off the front of `rest`.
 std::string_view take_until(std::string_view& rest, char separator);
+
+// Reads a whole string as one number, whatever the locale.
+template <class Number, class... Base>
+std::optional<Number> parse_number(std::string_view text, Base... base) {
+    Number value{};
+    const char* const end = text.data() + text.size();
+    const auto [stop, error] = std::from_chars(text.data(), end, value, base...);
+    if (error != std::errc{} || stop != end) return std::nullopt;
+    return value;
+}
 
 }  // namespace retime

@@ -14,8 +14,8 @@ namespace retime::os {
 struct Command {
     std::vector<std::string> arguments;  // the first is the program's full path
     std::vector<std::string> environment;
-    bool privileged = false;  // run as whoever started us, not as the data folder's owner
-    bool expendable = false;  // killed when we end or lose interest
+    bool privileged = false;    // run as whoever started us, not as the data folder's owner
+    bool kill_on_exit = false;  // killed when we end or lose interest
     std::string input = {};
 };
 
@@ -44,7 +44,7 @@ private:
     void kill_group();
 
     int pid_ = 0;
-    bool expendable_;
+    bool kill_on_exit_;
     std::optional<int> status_;
     Descriptor output_;
     Descriptor errors_;
@@ -53,7 +53,7 @@ private:
 Outcome run(const Command& command, Seconds timeout);
 
 // Starts a program that outlives us, in `folder`, as `user`.
-void launch_detached(const Launch& launch, const Path& folder, const Credentials& user);
+void launch_detached(const LaunchSpec& launch, const Path& folder, const Credentials& user);
 
 std::vector<std::string> own_environment();
 

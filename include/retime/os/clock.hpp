@@ -19,11 +19,11 @@ bool is_interrupted();
 void throw_if_interrupted();
 
 // While one exists, waits ignore interruptions: putting the client back must run to its end.
-class Uninterruptible {
+class DeferSignals {
 public:
-    Uninterruptible();
-    Uninterruptible(const Uninterruptible&) = delete;
-    ~Uninterruptible();
+    DeferSignals();
+    DeferSignals(const DeferSignals&) = delete;
+    ~DeferSignals();
 };
 
 }  // namespace retime::os

@@ -16,7 +16,7 @@ inline constexpr std::string_view errand_flag = "--errand-1";
 Command as_errand(const Command& command, std::optional<Seconds> limit = {});
 
 // A command with the effect of launch_detached.
-Command as_errand(const Launch& launch, const Path& folder, const Credentials& user);
+Command as_errand(const LaunchSpec& launch, const Path& folder, const Credentials& user);
 
 // The copy's whole life. Returns its exit code.
 int run_errand();

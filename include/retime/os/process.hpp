@@ -32,7 +32,7 @@ public:
     std::optional<Credentials> credentials() const;
 
     // How to start it again as it runs now.
-    std::optional<Launch> launch() const;
+    std::optional<LaunchSpec> launch() const;
 
     // Its place in systemd's tree, such as "/system.slice/boinc-client.service".
     std::string control_group() const;

@@ -10,7 +10,7 @@ namespace retime::plan {
 inline constexpr Seconds quick_failure_time{60};
 
 // Whether it got past the point where such an app fails.
-bool shows_that_it_runs(const Run& run);
+bool shows_that_it_runs(const TaskRun& run);
 
 Verdict fit_on(const Card& card, const Project& project, const AppVersion& version,
                const Installations& installations);

@@ -11,12 +11,12 @@ namespace retime::plan {
 Seconds effective_limit(Ops bound, Flops flops);
 
 // "While `flops` is in force, the limit must be at least this."
-struct Demand {
+struct MinLimit {
     Flops flops;
     Seconds limit{};
 };
 
 // The least bound, not below `current`, that meets every demand at once.
-Ops least_bound(Ops current, std::span<const Demand> demands);
+Ops least_bound(Ops current, std::span<const MinLimit> demands);
 
 }  // namespace retime::plan

@@ -40,6 +40,7 @@ Route find_route(const Host& host, const MoveRequest& request, const Installatio
 // A moved task's limit gets no shorter, and has the policy's headroom on every card that it can
 // now be given. Nothing else changes, but for what keeps running tasks' limits as they are.
 Plan make_move_plan(const Host& host, const MoveRequest& request, const Route& route,
-                    const Speeds& speeds, const Ledger& ledger, const Policy& policy, WallTime now);
+                    const Speeds& speeds, const EditHistory& edit_history, const Policy& policy,
+                    WallTime now);
 
 }  // namespace retime::plan

@@ -1,7 +1,7 @@
 // From a host and its cards' speeds to the changes that protect its tasks. No I/O.
 #pragma once
 
-#include "retime/model/ledger.hpp"
+#include "retime/model/edit_history.hpp"
 #include "retime/model/plan.hpp"
 
 namespace retime::plan {
@@ -19,7 +19,7 @@ struct Policy {
 
 // `speeds` has an entry for every card. Planning again on the result changes nothing, and no
 // task's effective limit gets shorter, under our `flops` or the server's.
-Plan make_plan(const Host& host, const Speeds& speeds, const Ledger& ledger, const Policy& policy,
-               WallTime now);
+Plan make_plan(const Host& host, const Speeds& speeds, const EditHistory& edit_history,
+               const Policy& policy, WallTime now);
 
 }  // namespace retime::plan

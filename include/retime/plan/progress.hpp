@@ -12,7 +12,7 @@ inline constexpr double credible_fraction = 0.05;
 inline constexpr double credible_share_of_limit = 0.1;
 
 // A task that is running out of time gets at least this many times what it is known to need.
-inline constexpr double lease_of_life = 4;
+inline constexpr double rescue_factor = 4;
 
 // Whether its progress has stood still for longer than it took to get there.
 bool has_stalled(const Progress& progress);

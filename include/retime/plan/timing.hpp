@@ -23,6 +23,6 @@ bool is_due_within(const Plan& plan, Seconds horizon);
 bool is_due_now(const Plan& plan);
 
 // When the watcher should look again, if no task starts or ends first.
-Seconds next_look(const Host& host);
+Seconds next_pass(const Host& host);
 
 }  // namespace retime::plan

@@ -27,7 +27,7 @@ struct Device {
     std::optional<int> smi_index;
 };
 
-struct Inventory {
+struct DeviceList {
     std::vector<Device> devices;
     std::map<Backend, std::string> failures;
 };

@@ -11,13 +11,13 @@ struct Match {
 };
 
 // By PCI address where both sides have one, else by name and order. `cards` is all of the host's.
-Match match_card(const Card& card, const std::vector<Card>& cards, const Inventory& inventory,
+Match match_card(const Card& card, const std::vector<Card>& cards, const DeviceList& device_list,
                  Backend backend);
 
 // The host's GPUs, numbered as a client would number them, for when there is no client.
-std::vector<Card> cards_in(const Inventory& inventory);
+std::vector<Card> cards_in(const DeviceList& device_list);
 
 // Changes when the card or its driver does, and so keys the cache of speeds.
-std::string fingerprint(const Card& card);
+std::string cache_key(const Card& card);
 
 }  // namespace retime::probe

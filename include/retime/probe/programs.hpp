@@ -12,7 +12,7 @@ public:
     Programs(os::Path folder, Seconds timeout, const std::vector<std::string>& client_environment);
 
     // Runs no kernel, and so is safe beside running tasks.
-    Inventory list() const;
+    DeviceList list() const;
 
     // All at once, except that one card is never measured twice at the same time.
     std::vector<Measurement> measure(const std::vector<Device>& devices) const;

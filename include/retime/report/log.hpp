@@ -23,7 +23,7 @@ private:
     std::optional<bool> client_runs_;
     std::string failure_;
     bool would_change_ = false;
-    std::set<std::string> codes_;
+    std::set<FindingCode> codes_;
 };
 
 }  // namespace retime::report

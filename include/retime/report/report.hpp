@@ -29,7 +29,7 @@ struct Device {
 };
 
 // What earlier runs have done.
-struct Upkeep {
+struct RestartStats {
     std::size_t restarts = 0;
     std::optional<WallTime> last_success;  // of a fix, or of a pass of the watcher
 };
@@ -37,14 +37,14 @@ struct Upkeep {
 enum class RuleAction { propose, add, remove };
 
 struct RuleLine {
-    Rule rule;
+    ExcludeGpu rule;
     std::string text;
     RuleAction action = RuleAction::propose;
 };
 
 struct Report {
     std::string command;
-    std::string data_folder;
+    std::string data_dir;
     bool client_was_running = false;
     bool dry_run = false;
     bool changed = false;
@@ -55,7 +55,7 @@ struct Report {
     Findings findings;  // about the host and the run; the plan has its own
     std::optional<Seconds> next_run_within;
     std::vector<RunGroup> history;
-    std::optional<Upkeep> upkeep;  // from status, if it may read our records
+    std::optional<RestartStats> restart_stats;  // from status, if it may read our records
     std::vector<ShownSetting> settings;
     std::vector<CardFit> fits;
     std::vector<RuleLine> rules;

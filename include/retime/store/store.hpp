@@ -3,8 +3,8 @@
 
 #include <memory>
 
+#include "retime/model/edit_history.hpp"
 #include "retime/model/journal.hpp"
-#include "retime/model/ledger.hpp"
 #include "retime/os/file.hpp"
 
 namespace retime::store {
@@ -13,23 +13,23 @@ class Database;
 
 class Store {
 public:
-    explicit Store(const os::Path& data_folder);
+    explicit Store(const os::Path& data_dir);
     Store(const Store&) = delete;
     ~Store();
 
     // Only root and the folder's owner may read it; to others it is empty.
     bool is_hidden() const { return hidden_; }
 
-    std::optional<Speed> cached_speed(const std::string& fingerprint);
-    void cache_speed(CardId card, const std::string& fingerprint, const Speed& speed, WallTime now);
+    std::optional<Speed> cached_speed(const std::string& cache_key);
+    void cache_speed(CardId card, const std::string& cache_key, const Speed& speed, WallTime now);
 
-    Ledger ledger(std::optional<Field> only = std::nullopt);
-    void replace_ledger(const Ledger& ledger);
+    EditHistory edit_history(std::optional<Field> only = std::nullopt);
+    void replace_edit_history(const EditHistory& edit_history);
 
-    std::vector<Run> runs_of(const std::string& project);
+    std::vector<TaskRun> runs_of(const std::string& project);
 
     // Adds or updates these, and drops the oldest of each version and card beyond `most_of_a_kind`.
-    void keep_runs(const std::multimap<std::string, Run>& runs_by_project,
+    void keep_runs(const std::multimap<std::string, TaskRun>& runs_by_project,
                    std::size_t most_of_a_kind);
 
     std::optional<Journal> open_journal();

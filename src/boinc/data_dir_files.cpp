@@ -1,0 +1,216 @@
+#include "retime/boinc/data_dir_files.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "discards.hpp"
+#include "retime/boinc/app_config.hpp"
+#include "retime/boinc/app_info.hpp"
+#include "retime/boinc/cards.hpp"
+#include "retime/boinc/job_log.hpp"
+#include "retime/boinc/names.hpp"
+#include "retime/boinc/state_file.hpp"
+#include "retime/model/error.hpp"
+#include "retime/model/text.hpp"
+#include "retime/os/clock.hpp"
+
+namespace retime::boinc {
+namespace {
+
+constexpr std::size_t jobs_to_fit = 100;
+constexpr std::size_t job_log_tail = 32'768;
+
+// The one that the client would load. Where that is the previous copy, something is badly wrong,
+// and the user must hear of it.
+os::File read_state_file(const os::Path& folder, bool client_is_running) {
+    std::optional<os::File> file;
+    os::wait_until(
+        [&] {
+            file = os::read_file(folder / "client_state_next.xml", largest_state_file);
+            if (!file || reason_to_ignore(file->text)) {
+                file = os::read_file(folder / "client_state.xml", largest_state_file);
+            }
+            return file.has_value();
+        },
+        Seconds{client_is_running ? 2 : 0});
+    if (!file) {
+        throw Error(Failure::no_data,
+                    fmt::format("there is no client_state.xml in {}", folder.native()),
+                    "name BOINC's data folder with --data-dir");
+    }
+    if (auto problem = reason_to_ignore(file->text)) {
+        problem->cause += ", so the client ignores it";
+        reject_state(file->path.native(), *problem);
+    }
+    return std::move(*file);
+}
+
+Finding unreadable(const os::Path& path, const ParseError& problem) {
+    return {FindingCode::config_unreadable, Severity::warning,
+            fmt::format("{}, line {}: {}", path.native(), problem.line, problem.cause),
+            "mend that line; until then the file is taken as the client reads it"};
+}
+
+std::optional<ParseError> adopt_app_info(const os::Path& folder, Project& project,
+                                         std::string_view text) {
+    AppInfo info = parse_app_info(text, [&](const std::string& name) {
+        return os::status_of(project_folder(folder, project) / name).has_value();
+    });
+    // The client's own copy of a version has the shares that app_config.xml gave it.
+    for (AppVersion& version : info.versions) {
+        for (const AppVersion& copy : project.versions) {
+            if (copy.app != version.app || copy.number != version.number ||
+                copy.plan_class != version.plan_class ||
+                copy.resources.vendor != version.resources.vendor) {
+                continue;
+            }
+            version.resources.gpus = copy.resources.gpus;
+            version.resources.cpus = copy.resources.cpus;
+        }
+    }
+    project.has_app_info = true;
+    project.versions = std::move(info.versions);
+    return info.problem;
+}
+
+void add_projects(DataDirFiles& files, StateRecord& state, const EditableFiles& editable) {
+    for (ProjectRecord& record : state.projects) {
+        if (const auto info = editable.app_infos.find(record.project.url);
+            info != editable.app_infos.end()) {
+            if (const auto problem =
+                    adopt_app_info(files.folder, record.project, info->second.text)) {
+                files.findings.push_back(unreadable(info->second.path, *problem));
+            }
+        }
+        files.host.projects.push_back(link_tasks(std::move(record), state, files.would_discard));
+    }
+}
+
+void add_config(DataDirFiles& files) {
+    const auto file = os::read_file(files.folder / "cc_config.xml", largest_other_file);
+    if (!file) return;
+    files.config = parse_client_config(file->text);
+    if (const auto& problem = files.config.problem) {
+        files.findings.push_back(unreadable(file->path, *problem));
+    }
+    for (const ProjectExclusion& exclusion : files.config.exclusions) {
+        for (Project& project : files.host.projects) {
+            if (comparable_url(project.url) == comparable_url(exclusion.url)) {
+                project.exclusions.push_back(exclusion.rule);
+            }
+        }
+    }
+}
+
+void add_cards(DataDirFiles& files, std::vector<Card> summary) {
+    const os::Path path = files.folder / "coproc_info.xml";
+    if (const auto file = os::read_file(path, largest_other_file)) {
+        files.host.cards = parse_cards(file->text, path.native(), files.config);
+    } else if (!summary.empty()) {
+        files.host.cards = std::move(summary);
+        files.findings.push_back(
+            {FindingCode::cards_unknown, Severity::warning,
+             fmt::format("{} is missing, so each card is taken to be like its vendor's best",
+                         path.native()),
+             "start the client once, or give the cards' speeds with --speed"});
+    }
+    for (const Card& card : files.host.cards) {
+        if (card.use == CardUse::lesser) files.findings.push_back(card_unused(card));
+    }
+}
+
+void add_app_config(DataDirFiles& files, Project& project) {
+    const auto file =
+        os::read_file(project_folder(files.folder, project) / "app_config.xml", largest_other_file);
+    if (const auto problem = file ? apply_app_config(file->text, project.versions) : std::nullopt) {
+        files.findings.push_back(unreadable(file->path, *problem));
+    }
+}
+
+void add_history(DataDirFiles& files, Project& project) {
+    const std::string stem = file_stem(project.url);
+    if (const auto log =
+            os::read_tail(files.folder / fmt::format("job_log_{}.txt", stem), job_log_tail)) {
+        project.recent_jobs = parse_job_log(log->text, jobs_to_fit);
+    }
+    for (Task& task : project.tasks) {
+        if (!task.progress) continue;
+        const auto saved = read_checkpoint(files.folder, task.progress->slot, task.name);
+        if (saved && saved->saved > task.progress->saved) task.progress = saved;
+    }
+}
+
+}  // namespace
+
+os::Path project_folder(const os::Path& folder, const Project& project) {
+    return folder / "projects" / file_stem(project.url);
+}
+
+DataDirFiles read_data_dir(const os::Path& folder, bool client_is_running) {
+    DataDirFiles files{folder, {read_state_file(folder, client_is_running), {}}};
+    EditableFiles& editable = files.editable;
+    StateRecord state = parse_state(editable.state.text, editable.state.path.native());
+    for (const ProjectRecord& record : state.projects) {
+        if (auto info = os::read_file(project_folder(folder, record.project) / "app_info.xml",
+                                      largest_other_file)) {
+            editable.app_infos.emplace(record.project.url, std::move(*info));
+        }
+    }
+    files.host.client_version = state.client_version;
+    add_projects(files, state, editable);
+    add_config(files);
+    add_cards(files, std::move(state.cards));
+    for (Project& project : files.host.projects) {
+        add_app_config(files, project);
+        add_history(files, project);
+        list_discards(files, project);
+    }
+    if (!files.would_discard.empty()) {
+        files.findings.push_back(
+            {FindingCode::tasks_would_be_discarded, Severity::error,
+             fmt::format("at its next start the client would discard {}{}",
+                         files.would_discard.front(),
+                         files.would_discard.size() > 1
+                             ? fmt::format(", and {} more", files.would_discard.size() - 1)
+                             : ""),
+             "put back what is missing before the client starts again",
+             first_few(files.would_discard)});
+    }
+    return files;
+}
+
+Finding card_unused(const Card& card) {
+    return {FindingCode::card_unused, Severity::info,
+            fmt::format("{} idles, as BOINC thinks it a lesser card", label_of(card)),
+            "set use_all_gpus in cc_config.xml, restart the client, then run boinc-retime fix"};
+}
+
+void check_state_file(const os::Path& folder) {
+    const os::File file = read_state_file(folder, false);
+    parse_state(file.text, file.path.native());
+}
+
+std::vector<Project> load_projects(const os::Path& folder, const EditableFiles& editable) {
+    DataDirFiles files{folder};
+    StateRecord state = parse_state(editable.state.text, editable.state.path.native());
+    add_projects(files, state, editable);
+    return std::move(files.host.projects);
+}
+
+std::optional<Progress> read_checkpoint(const os::Path& folder, int slot, std::string_view task) {
+    const auto file = os::read_tail(
+        folder / "slots" / std::to_string(slot) / "boinc_task_state.xml", os::mebibyte);
+    if (!file) return std::nullopt;
+    Progress progress{.slot = slot};
+    std::string name;
+    for (Scanner scanner{file->text}; scanner.next();) {
+        std::ignore = scanner.read("result_name", name) ||
+                      scanner.read("checkpoint_elapsed_time", progress.saved) ||
+                      scanner.read("fraction_done", progress.fraction_done);
+    }
+    progress.elapsed = progress.fraction_done_at = progress.saved;
+    return name == task ? std::optional{progress} : std::nullopt;
+}
+
+}  // namespace retime::boinc

@@ -1,0 +1,218 @@
+#include "retime/client/rpc.hpp"
+
+#include <fmt/core.h>
+#include <md5.h>
+
+#include <algorithm>
+
+#include "retime/boinc/data_dir_files.hpp"
+#include "retime/boinc/names.hpp"
+#include "retime/boinc/state_file.hpp"
+#include "retime/model/error.hpp"
+#include "retime/model/text.hpp"
+
+namespace retime::client {
+namespace {
+
+constexpr char end_of_message = '\003';
+
+os::Socket connect(const os::Process& client, const os::Path& folder) {
+    if (boinc::has_flag(client.arguments(), "gui_rpc_unix_domain")) {
+        return os::Socket::to_path(client, folder / "boinc_socket");
+    }
+    const auto ports = client.listening_ports();
+    if (ports.empty()) {
+        throw Error(
+            Failure::unavailable,
+            fmt::format("the client (process {}) has no RPC port that we can see", client.id().pid),
+            "run as root or as the client's user, and start the client without --no_gui_rpc");
+    }
+    return os::Socket::to_port(client, ports.front());
+}
+
+std::string md5_hex(std::string_view text) {
+    char digest[MD5_DIGEST_STRING_LENGTH];
+    return MD5Data(reinterpret_cast<const std::uint8_t*>(text.data()), text.size(), digest);
+}
+
+std::string text_of(std::string_view reply, std::string_view element) {
+    std::string text;
+    for (boinc::Scanner scanner{reply}; scanner.next() && !scanner.read(element, text);) {
+    }
+    return text;
+}
+
+// From "0.2 CPUs + 2 NVIDIA GPUs (devices 0, 1)".
+std::vector<int> cards_in(std::string_view resources) {
+    std::vector<int> cards;
+    const std::size_t mark = resources.find("(device");
+    if (mark == std::string_view::npos) return cards;
+    auto list = resources.substr(mark, resources.find(')', mark) - mark);
+    take_until(list, ' ');
+    while (!list.empty()) {
+        if (const auto card = parse_number<int>(trimmed(take_until(list, ',')))) {
+            cards.push_back(*card);
+        }
+    }
+    return cards;
+}
+
+ActiveTask read_active_task(boinc::Scanner& scanner) {
+    enum { executing = 1, quit_pending = 8, suspended = 9, scheduled = 2, downloaded = 2 };
+    ActiveTask task;
+    int state = 0, process_state = 0, scheduler_state = 0;
+    std::string resources;
+    scanner.descendants([&] {
+        return scanner.read("name", task.id.name) || scanner.read("project_url", task.id.project) ||
+               scanner.read("state", state) || scanner.read("active_task_state", process_state) ||
+               scanner.read("scheduler_state", scheduler_state) ||
+               scanner.read("slot", task.slot) || scanner.read("pid", task.pid) ||
+               scanner.read("elapsed_time", task.elapsed) ||
+               scanner.read("fraction_done", task.fraction_done) ||
+               scanner.read("resources", resources);
+    });
+    task.busy = process_state == executing || process_state == quit_pending;
+    task.in_memory = process_state == executing || process_state == suspended;
+    task.scheduled = scheduler_state == scheduled;
+    task.finished = state > downloaded;
+    task.cards = cards_in(resources);
+    return task;
+}
+
+}  // namespace
+
+Rpc::Rpc(const os::Process& client, const os::Path& folder) : socket_(connect(client, folder)) {
+    authenticate(folder);
+}
+
+std::string Rpc::call(std::string_view request) {
+    socket_.send(fmt::format("<boinc_gui_rpc_request>\n{}\n</boinc_gui_rpc_request>\n{}", request,
+                             end_of_message));
+    return socket_.receive_until(end_of_message, boinc::largest_state_file);
+}
+
+void Rpc::command(std::string_view request) {
+    const std::string reply = call(request);
+    if (contains(reply, "<success/>")) return;
+    throw Error(Failure::unavailable,
+                fmt::format("the client refused {}>: {}", request.substr(0, request.find('>')),
+                            text_of(reply, "error")));
+}
+
+void Rpc::authenticate(const os::Path& folder) {
+    const os::Path path = folder / "gui_rpc_auth.cfg";
+    const auto file = os::read_file(path, boinc::largest_other_file);
+    constexpr std::size_t longest_password = 255;
+    std::string_view lines = file ? std::string_view{file->text}.substr(0, longest_password) : "";
+    const std::string secret = text_of(call("<auth1/>"), "nonce") +=
+        trimmed(take_until(lines, '\n'));
+    if (!contains(
+            call(fmt::format("<auth2>\n<nonce_hash>{}</nonce_hash>\n</auth2>", md5_hex(secret))),
+            "<authorized/>")) {
+        throw Error(Failure::permission,
+                    fmt::format("the client does not accept the password in {}", path.native()),
+                    "put back the password that the client was started with");
+    }
+}
+
+ClientStatus Rpc::status() {
+    const std::string reply = call("<get_cc_status/>");
+    const auto number = [&](const std::string& element) {
+        return parse_number<double>(text_of(reply, element)).value_or(0);
+    };
+    const auto mode = [&](const std::string& element) {
+        return static_cast<RunMode>(std::clamp(number(element), 1.0, 3.0));
+    };
+    const auto status_of = [&](const std::string& name) {
+        return ModeStatus{mode(name), mode(name + "_perm"), Seconds{number(name + "_delay")}};
+    };
+    if (!contains(reply, "<cc_status>")) {
+        throw Error(Failure::unavailable, "the client does not report its status");
+    }
+    return {{{Activity::tasks, status_of("task_mode")},
+             {Activity::gpu, status_of("gpu_mode")},
+             {Activity::network, status_of("network_mode")}},
+            number("task_suspend_reason") != 0 || number("gpu_suspend_reason") != 0};
+}
+
+std::vector<ActiveTask> Rpc::active_tasks() {
+    const std::string reply = call("<get_results>\n<active_only>1</active_only>\n</get_results>");
+    if (!contains(reply, "<results>")) {
+        throw Error(Failure::unavailable, "the client does not list its tasks");
+    }
+    std::vector<ActiveTask> tasks;
+    for (boinc::Scanner scanner{reply}; scanner.next();) {
+        if (scanner.at("result")) tasks.push_back(read_active_task(scanner));
+    }
+    return tasks;
+}
+
+std::vector<Project> Rpc::projects() {
+    boinc::StateRecord state = boinc::parse_state(call("<get_state/>"), "the client's reply");
+    std::vector<Project> projects;
+    std::vector<std::string> unlinked;
+    for (boinc::ProjectRecord& record : state.projects) {
+        projects.push_back(boinc::link_tasks(std::move(record), state, unlinked));
+    }
+    return projects;
+}
+
+bool Rpc::leaves_apps_in_memory() {
+    return text_of(call("<get_global_prefs_working/>"), "leave_apps_in_memory") != "0";
+}
+
+std::map<TaskId, TaskEnd> Rpc::reported_tasks() {
+    const std::string reply = call("<get_old_results/>");
+    std::map<TaskId, TaskEnd> ends;
+    for (boinc::Scanner scanner{reply}; scanner.next();) {
+        if (!scanner.at("old_result")) continue;
+        TaskId task;
+        TaskEnd end;
+        Seconds completed{};
+        scanner.descendants([&] {
+            return scanner.read("project_url", task.project) ||
+                   scanner.read("result_name", task.name) ||
+                   scanner.read("exit_status", end.exit_status) ||
+                   scanner.read("elapsed_time", end.elapsed) || scanner.read("app_name", end.app) ||
+                   scanner.read("completed_time", completed);
+        });
+        end.at = WallTime{completed};
+        ends[task] = end;
+    }
+    return ends;
+}
+
+void Rpc::set_mode(Activity activity, RunMode mode, Seconds duration) {
+    constexpr std::array operations{"set_run_mode", "set_gpu_mode", "set_network_mode"};
+    constexpr std::array modes{"always", "auto", "never"};
+    command(fmt::format("<{0}>\n<{1}/>\n<duration>{2:f}</duration>\n</{0}>",
+                        operations.at(static_cast<std::size_t>(activity)),
+                        modes.at(static_cast<std::size_t>(mode) - 1), duration.count()));
+}
+
+void Rpc::act_on(const TaskId& task, std::string_view operation) {
+    const std::string reply =
+        call(fmt::format("<{0}>\n<project_url>{1}</project_url>\n<name>{2}</name>\n</{0}>",
+                         operation, boinc::escaped(task.project), boinc::escaped(task.name)));
+    if (contains(reply, "<success/>") || contains(lower_case(reply), "no such")) return;
+    throw Error(Failure::unavailable, fmt::format("the client refused <{}> for {}: {}", operation,
+                                                  task.name, text_of(reply, "error")));
+}
+
+void Rpc::suspend(const TaskId& task) {
+    act_on(task, "suspend_result");
+}
+
+void Rpc::resume(const TaskId& task) {
+    act_on(task, "resume_result");
+}
+
+void Rpc::reread_config() {
+    command("<read_cc_config/>");
+}
+
+void Rpc::quit() {
+    command("<quit/>");
+}
+
+}  // namespace retime::client

@@ -1,0 +1,184 @@
+// What lately failed tasks have in common: one of the client's limits, or a card.
+#include <fmt/core.h>
+
+#include <set>
+
+#include "casualties.hpp"
+#include "checks.hpp"
+#include "retime/model/text.hpp"
+#include "retime/plan/card_fit.hpp"
+#include "retime/plan/eligibility.hpp"
+
+namespace retime::doctor {
+namespace {
+
+// Fewer may be bad workunits.
+constexpr std::size_t failures_to_matter = 3;
+
+struct Limit {
+    Cause cause;
+    FindingCode code;
+    std::string_view name;
+    const char* remedy;
+};
+
+constexpr Limit limits[] = {
+    {Cause::time_limit, FindingCode::time_limit_exceeded, "the time limit (exit 197)",
+     "boinc-retime fix raises the limits of the rest, and boinc-retime watch keeps them raised"},
+    {Cause::disk_limit, FindingCode::disk_limit_exceeded,
+     "the disk limit (exit 196), which is no time-out",
+     "fix cannot help; tell the project that its rsc_disk_bound is too low"},
+    {Cause::memory_limit, FindingCode::memory_limit_exceeded,
+     "the memory limit (exit 198), which is no time-out",
+     "fix cannot help; let BOINC use more memory in its computing preferences"}};
+
+void report_limit(const Project& project, const std::vector<Casualty>& casualties,
+                  const Limit& limit, Findings& findings) {
+    std::vector<std::string> evidence;
+    for (const Casualty& casualty : casualties) {
+        if (casualty.cause != limit.cause) continue;
+        evidence.push_back(fmt::format("{} after {}{}", casualty.task,
+                                       duration_text(casualty.elapsed),
+                                       casualty.card ? " on " + to_string(*casualty.card) : ""));
+    }
+    if (evidence.empty()) return;
+    findings.push_back({limit.code, Severity::warning,
+                        fmt::format("{}: the client aborted {} at {}", project.name,
+                                    count_of(evidence.size(), "task"), limit.name),
+                        limit.remedy, first_few(std::move(evidence))});
+}
+
+struct Tally {
+    std::map<std::optional<CardId>, std::size_t> by_card;
+    std::size_t blaming_kernel_image = 0;
+    Seconds longest{1};
+};
+
+bool is_quick_failure_on_a_card(const Casualty& casualty) {
+    return casualty.cause == Cause::app && casualty.elapsed <= plan::quick_failure_time &&
+           casualty.version != nullptr && casualty.version->resources.vendor;
+}
+
+// Also a card that has been excluded since, as its failures are still on record.
+bool lacks_code_for_a_card(const Case& facts, const Project& project, const AppVersion& version) {
+    return std::ranges::any_of(facts.host().cards, [&](const Card& card) {
+        return card.use == CardUse::used && card.id.vendor == version.resources.vendor &&
+               plan::fit_on(card, project, version, facts.installations).fit == Fit::cannot_run;
+    });
+}
+
+Tally quick_failures_of(const AppVersion& version, const std::vector<Casualty>& casualties) {
+    Tally tally;
+    for (const Casualty& casualty : casualties) {
+        if (casualty.version != &version || !is_quick_failure_on_a_card(casualty)) continue;
+        ++tally.by_card[casualty.card];
+        tally.longest = std::max(tally.longest, casualty.elapsed);
+        if (casualty.blames_kernel_image) ++tally.blaming_kernel_image;
+    }
+    return tally;
+}
+
+// Whether a task of this version has got past the point where the others failed.
+bool works_on(const Card& card, const Project& project, const AppVersion& version,
+              const Tally& tally) {
+    const auto did = [&](const TaskRun& run) {
+        return run.version == key_of(version) && run.card == card.id &&
+               plan::shows_that_it_runs(run);
+    };
+    const auto does = [&](const Task& task) {
+        return &project.versions[task.version] == &version &&
+               present_card(project, task) == card.id && task.progress->fraction_done > 0 &&
+               task.progress->in_this_process > 3 * tally.longest;
+    };
+    return std::ranges::any_of(project.runs, did) || std::ranges::any_of(project.tasks, does);
+}
+
+void report_quick_failures(const Case& facts, const Project& project, const AppVersion& version,
+                           Tally tally, Diagnosis& diagnosis) {
+    Finding finding{FindingCode::quick_failures, Severity::error};
+    // Failures that could have been on a card without code are explained by that.
+    if (lacks_code_for_a_card(facts, project, version)) tally.by_card[std::nullopt] = 0;
+    std::size_t unexplained = tally.by_card[std::nullopt];
+    std::vector<Card> suspects;
+    bool works_elsewhere = false;
+    for (const Card& card : plan::usable_cards(facts.host(), project, version)) {
+        if (plan::fit_on(card, project, version, facts.installations).fit == Fit::cannot_run) {
+            continue;
+        }
+        const std::size_t failures = tally.by_card[card.id];
+        const bool works = works_on(card, project, version, tally);
+        unexplained += failures;
+        works_elsewhere = works_elsewhere || works;
+        if (failures >= failures_to_matter && !works) suspects.push_back(card);
+        finding.evidence.push_back(fmt::format("{} on {}{}", failures, label_of(card),
+                                               works ? ", where it has been seen to work" : ""));
+    }
+    if (unexplained < failures_to_matter) return;
+    if (const std::size_t unplaced = tally.by_card[std::nullopt]; unplaced > 0) {
+        finding.evidence.push_back(fmt::format("{} on a card that is not known", unplaced));
+    }
+    if (tally.blaming_kernel_image > 0) {
+        finding.evidence.push_back(
+            fmt::format("{} said that there was no code for the card", tally.blaming_kernel_image));
+    }
+    finding.message =
+        fmt::format("{}: {} of {} failed within {}", project.name, count_of(unexplained, "task"),
+                    label_of(version), duration_text(plan::quick_failure_time));
+    if (!suspects.empty() && works_elsewhere) {
+        finding.message += ", and none has worked on " + labels_of(suspects);
+        add_remedies(facts, project, version, suspects, finding, diagnosis.rules);
+    } else {
+        finding.severity = Severity::warning;
+        finding.remedy =
+            "nothing shows yet that one card is at fault. Read the tasks' output on the project's "
+            "site, and leave boinc-retime watch running, which records the card of each task";
+    }
+    diagnosis.findings.push_back(std::move(finding));
+}
+
+// The rest, which must not pass for good health: late ones, those on the CPU, those that never
+// started, and those whose version the client has forgotten.
+void report_other_failures(const Case& facts, const Project& project,
+                           const std::vector<Casualty>& casualties, Findings& findings) {
+    std::set<std::string> lacking_code;
+    for (const AppVersion& version : project.versions) {
+        if (lacks_code_for_a_card(facts, project, version)) lacking_code.insert(version.app);
+    }
+    std::vector<std::string> evidence;
+    for (const Casualty& casualty : casualties) {
+        if (casualty.cause == Cause::not_started) {
+            evidence.push_back(casualty.task + ": its program could not be started");
+            continue;
+        }
+        const bool is_explained = casualty.version == nullptr &&
+                                  lacking_code.contains(casualty.app) &&
+                                  casualty.elapsed <= plan::quick_failure_time;
+        if (casualty.cause != Cause::app || !casualty.exit_status || is_explained ||
+            is_quick_failure_on_a_card(casualty)) {
+            continue;
+        }
+        evidence.push_back(fmt::format("{}: exit {} after {}", casualty.task, *casualty.exit_status,
+                                       duration_text(casualty.elapsed)));
+    }
+    if (evidence.size() < failures_to_matter) return;
+    findings.push_back({FindingCode::tasks_failed, Severity::warning,
+                        fmt::format("{}: {} failed, and the cause does not show from here",
+                                    project.name, count_of(evidence.size(), "task")),
+                        "read the tasks' output on the project's site, and the client's log",
+                        first_few(std::move(evidence))});
+}
+
+}  // namespace
+
+void check_failures(const Case& facts, const Project& project, Diagnosis& diagnosis) {
+    const std::vector<Casualty> casualties = casualties_of(facts, project);
+    for (const Limit& limit : limits) report_limit(project, casualties, limit, diagnosis.findings);
+    for (const AppVersion& version : project.versions) {
+        if (!version.resources.vendor) continue;
+        report_quick_failures(facts, project, version, quick_failures_of(version, casualties),
+                              diagnosis);
+    }
+    report_other_failures(facts, project, casualties, diagnosis.findings);
+}
+
+}  // namespace retime::doctor

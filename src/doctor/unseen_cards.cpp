@@ -1,0 +1,225 @@
+#include "retime/doctor/unseen_cards.hpp"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include "retime/model/text.hpp"
+#include "retime/probe/programs.hpp"
+
+namespace retime::doctor {
+namespace {
+
+struct Fault {
+    std::string name;
+    std::string evidence;
+    std::string remedy;
+};
+
+// Those of the platform that has the most, since one card can appear under two.
+std::vector<std::string> listed_names(const probe::DeviceList& device_list, Vendor vendor,
+                                      probe::Backend backend) {
+    std::map<int, std::vector<std::string>> by_platform{{0, {}}};
+    for (const probe::Device& device : device_list.devices) {
+        if (device.backend == backend && device.vendor == vendor && !device.is_cpu) {
+            by_platform[device.platform].push_back(device.name);
+        }
+    }
+    return std::ranges::max_element(by_platform, {},
+                                    [](const auto& entry) { return entry.second.size(); })
+        ->second;
+}
+
+std::vector<std::string> detected_names(const std::vector<Card>& cards, Vendor vendor,
+                                        probe::Backend backend) {
+    std::vector<std::string> names;
+    for (const Card& card : cards) {
+        const bool has_it = backend == probe::Backend::cuda ? card.capability > 0 : card.has_opencl;
+        if (card.id.vendor == vendor && has_it) names.push_back(card.name);
+    }
+    return names;
+}
+
+std::map<std::string, std::string> driver_variables(const std::vector<std::string>& environment) {
+    std::map<std::string, std::string> variables;
+    for (std::string_view entry : environment) {
+        const std::string_view name = take_until(entry, '=');
+        if (probe::steers_a_driver(name)) variables.emplace(name, entry);
+    }
+    return variables;
+}
+
+// Tries the causes from the surest to the most circumstantial.
+class Sleuth {
+public:
+    Sleuth(const ShellView& shell, const ClientView& client, Vendor vendor, probe::Backend backend)
+        : shell_(shell), client_(client), backend_(backend), files_(shell.device_files) {
+        std::erase_if(files_, [&](const DeviceFile& file) {
+            const std::string name = file.path.filename();
+            return name.starts_with("nvidia") != (vendor == Vendor::nvidia) ||
+                   (name == "kfd" && vendor != Vendor::amd);
+        });
+    }
+
+    Fault likeliest() const {
+        for (const auto suspect :
+             {&Sleuth::sandbox, &Sleuth::access, &Sleuth::hiding_variable, &Sleuth::missing_library,
+              &Sleuth::late_driver, &Sleuth::other_variable}) {
+            if (auto cause = (this->*suspect)()) return std::move(*cause);
+        }
+        return {"a driver that was not ready when the client started",
+                "no fault shows in the client's groups, environment or device files", restart};
+    }
+
+private:
+    static constexpr const char* restart =
+        "restart the client; if this comes back at each boot, make its service wait for the driver";
+
+    std::optional<Fault> sandbox() const {
+        const auto file = std::ranges::find(files_, true, &DeviceFile::is_hidden_from_client);
+        if (file == files_.end()) return std::nullopt;
+        return Fault{"the service's sandbox",
+                     fmt::format("{} is not in the client's /dev", file->path.native()),
+                     "set PrivateDevices=no with `systemctl edit`, or pass the devices to its "
+                     "container; then restart the client"};
+    }
+
+    std::optional<Fault> access() const {
+        const os::Credentials& user = client_.user;
+        for (const DeviceFile& file : files_) {
+            const os::FileStatus& node = file.status;
+            const auto allows = [&](mode_t bits) { return (node.permissions & bits) == bits; };
+            const bool is_member =
+                user.group == node.group || std::ranges::count(user.groups, node.group) > 0;
+            const bool may_use =
+                user.user == 0 || allows(user.user == node.owner ? S_IRUSR | S_IWUSR
+                                         : is_member             ? S_IRGRP | S_IWGRP
+                                                                 : S_IROTH | S_IWOTH);
+            if (may_use) continue;
+            const std::string name = os::user_name(user.user);
+            const std::string group = os::group_name(node.group);
+            const auto facts = fmt::format("{} has mode {:03o} and group {}", file.path.native(),
+                                           node.permissions, group);
+            if (node.group == 0 || !allows(S_IRGRP | S_IWGRP)) {
+                return Fault{"the permissions of a device file",
+                             fmt::format("{}, so {} cannot open it", facts, name),
+                             "give it mode 660 and a group of the client's, with a udev rule; then "
+                             "restart the client"};
+            }
+            const bool has_joined =
+                std::ranges::count(client_.groups_at_next_start, node.group) > 0;
+            return Fault{
+                "a missing group", fmt::format("{}, which the client is not in", facts),
+                has_joined ? fmt::format("restart the client: {} has joined that group since", name)
+                           : fmt::format("run usermod -aG {} {}, then restart the client",
+                                         shell_word(group), shell_word(name))};
+        }
+        return std::nullopt;
+    }
+
+    // The first variable that passes `matters` and that the two environments disagree on.
+    template <class Filter>
+    std::optional<Fault> variable(Filter matters) const {
+        if (!client_.environment) return std::nullopt;
+        const auto ours = driver_variables(shell_.environment);
+        const auto theirs = driver_variables(*client_.environment);
+        const auto setting = [](const auto& variables, const std::string& name) {
+            const auto found = variables.find(name);
+            return found == variables.end() ? "no " + name
+                                            : fmt::format("{}={}", name, found->second);
+        };
+        auto both = theirs;
+        both.insert(ours.begin(), ours.end());
+        for (const auto& entry : both) {
+            const std::string& name = entry.first;
+            if (!matters(name, theirs.contains(name)) ||
+                setting(ours, name) == setting(theirs, name))
+                continue;
+            return Fault{
+                "the client's environment",
+                fmt::format("the client has {}, and this shell has {}", setting(theirs, name),
+                            setting(ours, name)),
+                fmt::format("give the client this shell's {}, with `systemctl edit` if it is a "
+                            "service; then restart it",
+                            name)};
+        }
+        return std::nullopt;
+    }
+
+    std::optional<Fault> hiding_variable() const {
+        return variable([](std::string_view name, bool is_set_for_client) {
+            return is_set_for_client &&
+                   (name.ends_with("_VISIBLE_DEVICES") || name == "GPU_DEVICE_ORDINAL");
+        });
+    }
+
+    std::optional<Fault> other_variable() const {
+        return variable(
+            [](std::string_view name, bool) { return !name.ends_with("_VISIBLE_DEVICES"); });
+    }
+
+    // CUDA programs load libcuda.so.1. The client asks for the name without the number.
+    std::optional<Fault> missing_library() const {
+        const std::string library =
+            backend_ == probe::Backend::cuda ? "libcuda.so" : "libOpenCL.so";
+        const auto warning = std::ranges::find_if(client_.warnings, [&](const std::string& text) {
+            return contains(text, library) && contains(text, "cannot open");
+        });
+        if (warning == client_.warnings.end()) return std::nullopt;
+        const auto is_path = [](std::string_view name, bool) { return name == "LD_LIBRARY_PATH"; };
+        if (driver_variables(shell_.environment).contains("LD_LIBRARY_PATH")) {
+            if (auto cause = variable(is_path)) return cause;
+        }
+        return Fault{"a missing " + library, "the client noted: " + *warning,
+                     fmt::format("install the driver's package that has {0}, or link that name to "
+                                 "{0}.1 and run ldconfig; then restart the client",
+                                 library)};
+    }
+
+    std::optional<Fault> late_driver() const {
+        for (const DeviceFile& file : files_) {
+            const WallTime made = file.status.changed();
+            if (!client_.looked || made <= *client_.looked) continue;
+            return Fault{"a driver that loaded after the client had started",
+                         fmt::format("{} appeared or changed {} after the client looked for cards",
+                                     file.path.native(), duration_text(made - *client_.looked)),
+                         restart};
+        }
+        return std::nullopt;
+    }
+
+    const ShellView& shell_;
+    const ClientView& client_;
+    probe::Backend backend_;
+    std::vector<DeviceFile> files_;
+};
+
+}  // namespace
+
+Findings find_unseen_cards(const ShellView& shell, const ClientView& client) {
+    Findings findings;
+    if (client.has_gpus_turned_off) return findings;
+    for (const Vendor vendor : all_vendors) {
+        for (const probe::Backend backend : probe::all_backends) {
+            const auto ours = listed_names(shell.device_list, vendor, backend);
+            const auto theirs = detected_names(client.cards, vendor, backend);
+            if (ours.size() <= theirs.size()) continue;
+            Fault cause = Sleuth{shell, client, vendor, backend}.likeliest();
+            findings.push_back(
+                {FindingCode::card_not_seen_by_client,
+                 Severity::error,
+                 fmt::format(
+                     "{} shows {} from here, and the client found {}; the likely cause is {}",
+                     backend == probe::Backend::cuda ? "CUDA" : "OpenCL",
+                     count_of(ours.size(), fmt::format("{} card", to_string(vendor))),
+                     theirs.size(), cause.name),
+                 std::move(cause.remedy),
+                 {"the probe sees " + listed(ours),
+                  "the client saw " + (theirs.empty() ? "none" : listed(theirs)),
+                  std::move(cause.evidence)}});
+            break;
+        }
+    }
+    return findings;
+}
+
+}  // namespace retime::doctor

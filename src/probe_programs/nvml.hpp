@@ -1,0 +1,50 @@
+// NVIDIA's management library, loaded at run time because many hosts lack it. An empty answer
+// means unknown: the library is absent, or the card is too old for the question.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "probe_programs/report.hpp"
+
+namespace retime::kernels {
+
+// Why a card holds its clock down.
+namespace throttle {
+constexpr std::uint64_t power_cap = 0x04;
+constexpr std::uint64_t hardware_slowdown = 0x08;
+constexpr std::uint64_t software_thermal = 0x20;
+constexpr std::uint64_t hardware_thermal = 0x40;
+constexpr std::uint64_t power_brake = 0x80;
+}  // namespace throttle
+
+class NvmlCard {
+public:
+    // Finds the card by its PCI address. Other vendors' cards get empty answers.
+    explicit NvmlCard(const Device& device);
+    ~NvmlCard();
+    NvmlCard(const NvmlCard&) = delete;
+    NvmlCard& operator=(const NvmlCard&) = delete;
+
+    std::optional<unsigned> smi_index() const;
+    std::optional<std::string> uuid() const;
+    std::optional<std::string> driver_version() const;
+
+    std::optional<unsigned> compute_processes() const;
+    std::optional<unsigned> busy_percent() const;  // over the last sixth of a second, or more
+    std::optional<std::uint64_t> throttle_reasons() const;
+    std::optional<double> clock_hertz() const;
+
+private:
+    template <typename... Arguments>
+    int call(const char* function, Arguments... arguments) const;
+
+    template <typename Answer, typename... Arguments>
+    std::optional<Answer> ask(const char* function, Arguments... arguments) const;
+
+    void* library_ = nullptr;  // set only while initialised
+    void* handle_ = nullptr;
+};
+
+}  // namespace retime::kernels

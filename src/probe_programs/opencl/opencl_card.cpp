@@ -1,0 +1,209 @@
+#include "probe_programs/opencl/opencl_card.hpp"
+
+#include <sys/mman.h>
+
+#include <array>
+#include <cstdlib>
+#include <type_traits>
+
+#include "kernel_source.hpp"
+#include "probe_programs/workload.hpp"
+
+namespace retime::kernels {
+namespace {
+
+struct Release {
+    void operator()(cl_context context) const { clReleaseContext(context); }
+    void operator()(cl_command_queue queue) const { clReleaseCommandQueue(queue); }
+    void operator()(cl_program program) const { clReleaseProgram(program); }
+    void operator()(cl_kernel kernel) const { clReleaseKernel(kernel); }
+    void operator()(cl_mem buffer) const { clReleaseMemObject(buffer); }
+    void operator()(cl_event event) const { clReleaseEvent(event); }
+};
+
+template <typename Handle>
+using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Release>;
+
+constexpr std::size_t sums_bytes = sum_slots * sizeof(cl_uint);
+
+// Calls one of the clCreate functions, which all take a status last.
+template <typename Function, typename... Arguments>
+auto create(const std::string& what, Function function, Arguments... arguments) {
+    cl_int status = CL_SUCCESS;
+    const auto handle = function(arguments..., &status);
+    check_status(status, "create " + what);
+    return Owned<std::remove_const_t<decltype(handle)>>(handle);
+}
+
+Owned<cl_context> make_context(cl_platform_id platform, cl_device_id device) {
+    const std::array<cl_context_properties, 3> properties{
+        CL_CONTEXT_PLATFORM, reinterpret_cast<cl_context_properties>(platform), 0};
+    return create("a context", clCreateContext, properties.data(), 1U, &device, nullptr, nullptr);
+}
+
+using HostMemory = std::unique_ptr<void, decltype(&std::free)>;
+
+// Huge pages are quicker to fill, and keep page walks out of the bandwidth.
+HostMemory allocate_huge_pages(std::size_t bytes) {
+    constexpr std::size_t huge_page = 2 << 20;
+    void* address = nullptr;
+    if (posix_memalign(&address, huge_page, bytes) == 0) madvise(address, bytes, MADV_HUGEPAGE);
+    return {address, std::free};
+}
+
+std::string build_options(const Layout& layout) {
+    const auto constant = [](const std::string& name, std::uint32_t value) {
+        return " -D " + name + '=' + std::to_string(value) + 'u';
+    };
+    const auto vector = [](const std::string& name, const char* scalar, std::uint32_t width) {
+        if (width == 0) return std::string();
+        return " -D " + name + '=' + scalar + (width > 1 ? std::to_string(width) : "");
+    };
+    return "-cl-std=CL1.1 -cl-mad-enable -D GROUP_SIZE=" + std::to_string(layout.group_size) +
+           vector("FLOATS", "float", layout.fp32_width) +
+           vector("DOUBLES", "double", layout.fp64_width) +
+           vector("WORDS", "uint", layout.read_width) + constant("CHAINS", fma_chains) +
+           constant("STEPS_PER_ROUND", fma_steps_per_round) + constant("TILE_WORDS", tile_words) +
+           constant("PATTERN_PERIOD", pattern_period) + constant("PATTERN_FACTOR", pattern_factor) +
+           constant("SUM_SLOTS", sum_slots);
+}
+
+std::chrono::nanoseconds timestamp(cl_event event, cl_profiling_info moment) {
+    cl_ulong nanoseconds = 0;
+    check_status(clGetEventProfilingInfo(event, moment, sizeof nanoseconds, &nanoseconds, nullptr),
+                 "read the timer");
+    return std::chrono::nanoseconds(nanoseconds);
+}
+
+class OpenclCard final : public Card {
+public:
+    OpenclCard(cl_platform_id platform, cl_device_id device, const Layout& layout)
+        : device_(device), layout_(layout), context_(make_context(platform, device)) {
+        try {
+            build(layout);
+        } catch (const std::runtime_error&) {
+            if (layout.fp64_width == 0) throw;
+            Layout without_fp64 = layout;
+            without_fp64.fp64_width = 0;
+            build(without_fp64);
+        }
+    }
+
+    Traits traits() const override { return traits_of(device_, layout_); }
+
+    Seconds run_fma(Precision precision, std::uint32_t groups, std::uint32_t rounds) override {
+        if (precision == Precision::fp64 && !fma_fp64_) {
+            throw std::runtime_error("the driver offers FP64 but cannot compile it");
+        }
+        return run(precision == Precision::fp32 ? fma_fp32_ : fma_fp64_, groups, sums_.get(),
+                   rounds, cl_float{fma_up}, cl_float{fma_down});
+    }
+
+    bool fill_buffer(std::uint32_t tiles) override {
+        const std::size_t bytes = std::size_t{tiles} * tile_bytes;
+        buffer_.reset();
+        if (is_cpu(device_)) cpu_pages_ = allocate_huge_pages(bytes);
+        try {
+            buffer_ = make_buffer(bytes, cpu_pages_.get());
+            run(fill_tiles_, tiles, buffer_.get());
+        } catch (const OpenclError& failure) {
+            if (!failure.is_out_of_memory()) throw;
+            return false;
+        }
+        tiles_ = tiles;
+        return true;
+    }
+
+    Seconds run_read(std::uint32_t first_tile, std::uint32_t groups) override {
+        return run(read_tiles_, groups, sums_.get(), buffer_.get(), tiles_, first_tile);
+    }
+
+    void clear_sums() override {
+        const std::vector<cl_uint> zeros(sum_slots);
+        check_status(clEnqueueWriteBuffer(queue_.get(), sums_.get(), CL_TRUE, 0, sums_bytes,
+                                          zeros.data(), 0, nullptr, nullptr),
+                     "clear the sums");
+    }
+
+    std::vector<std::uint32_t> sums() override {
+        std::vector<std::uint32_t> copy(sum_slots);
+        check_status(clEnqueueReadBuffer(queue_.get(), sums_.get(), CL_TRUE, 0, sums_bytes,
+                                         copy.data(), 0, nullptr, nullptr),
+                     "read the sums");
+        return copy;
+    }
+
+private:
+    Owned<cl_mem> make_buffer(std::size_t bytes, void* pages = nullptr) const {
+        const cl_mem_flags flags = CL_MEM_READ_WRITE | (pages ? CL_MEM_USE_HOST_PTR : 0);
+        return create("a buffer", clCreateBuffer, context_.get(), flags, bytes, pages);
+    }
+
+    void build(const Layout& layout) {
+        const char* source = opencl_kernel_source;
+        const auto program =
+            create("a program", clCreateProgramWithSource, context_.get(), 1U, &source, nullptr);
+        const std::string options = build_options(layout);
+        const cl_int status =
+            clBuildProgram(program.get(), 1, &device_, options.c_str(), nullptr, nullptr);
+        if (status == CL_BUILD_PROGRAM_FAILURE) {
+            constexpr std::size_t enough_for_the_first_error = 300;
+            throw std::runtime_error(
+                "the driver cannot compile the kernels: " +
+                build_log(program.get(), device_).substr(0, enough_for_the_first_error));
+        }
+        check_status(status, "compile the kernels");
+
+        const auto kernel = [&](const char* name) {
+            return create("a kernel", clCreateKernel, program.get(), name);
+        };
+        fma_fp32_ = kernel("fma_fp32");
+        fill_tiles_ = kernel("fill_tiles");
+        read_tiles_ = kernel("read_tiles");
+        if (layout.fp64_width > 0) fma_fp64_ = kernel("fma_fp64");
+    }
+
+    template <typename... Arguments>
+    Seconds run(const Owned<cl_kernel>& kernel, std::uint32_t groups, Arguments... arguments) {
+        cl_uint position = 0;
+        // NOLINTNEXTLINE(bugprone-sizeof-expression): a buffer is passed as its handle
+        (check_status(clSetKernelArg(kernel.get(), position++, sizeof(Arguments), &arguments),
+                      "set a kernel's argument"),
+         ...);
+
+        const std::size_t group_size = layout_.group_size;
+        const std::size_t threads = group_size * groups;
+        cl_event event = nullptr;
+        check_status(clEnqueueNDRangeKernel(queue_.get(), kernel.get(), 1, nullptr, &threads,
+                                            &group_size, 0, nullptr, &event),
+                     "launch a kernel");
+        const Owned<cl_event> owner(event);
+        check_status(clFinish(queue_.get()), "finish a kernel");
+        return timestamp(event, CL_PROFILING_COMMAND_END) -
+               timestamp(event, CL_PROFILING_COMMAND_START);
+    }
+
+    cl_device_id device_;
+    const Layout layout_;
+    const Owned<cl_context> context_;
+    const Owned<cl_command_queue> queue_ =
+        create("a queue", clCreateCommandQueue, context_.get(), device_,
+               cl_command_queue_properties{CL_QUEUE_PROFILING_ENABLE});
+    const Owned<cl_mem> sums_ = make_buffer(sums_bytes);
+    Owned<cl_kernel> fma_fp32_;
+    Owned<cl_kernel> fma_fp64_;
+    Owned<cl_kernel> fill_tiles_;
+    Owned<cl_kernel> read_tiles_;
+    HostMemory cpu_pages_{nullptr, std::free};  // outlives the buffer
+    Owned<cl_mem> buffer_;
+    std::uint32_t tiles_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Card> open_opencl_card(cl_platform_id platform, cl_device_id device,
+                                       const Layout& layout) {
+    return std::make_unique<OpenclCard>(platform, device, layout);
+}
+
+}  // namespace retime::kernels

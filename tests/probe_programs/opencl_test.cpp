@@ -1,0 +1,132 @@
+// Runs the OpenCL kernels on a real driver: PoCL, or any other for the CPU.
+#include <numeric>
+
+#include "probe_programs/measure.hpp"
+#include "probe_programs/opencl/opencl_backend.hpp"
+#include "probe_programs/opencl/opencl_card.hpp"
+#include "probe_programs/workload.hpp"
+#include "replies.hpp"
+
+// PoCL does not free its compiler.
+extern "C" const char* __lsan_default_suppressions() {  // NOLINT(bugprone-reserved-identifier)
+    return "leak:libpocl\nleak:libLLVM\nleak:libclang-cpp\n";
+}
+
+namespace retime::kernels::testing {
+namespace {
+
+// Does a little less than it is asked to, as a compiler that removed work would.
+class LazyCard final : public Card {
+public:
+    LazyCard(Card& card, Precision victim) : card_(card), victim_(victim) {}
+
+    Traits traits() const override {
+        Traits traits = card_.traits();
+        traits.cache_bytes = 0;
+        traits.spare_bytes = 32 << 20;
+        return traits;
+    }
+    Seconds run_fma(Precision precision, std::uint32_t groups, std::uint32_t rounds) override {
+        return card_.run_fma(precision, groups, precision == victim_ ? rounds - 1 : rounds);
+    }
+    bool fill_buffer(std::uint32_t tiles) override { return card_.fill_buffer(tiles); }
+    Seconds run_read(std::uint32_t, std::uint32_t groups) override {
+        return card_.run_read(0, groups);
+    }
+    void clear_sums() override { card_.clear_sums(); }
+    std::vector<std::uint32_t> sums() override { return card_.sums(); }
+
+private:
+    Card& card_;
+    Precision victim_;
+};
+
+class Opencl : public ::testing::Test {
+protected:
+    void SetUp() override {
+        std::vector<cl_platform_id> platforms(16);
+        cl_uint count = 0;
+        clGetPlatformIDs(16, platforms.data(), &count);
+        platforms.resize(count);
+        for (cl_platform_id candidate : platforms) {
+            platform = candidate;
+            if (clGetDeviceIDs(platform, CL_DEVICE_TYPE_CPU, 1, &cpu, nullptr) == CL_SUCCESS) {
+                return;
+            }
+        }
+        FAIL() << "there is no OpenCL driver for the CPU; install pocl-opencl-icd";
+    }
+
+    static std::uint32_t take_checksum(Card& card) {
+        const std::vector<std::uint32_t> sums = card.sums();
+        card.clear_sums();
+        return std::accumulate(sums.begin(), sums.end(), 0U);
+    }
+
+    cl_platform_id platform = nullptr;
+    cl_device_id cpu = nullptr;
+};
+
+TEST_F(Opencl, MeasuresTheCpuWithEveryResultRight) {
+    const auto backend = make_opencl_backend();
+    Json device;
+    Json listing = ask(*backend, {"--list"});
+    for (const Json& listed : listing["devices"]) {
+        if (listed["kind"] == "cpu") device = listed;
+    }
+    ASSERT_EQ(device["vendor"], "other");
+
+    Json reply = ask(*backend, {"--device", device["index"].dump()}, brief_policy());
+    EXPECT_EQ(reply["device"]["name"], device["name"]);
+    for (const char* figure : {"fp32", "fp64", "memory"}) {
+        ASSERT_TRUE(reply[figure].is_object()) << reply;
+        EXPECT_GT(reply[figure]["rate"], 0);
+    }
+}
+
+TEST_F(Opencl, SkippedWorkIsCaught) {
+    const auto card = open_opencl_card(platform, cpu, choose_layout(cpu));
+    const NvmlCard no_nvml({});
+
+    LazyCard lazy_fp32(*card, Precision::fp32);
+    EXPECT_THROW(measure(lazy_fp32, no_nvml, brief_policy()), std::runtime_error);
+
+    LazyCard lazy_fp64(*card, Precision::fp64);
+    const Measurement result = measure(lazy_fp64, no_nvml, brief_policy());
+    EXPECT_TRUE(result.fp32);
+    EXPECT_FALSE(result.fp64);
+    EXPECT_FALSE(result.memory);
+    const auto& doubts = result.remarks.doubts;
+    EXPECT_EQ(std::count(doubts.begin(), doubts.end(), "the FP64 kernel gave a wrong result"), 1);
+    EXPECT_EQ(doubts.back(), "the memory kernel gave a wrong result");
+}
+
+TEST_F(Opencl, KernelsAreRightInAGpusLayout) {
+    const auto card = open_opencl_card(
+        platform, cpu, {.group_size = 256, .fp32_width = 1, .fp64_width = 2, .read_width = 4});
+    card->clear_sums();
+    card->run_fma(Precision::fp32, 70, 2);
+    EXPECT_EQ(take_checksum(*card), 70 * fma_checksum(256, 2));
+    card->run_fma(Precision::fp64, 3, 16);
+    EXPECT_EQ(take_checksum(*card), 3 * fma_checksum(512, 16));
+
+    ASSERT_TRUE(card->fill_buffer(7));
+    card->run_read(0, 5);
+    card->run_read(5, 20);
+    EXPECT_EQ(take_checksum(*card), read_checksum(25, 7));
+
+    const auto most = device_value<cl_ulong>(cpu, CL_DEVICE_MAX_MEM_ALLOC_SIZE).value_or(0);
+    EXPECT_FALSE(card->fill_buffer(static_cast<std::uint32_t>(most / tile_bytes + 1)));
+}
+
+// No compiler knows a vector of five.
+TEST_F(Opencl, CompilerThatFailsOnDoublesCostsOnlyFp64) {
+    const auto card = open_opencl_card(platform, cpu, {.fp64_width = 5});
+    card->clear_sums();
+    card->run_fma(Precision::fp32, 1, 1);
+    EXPECT_EQ(take_checksum(*card), fma_checksum(1, 1));
+    EXPECT_THROW(card->run_fma(Precision::fp64, 1, 1), std::runtime_error);
+}
+
+}  // namespace
+}  // namespace retime::kernels::testing

@@ -1,0 +1,224 @@
+#include "probe_programs/nvml.hpp"
+#include "replies.hpp"
+#include "scripted_backend.hpp"
+
+namespace retime::kernels::testing {
+namespace {
+
+class Program : public ::testing::Test {
+protected:
+    Program() { nvml = {}; }
+
+    Json measure() {
+        return ask(backend, {"--device", "0"}, {.host_clock = [&] { return card.now; }});
+    }
+
+    Json listed_device() { return ask(backend, {"--list"})["devices"][0]; }
+
+    // Only the first launch goes wrong, long before the samples that count.
+    void spoil(const std::string& victim) {
+        card.on_launch = [victim, done = false](const std::string& kernel,
+                                                std::uint32_t& sum) mutable {
+            if (kernel == victim && !std::exchange(done, true)) ++sum;
+        };
+    }
+
+    NvmlState& nvml = nvml_state();
+    Script card;
+    ScriptedBackend backend{card};
+};
+
+TEST_F(Program, ReportsThreeFiguresInUnderASecondOfCardTime) {
+    Json reply = measure();
+    EXPECT_EQ(reply["fp32"], Json::parse(R"({"rate":14e12,"noise":0,"samples":10,"peak":15e12})"));
+    EXPECT_EQ(reply["fp64"]["rate"], 7e12);
+    EXPECT_EQ(reply["memory"]["rate"], 800e9);
+    EXPECT_EQ(reply["doubts"], none());
+    EXPECT_EQ(reply["notes"], none());
+    EXPECT_LT(card.now.count(), 1);
+}
+
+TEST_F(Program, ListingAddsNvmlIdentityAndOpensNothing) {
+    Json device = listed_device();
+    EXPECT_EQ(device["smi_index"], 3);
+    EXPECT_EQ(device["uuid"], "GPU-from-nvml");
+    EXPECT_EQ(device["driver"], "535.104.05");
+    EXPECT_FALSE(card.opened);
+    EXPECT_EQ(measure()["device"], device);
+}
+
+TEST_F(Program, CardThatNvmlLacksHasNoSmiIndex) {
+    card.device.pci = "0000:01:00";
+    EXPECT_EQ(listed_device()["smi_index"], nullptr);
+}
+
+TEST_F(Program, AnyBytesInANameGiveValidJson) {
+    card.device.name = "a\"b\\c\n\xae";
+    EXPECT_EQ(listed_device()["name"], "a\"b\\c\n\u00ae");
+}
+
+TEST_F(Program, BadArgumentsExit64) {
+    const std::vector<std::vector<std::string>> cases{{},
+                                                      {"--device"},
+                                                      {"--device", ""},
+                                                      {"--device", "-1"},
+                                                      {"--device", "0x"},
+                                                      {"--list", "0"}};
+    for (const auto& arguments : cases) {
+        const Reply reply = answer(backend, arguments);
+        EXPECT_EQ(reply.exit_code, 64);
+        EXPECT_TRUE(Json::parse(reply.json)["error"].is_string());
+    }
+}
+
+TEST_F(Program, UnknownDeviceIsAnError) {
+    EXPECT_EQ(ask(backend, {"--device", "1"})["error"], "there is no device 1");
+}
+
+TEST_F(Program, WrongFp32IsAnError) {
+    spoil("fp32");
+    Json reply = measure();
+    EXPECT_EQ(reply["error"], "the FP32 kernel gave a wrong result");
+    EXPECT_EQ(reply["fp32"], nullptr);
+}
+
+TEST_F(Program, WrongFp64CostsOnlyItsFigure) {
+    spoil("fp64");
+    Json reply = measure();
+    EXPECT_EQ(reply["doubts"], just("the FP64 kernel gave a wrong result"));
+    EXPECT_EQ(reply["fp64"], nullptr);
+    EXPECT_EQ(reply["memory"]["rate"], 800e9);
+}
+
+TEST_F(Program, WrongReadCostsOnlyItsFigure) {
+    spoil("memory");
+    Json reply = measure();
+    EXPECT_EQ(reply["doubts"], just("the memory kernel gave a wrong result"));
+    EXPECT_EQ(reply["memory"], nullptr);
+}
+
+TEST_F(Program, NoFp64IsOnlyANote) {
+    card.traits.fp64_lanes = 0;
+    Json reply = measure();
+    EXPECT_EQ(reply["fp64"], nullptr);
+    EXPECT_EQ(reply["notes"], just("no FP64"));
+    EXPECT_EQ(reply["doubts"], none());
+}
+
+TEST_F(Program, BufferShrinksUntilItFits) {
+    card.room_in_tiles = 1500;
+    EXPECT_EQ(measure()["memory"]["rate"], 800e9);
+    EXPECT_EQ(card.buffer_tiles, 1024U);
+}
+
+TEST_F(Program, CacheIsNeverMeasuredInPlaceOfMemory) {
+    card.traits.cache_bytes = 72 << 20;
+    card.traits.spare_bytes = 200 << 20;
+    Json reply = measure();
+    EXPECT_EQ(reply["memory"], nullptr);
+    EXPECT_EQ(reply["notes"], just("too little free memory to measure its bandwidth"));
+}
+
+using Doubts = Program;
+
+TEST_F(Doubts, BusyComputeProcess) {
+    nvml.compute_processes = 1;
+    nvml.busy_percents = {30};
+    EXPECT_EQ(measure()["doubts"], just("another process is using the card"));
+}
+
+TEST_F(Doubts, ComputeProcessOfUnknownLoad) {
+    nvml.compute_processes = 1;
+    nvml.busy_percents = {};
+    EXPECT_EQ(measure()["doubts"], just("another process is using the card"));
+}
+
+TEST_F(Doubts, Game) {
+    nvml.busy_percents = {97};
+    EXPECT_EQ(measure()["doubts"], just("another process is using the card"));
+}
+
+TEST_F(Doubts, ProcessThatStartsMeanwhile) {
+    card.on_launch = [&](const std::string&, std::uint32_t&) { nvml.compute_processes = 2; };
+    EXPECT_EQ(measure()["doubts"], just("another process began to use the card"));
+}
+
+TEST_F(Doubts, SteadyCompetitorThatNvmlCannotSee) {
+    card.fp32_rate = 7.5e12;
+    EXPECT_EQ(measure()["doubts"], just("FP32 reached only 50% of what the card's clock allows"));
+}
+
+TEST_F(Doubts, LaunchesThatWaitTheirTurn) {
+    card.wait_per_launch = 0.008;
+    EXPECT_EQ(measure()["doubts"], just("the card's timer disagrees with the host's: the card is "
+                                        "shared, or the driver is at fault"));
+}
+
+TEST_F(Doubts, NoisySamples) {
+    card.on_launch = [&, launch = 0](const std::string&, std::uint32_t&) mutable {
+        card.memory_rate = 720e9 + 80e9 * (launch++ % 3);
+    };
+    EXPECT_EQ(measure()["doubts"], just("the memory samples vary by 15%"));
+}
+
+TEST_F(Doubts, HardwareThrottling) {
+    for (const auto& [reasons, cause] : {std::pair{0x48U, "it is too hot"},
+                                         {0x88U, "the power supply told it to slow down"},
+                                         {0x0cU, "it is too hot or short of power"}}) {
+        nvml = {.throttle_reasons = reasons};
+        EXPECT_EQ(measure()["doubts"], just(std::string("the card is throttled: ") + cause));
+    }
+}
+
+TEST_F(Doubts, DeepThermalCut) {
+    nvml = {.throttle_reasons = throttle::software_thermal, .clock_megahertz = 900};
+    EXPECT_EQ(measure()["doubts"], just("the card is throttled: it is too hot"));
+}
+
+using NoDoubt = Program;
+
+TEST_F(NoDoubt, Desktop) {
+    nvml.busy_percents = {30};
+    EXPECT_EQ(measure()["doubts"], none());
+}
+
+TEST_F(NoDoubt, IdleComputeContext) {
+    nvml.compute_processes = 2;
+    Json reply = measure();
+    EXPECT_EQ(reply["doubts"], none());
+    EXPECT_EQ(reply["notes"], just("another process has the card open, but was idle"));
+}
+
+TEST_F(NoDoubt, LoadOfTasksThatWereJustPaused) {
+    nvml.busy_percents = {100, 100, 0};
+    EXPECT_EQ(measure()["doubts"], none());
+}
+
+TEST_F(NoDoubt, PowerLimitThatHalvesTheClock) {
+    nvml = {.throttle_reasons = throttle::power_cap, .clock_megahertz = 750};
+    card.fp32_rate = 7.4e12;
+    Json reply = measure();
+    EXPECT_EQ(reply["doubts"], none());
+    EXPECT_EQ(reply["notes"], just("the card reached its power limit"));
+}
+
+TEST_F(NoDoubt, BoostTrimmedAtTheTemperatureTarget) {
+    nvml = {.throttle_reasons = throttle::software_thermal, .clock_megahertz = 1420};
+    EXPECT_EQ(measure()["doubts"], none());
+}
+
+TEST_F(NoDoubt, SilentNvmlMeansUnknown) {
+    const NvmlState old_card{
+        .compute_processes = std::nullopt, .busy_percents = {}, .throttle_reasons = std::nullopt};
+    for (const NvmlState& state : {old_card, NvmlState{.driver_loaded = false}}) {
+        nvml = state;
+        Json reply = measure();
+        EXPECT_EQ(reply["doubts"], none());
+        EXPECT_EQ(reply["notes"],
+                  Json::array({"could not tell whether the card is throttled",
+                               "could not tell whether other processes use the card"}));
+    }
+}
+
+}  // namespace
+}  // namespace retime::kernels::testing
