@@ -31,6 +31,7 @@ void add_live_progress(Host& host, const std::vector<ActiveTask>& running) {
             Progress& progress = task.progress ? *task.progress : task.progress.emplace();
             progress.slot = active.slot;
             progress.elapsed = active.elapsed;
+            progress.saved = std::max(progress.saved, active.saved);
             if (!is_invented(active, project, task)) {
                 progress.fraction_done = active.fraction_done;
                 progress.fraction_done_at = active.elapsed;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "files.hpp"
 #include "retime/boinc/data_dir_files.hpp"
 #include "retime/boinc/names.hpp"
 #include "retime/boinc/rules.hpp"
@@ -25,17 +26,6 @@ std::string options_from(const std::vector<std::string>& arguments) {
     return options;
 }
 
-std::string exclusions_for(const ResumeStep& step) {
-    std::string rules;
-    for (const GpuAssignment& assignment : step.assignments) {
-        for (const CardId card : step.excluded_gpus) {
-            if (card.vendor != assignment.vendor) continue;
-            rules += boinc::rule_text({assignment.task.project, assignment.app, card}) + '\n';
-        }
-    }
-    return rules;
-}
-
 void read_temporary_config(Rpc& rpc, const os::Path& folder, std::string text) {
     const os::Path path = folder / config_name;
     const os::Credentials us = os::acting_credentials();
@@ -54,17 +44,14 @@ void read_temporary_config(Rpc& rpc, const os::Path& folder, std::string text) {
 
 }  // namespace
 
-void reload_config(Rpc& rpc, const os::Process& client, const os::Path& folder,
-                   const ResumeStep& hiding) {
-    const std::string extra = options_from(client.arguments()) + exclusions_for(hiding);
-    if (extra.empty()) return rpc.reread_config();
-    const auto file = os::read_file(folder / config_name, boinc::largest_other_file);
-    read_temporary_config(rpc, folder, boinc::with_options(file ? file->text : "", extra));
-}
-
-void load_config(Rpc& rpc, const os::Process& client, const os::Path& folder,
-                 std::string_view text) {
-    read_temporary_config(rpc, folder, boinc::with_options(text, options_from(client.arguments())));
+void read_config(Rpc& rpc, const os::Process& client, const os::Path& folder,
+                 const TemporaryConfig& temporary) {
+    std::string extra = options_from(client.arguments());
+    for (const ExcludeGpu& rule : temporary.rules) extra += boinc::rule_text(rule) + '\n';
+    if (extra.empty() && !temporary.text) return rpc.reread_config();
+    read_temporary_config(
+        rpc, folder,
+        boinc::with_options(temporary.text ? *temporary.text : config_text(folder), extra));
 }
 
 void restore_config(const os::Path& folder) {

@@ -157,6 +157,10 @@ std::vector<Project> Rpc::projects() {
     return projects;
 }
 
+bool Rpc::is_calling_server() {
+    return contains(call("<get_project_status/>"), "<scheduler_rpc_in_progress/>");
+}
+
 bool Rpc::leaves_apps_in_memory() {
     return text_of(call("<get_global_prefs_working/>"), "leave_apps_in_memory") != "0";
 }

@@ -18,7 +18,7 @@ namespace {
 doctor::ShellView look_from_the_shell(const Options& options) {
     report::ProgressLine progress{!options.quiet};
     progress.show("Looking for the cards");
-    return {doctor::gpu_device_files(), probe_programs(options, {}).list(), os::own_environment()};
+    return {doctor::gpu_device_files(), probe_programs(options).list({}), os::own_environment()};
 }
 
 void note_all(Site& site, Findings findings) {

@@ -101,7 +101,7 @@ void Outage::park(View& view, bool everything) {
 void Outage::stop(View& view) {
     site_.progress.show("Stopping the client");
     if (config_is_newer_than(*view.client, site_.folder)) {
-        client::reload_config(*view.rpc, *view.client, site_.folder);
+        client::read_config(*view.rpc, *view.client, site_.folder, {});
     }
     supervisor_.write_stop_marker();
     os::throw_if_interrupted();

@@ -11,14 +11,14 @@ namespace retime::commands {
 namespace {
 
 // Devices that are none of BOINC's three vendors' GPUs.
-void add_other_devices(const Options& options, const probe::Programs& programs,
+void add_other_devices(const Options& options, probe::Programs& programs,
                        const probe::DeviceList& device_list, report::Report& report) {
     std::map<std::string, int> counts;
     for (const probe::Device& device : device_list.devices) {
         if (device.is_cpu ? !options.include_cpu : device.vendor.has_value()) continue;
         const std::string kind = device.is_cpu ? "cpu" : "other";
         auto measured = options.dry_run ? probe::Measurement{{}, "this is a dry run"}
-                                        : programs.measure({device}).front();
+                                        : programs.measure({device}, {}).front();
         report.devices.push_back(
             {fmt::format("{}:{}", kind, counts[kind]++),
              device.name,
@@ -42,14 +42,14 @@ void require_a_device(const probe::DeviceList& device_list, const report::Report
 void probe_without_boinc(const Options& options, report::Report& report) {
     report::ProgressLine progress{!options.quiet};
     progress.show("Measuring");
-    const probe::Programs programs = probe_programs(options, {});
-    const probe::DeviceList device_list = programs.list();
+    probe::Programs programs = probe_programs(options);
+    const probe::DeviceList device_list = programs.list({});
     const std::vector<Card> cards = probe::cards_in(device_list);
     const Speeds speeds = probe::measure_gpus(
         cards, cards, {}, device_list, [&](const std::vector<probe::Device>& devices) {
             return options.dry_run
                        ? std::vector(devices.size(), probe::Measurement{{}, "this is a dry run"})
-                       : programs.measure(devices);
+                       : programs.measure(devices, {});
         });
     for (const Card& card : cards) {
         report::Device& device = report.devices.emplace_back(describe(card, cards, device_list));

@@ -167,14 +167,23 @@ void release_tasks(Site& site, const os::Process& client, client::Rpc& rpc,
     for (const ResumeStep& planned : journal.resume_order) {
         const ResumeStep step = usher.adjusted(planned);
         if (hiding || !step.excluded_gpus.empty())
-            client::reload_config(rpc, client, site.folder, step);
+            client::read_config(rpc, client, site.folder, {[&] {
+                                    std::vector<ExcludeGpu> rules;
+                                    for (const GpuAssignment& one : step.assignments) {
+                                        for (const CardId card : step.excluded_gpus) {
+                                            if (card.vendor == one.vendor)
+                                                rules.push_back({one.task.project, one.app, card});
+                                        }
+                                    }
+                                    return rules;
+                                }()});
         hiding = !step.excluded_gpus.empty();
         for (const GpuAssignment& assignment : step.assignments) {
             if (suspended_by_us.erase(assignment.task) > 0) rpc.resume(assignment.task);
         }
         usher.wait_until_seated(step);
     }
-    if (hiding) client::reload_config(rpc, client, site.folder);
+    if (hiding) client::read_config(rpc, client, site.folder, {});
     for (const TaskId& task : suspended_by_us) rpc.resume(task);
     wait_until_release_is_saved(client, site.folder, journal.suspended_by_us);
 }

@@ -36,11 +36,11 @@ public:
             const os::DeferSignals defer_signals;
             // The client first: the next run goes by the file, and so repeats what we leave half
             // done.
-            client::load_config(*view.rpc, *view.client, site_.folder, text);
+            client::read_config(*view.rpc, *view.client, site_.folder, {{}, text});
             try {
                 write(text);
             } catch (const Error&) {
-                client::reload_config(*view.rpc, *view.client, site_.folder);
+                client::read_config(*view.rpc, *view.client, site_.folder, {});
                 throw;
             }
         });

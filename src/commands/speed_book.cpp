@@ -56,10 +56,10 @@ bool SpeedBook::prepare(const View& view, std::vector<Card> wanted) {
     // An environment is code, so only one from our own user is taken over.
     const auto user = view.client ? view.client->credentials() : std::nullopt;
     const bool is_ours = user && user->user == os::acting_credentials().user;
-    programs_ = probe_programs(site_.options,
-                               is_ours ? view.client->environment() : std::vector<std::string>{});
+    programs_ = probe_programs(site_.options);
+    if (is_ours) environment_.variables = view.client->environment();
     site_.progress.show("Looking for the cards");
-    device_list_ = programs_->list();
+    device_list_ = programs_->list(environment_);
     cards_ = view.snapshot.host.cards;
     if (site_.options.shared_probe) return false;
     wanted_ = std::move(wanted);
@@ -75,9 +75,9 @@ void SpeedBook::measure() {
     Speeds others = speeds_of(cards_);
     for (const Card& card : wanted_) others.erase(card.id);
     site_.progress.show(fmt::format("Measuring {}", count_of(wanted_.size(), "card")));
-    const Speeds speeds =
-        probe::measure_gpus(wanted_, cards_, others, device_list_,
-                            [&](const auto& devices) { return programs().measure(devices); });
+    const Speeds speeds = probe::measure_gpus(
+        wanted_, cards_, others, device_list_,
+        [&](const auto& devices) { return programs().measure(devices, environment_); });
     for (const Card& card : wanted_) keep(card, speeds.at(card.id));
 }
 
@@ -104,10 +104,8 @@ void SpeedBook::keep(const Card& card, const Speed& speed) {
     }
 }
 
-probe::Programs probe_programs(const Options& options,
-                               const std::vector<std::string>& client_environment) {
-    return {options.probe_folder.empty() ? probe::default_program_folder() : options.probe_folder,
-            options.probe_timeout, client_environment};
+probe::Programs probe_programs(const Options& options) {
+    return {options.probe_folder, options.probe_timeout};
 }
 
 report::Device describe(const Card& card, const std::vector<Card>& cards,

@@ -33,7 +33,7 @@ public:
     // The cards in use whose speed has been neither given, cached nor tried.
     std::vector<Card> unknown_among(const std::vector<Card>& cards);
 
-    const probe::Programs& programs() const { return programs_.value(); }
+    probe::Programs& programs() { return programs_.value(); }
     const probe::DeviceList& device_list() const { return device_list_; }
 
 private:
@@ -42,14 +42,14 @@ private:
 
     Site& site_;
     std::optional<probe::Programs> programs_;
+    probe::ClientEnvironment environment_;
     probe::DeviceList device_list_;
     std::vector<Card> cards_;
     std::vector<Card> wanted_;
     SpeedsByFingerprint found_;
 };
 
-probe::Programs probe_programs(const Options& options,
-                               const std::vector<std::string>& client_environment);
+probe::Programs probe_programs(const Options& options);
 
 report::Device describe(const Card& card, const std::vector<Card>& cards,
                         const probe::DeviceList& device_list);

@@ -10,7 +10,7 @@ namespace {
 
 // HTCondor runs this beside its jobs, so no card is measured.
 void list_cards_without_boinc(const Options& options, report::Report& report) {
-    const probe::DeviceList device_list = probe_programs(options, {}).list();
+    const probe::DeviceList device_list = probe_programs(options).list({});
     const std::vector<Card> cards = probe::cards_in(device_list);
     require_known_cards(options, cards);
     for (const Card& card : cards) {

@@ -4,6 +4,11 @@
 
 namespace retime {
 
+Seconds Progress::unsaved() const {
+    if (!in_this_process || on_stop == OnStop::loses_nothing) return {};
+    return on_stop == OnStop::loses_all ? elapsed : std::max(elapsed - saved, Seconds{});
+}
+
 const Resources& Project::resources_of(const Task& task) const {
     const auto& own = workunits[task.workunit].own_resources;
     return own ? *own : versions[task.version].resources;

@@ -14,32 +14,59 @@ namespace {
 volatile std::sig_atomic_t interrupted = 0;
 int deferrals = 0;
 
-// A signal that comes just before the sleep does not end it, so none lasts long.
-bool sleep_unless_signalled(Seconds time) {
-    constexpr Seconds longest{3};
-    return ::poll(nullptr, 0,
-                  static_cast<int>(
-                      std::ceil(std::clamp(time, Seconds{}, longest).count() * 1000))) == 0 &&
-           time <= longest;
-}
+class SystemClock : public Clock {
+public:
+    WallTime now() override { return std::chrono::system_clock::now(); }
+    Seconds monotonic() override { return std::chrono::steady_clock::now().time_since_epoch(); }
+
+    // A signal that comes just before the sleep does not end it, so none lasts long.
+    void sleep(Seconds time) override {
+        constexpr Seconds longest{3};
+        ::poll(nullptr, 0,
+               static_cast<int>(std::ceil(std::clamp(time, Seconds{}, longest).count() * 1000)));
+    }
+
+    bool is_interrupted() override { return interrupted != 0; }
+};
 
 }  // namespace
 
+void Clock::throw_if_interrupted() {
+    if (deferrals == 0 && is_interrupted()) {
+        throw Error(Failure::deferred, "interrupted by a signal");
+    }
+}
+
+bool Clock::wait_until(const std::function<bool()>& done, Seconds timeout, Seconds interval) {
+    const Seconds deadline = monotonic() + timeout;
+    while (!done()) {
+        if (monotonic() >= deadline) return false;
+        wait(std::min(interval, deadline - monotonic()));
+    }
+    return true;
+}
+
+void Clock::wait(Seconds time) {
+    // A step too small to move the clock's own figure would never end.
+    constexpr Seconds shortest{1e-4};
+    const Seconds end = monotonic() + time;
+    do {
+        throw_if_interrupted();
+        sleep(std::max(end - monotonic(), shortest));
+    } while (monotonic() < end);
+}
+
+Clock& system_clock() {
+    static SystemClock clock;
+    return clock;
+}
+
 WallTime now() {
-    return std::chrono::system_clock::now();
+    return system_clock().now();
 }
 
 bool wait_until(const std::function<bool()>& done, Seconds timeout, Seconds interval) {
-    using Clock = std::chrono::steady_clock;
-    const auto deadline = Clock::now() + timeout;
-    while (!done()) {
-        if (Clock::now() >= deadline) return false;
-        const auto next = std::min(deadline, Clock::now() + interval);
-        do {
-            throw_if_interrupted();
-        } while (!sleep_unless_signalled(next - Clock::now()));
-    }
-    return true;
+    return system_clock().wait_until(done, timeout, interval);
 }
 
 void catch_interruptions() {
@@ -59,12 +86,11 @@ void catch_interruptions() {
 }
 
 bool is_interrupted() {
-    return interrupted != 0;
+    return system_clock().is_interrupted();
 }
 
 void throw_if_interrupted() {
-    if (interrupted != 0 && deferrals == 0)
-        throw Error(Failure::deferred, "interrupted by a signal");
+    system_clock().throw_if_interrupted();
 }
 
 DeferSignals::DeferSignals() {

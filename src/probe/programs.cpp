@@ -62,6 +62,13 @@ bool is_installed(const os::Path& program) {
     return os::name_exists(program);
 }
 
+// Beside this program in a build tree, else where they were installed.
+os::Path default_program_folder() {
+    os::Path beside = os::Process::self().program().value_or("").parent_path();
+    if (is_installed(beside / program_name(Backend::opencl))) return beside;
+    return (beside / RETIME_PROBE_DIR_FROM_BIN).lexically_normal();
+}
+
 }  // namespace
 
 bool steers_a_driver(std::string_view name) {
@@ -72,25 +79,26 @@ bool steers_a_driver(std::string_view name) {
                                [&](std::string_view prefix) { return name.starts_with(prefix); });
 }
 
-Programs::Programs(os::Path folder, Seconds timeout,
-                   const std::vector<std::string>& client_environment)
-    : folder_(std::move(folder)),
-      timeout_(timeout),
-      environment_(probe_environment(client_environment)) {}
-
-os::Command Programs::command(Backend backend, std::vector<std::string> arguments) const {
-    arguments.insert(arguments.begin(), folder_ / program_name(backend));
-    return {.arguments = std::move(arguments), .environment = environment_, .kill_on_exit = true};
+os::Path Programs::program(Backend backend) const {
+    return (folder_.empty() ? default_program_folder() : folder_) / program_name(backend);
 }
 
-DeviceList Programs::list() const {
+os::Command Programs::command(Backend backend, std::vector<std::string> arguments,
+                              const ClientEnvironment& environment) const {
+    arguments.insert(arguments.begin(), program(backend));
+    return {.arguments = std::move(arguments),
+            .environment = probe_environment(environment.variables),
+            .kill_on_exit = true};
+}
+
+DeviceList Programs::list(const ClientEnvironment& environment) {
     DeviceList device_list;
     std::vector<Backend> backends;
     std::vector<os::Command> commands;
     for (const Backend backend : all_backends) {
-        if (is_installed(folder_ / program_name(backend))) {
+        if (is_installed(program(backend))) {
             backends.push_back(backend);
-            commands.push_back(command(backend, {"--list"}));
+            commands.push_back(command(backend, {"--list"}, environment));
         } else {
             device_list.failures[backend] =
                 fmt::format("{} is not installed", program_name(backend));
@@ -103,7 +111,8 @@ DeviceList Programs::list() const {
     return device_list;
 }
 
-std::vector<Measurement> Programs::measure(const std::vector<Device>& devices) const {
+std::vector<Measurement> Programs::measure(const std::vector<Device>& devices,
+                                           const ClientEnvironment& environment) {
     std::vector<Measurement> measurements(devices.size());
     std::list<std::size_t> waiting(devices.size());
     std::iota(waiting.begin(), waiting.end(), 0);
@@ -115,7 +124,8 @@ std::vector<Measurement> Programs::measure(const std::vector<Device>& devices) c
             const Device& device = devices[i];
             if (!device.pci.empty() && !busy.insert(device.pci).second) return false;
             round.push_back(i);
-            commands.push_back(command(device.backend, {"--device", std::to_string(device.index)}));
+            commands.push_back(
+                command(device.backend, {"--device", std::to_string(device.index)}, environment));
             return true;
         });
         const auto outcomes = run_together(commands, timeout_);
@@ -124,12 +134,6 @@ std::vector<Measurement> Programs::measure(const std::vector<Device>& devices) c
         }
     }
     return measurements;
-}
-
-os::Path default_program_folder() {
-    os::Path beside = os::Process::self().program().value_or("").parent_path();
-    if (is_installed(beside / program_name(Backend::opencl))) return beside;
-    return (beside / RETIME_PROBE_DIR_FROM_BIN).lexically_normal();
 }
 
 }  // namespace retime::probe

@@ -21,6 +21,16 @@ struct nlohmann::adl_serializer<retime::WallTime> {
     }
 };
 
+template <class Value>
+struct nlohmann::adl_serializer<std::optional<Value>> {
+    static void to_json(json& out, const std::optional<Value>& value) {
+        if (value) out = *value;
+    }
+    static void from_json(const json& in, std::optional<Value>& value) {
+        if (!in.is_null()) value = in.get<Value>();
+    }
+};
+
 // Every string from here on is part of the stored format, and never changes.
 namespace retime {
 
@@ -41,6 +51,9 @@ NLOHMANN_JSON_SERIALIZE_ENUM(ServiceKind, {{ServiceKind::none, "none"},
                                            {ServiceKind::user_unit, "user-unit"},
                                            {ServiceKind::init_script, "init-script"},
                                            {ServiceKind::commands, "commands"}})
+
+// Marks a key that release 0.1.0 did not write. Where it is absent, its member keeps its default.
+struct Added {};
 
 // `key` is called with each member and its stored name.
 void keys_of(CardId& value, auto key) {
@@ -95,6 +108,12 @@ void keys_of(ResumeStep& value, auto key) {
     key("hidden", value.excluded_gpus);
 }
 
+void keys_of(ExcludeGpu& value, auto key) {
+    key("project", value.project);
+    key("app", value.app);
+    key("card", value.card);
+}
+
 void keys_of(Journal& value, auto key) {
     key("stage", value.state);
     key("client", value.client);
@@ -104,10 +123,10 @@ void keys_of(Journal& value, auto key) {
     key("snoozes", value.snoozes);
     key("waves", value.resume_order);
     key("held", value.suspended_by_us);
+    key("excluded_by_us", value.excluded_by_us, Added{});
+    key("is_waiting", value.is_waiting, Added{});
+    key("tasks_paused_at", value.tasks_paused_at, Added{});
 }
-
-// A key that format 1 lacks is marked with this, and keeps its member's default where it is absent.
-struct Added {};
 
 template <class Record>
 concept HasKeys = requires(Record& record) {

@@ -3,36 +3,10 @@
 
 #include <map>
 
-#include "retime/model/journal.hpp"
+#include "retime/client/client.hpp"
 #include "retime/os/socket.hpp"
 
 namespace retime::client {
-
-struct ModeStatus {
-    RunMode current = RunMode::automatic;
-    RunMode permanent = RunMode::automatic;
-    Seconds remaining{};  // of a timed mode
-};
-
-struct ClientStatus {
-    std::map<Activity, ModeStatus> modes;
-    bool gpu_work_is_suspended = false;
-};
-
-// A task that has been started.
-struct ActiveTask {
-    TaskId id;
-    int slot = 0;
-    int pid = 0;
-    bool in_memory = false;
-    bool busy = false;  // executing, or told to quit and not yet gone
-    bool scheduled = false;
-    bool finished = false;
-    Seconds elapsed{};
-    std::optional<Seconds> process_age;  // if we can see its process
-    double fraction_done = 0;            // may be the client's invention
-    std::vector<int> cards;              // empty where the vendor has only one
-};
 
 class Rpc {
 public:
@@ -41,6 +15,9 @@ public:
     ClientStatus status();
     std::vector<ActiveTask> active_tasks();
     std::vector<Project> projects();
+
+    // Whether a scheduler request is under way.
+    bool is_calling_server();
 
     // The preference that keeps paused CPU tasks from exiting.
     bool leaves_apps_in_memory();

@@ -8,13 +8,6 @@ namespace retime::client {
 
 inline constexpr const char* init_script = "/etc/init.d/boinc-client";
 
-// The user's own shell commands. They come from the settings, never from the data folder.
-struct ServiceCommands {
-    std::string stop;
-    std::string start;
-    bool are_tied_to_the_folder = false;  // else they might be meant for any client
-};
-
 // Throws, saying what to do instead, if we could not bring this client back.
 ServiceSpec identify_service(const os::Process& client, const os::Path& folder,
                              const ServiceCommands& commands);

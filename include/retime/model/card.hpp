@@ -21,6 +21,13 @@ struct CardId {
     auto operator<=>(const CardId&) const = default;
 };
 
+// The physical card. Two clients that see different cards can give it different CardIds.
+struct GpuId {
+    std::string uuid;  // each is empty where it is not known
+    std::string pci;
+    auto operator<=>(const GpuId&) const = default;
+};
+
 enum class CardUse {
     used,
     lesser,   // not equivalent to the best card, and use_all_gpus is off

@@ -52,6 +52,9 @@ struct Workunit {
     std::optional<Resources> own_resources;  // from client 8.2; replaces the version's
 };
 
+// What becomes of a running task's work when the client quits. BOINC's wrappers differ in this.
+enum class OnStop { returns_to_checkpoint, loses_all, loses_nothing };
+
 struct Progress {
     int slot = 0;
     Seconds elapsed{};
@@ -66,6 +69,14 @@ struct Progress {
     // The client works a limit out when the task or the client starts, and keeps it when flops
     // changes. This is the one that we saw first since then.
     std::optional<Seconds> limit_in_force;
+
+    // The time between its checkpoints. Unless that is sure, it may be a multiple of the true one.
+    std::optional<Seconds> checkpoint_period;
+    bool checkpoint_period_is_sure = false;
+    OnStop on_stop = OnStop::returns_to_checkpoint;
+
+    // The work that a stop would discard now.
+    Seconds unsaved() const;
 };
 
 struct TaskEnd {

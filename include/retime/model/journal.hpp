@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "retime/model/host.hpp"
+#include "retime/model/plan.hpp"
 
 namespace retime {
 
@@ -62,7 +62,7 @@ struct ResumeStep {
 };
 
 enum class RestartState {
-    before_stop,  // GPU work may be paused, but nobody has asked the client to stop
+    before_stop,  // tasks may be paused, but nobody has asked the client to stop
     stopping,     // a stopped client is ours to start
     started,      // it has answered again, so only a reboot makes it ours to start
 };
@@ -75,7 +75,11 @@ struct Journal {
     Seconds start_delay{};
     std::vector<Snooze> snoozes;
     std::vector<ResumeStep> resume_order;
-    std::vector<TaskId> suspended_by_us;  // suspended by us, never by the user
+    std::vector<TaskId> suspended_by_us;  // never by the user
+
+    std::vector<ExcludeGpu> excluded_by_us;  // temporary rules that the client may have in force
+    bool is_waiting = false;  // a watcher has left it open on purpose, until its next pass
+    std::optional<WallTime> tasks_paused_at;  // when it first suspended a running task
 };
 
 }  // namespace retime

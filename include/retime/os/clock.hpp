@@ -7,18 +7,42 @@
 
 namespace retime::os {
 
-WallTime now();
+// Tests have a clock that jumps instead of sleeping.
+class Clock {
+public:
+    virtual ~Clock() = default;
 
-// Asks `done` at every `interval`; false if `timeout` passes first. Throws if interrupted.
+    virtual WallTime now() = 0;
+    virtual Seconds monotonic() = 0;
+
+    // May return early.
+    virtual void sleep(Seconds time) = 0;
+
+    // Whether we have been told to end.
+    virtual bool is_interrupted() = 0;
+
+    // Does nothing while a DeferSignals exists.
+    void throw_if_interrupted();
+
+    // Asks `done` at every `interval`; false if `timeout` passes first. Throws if interrupted.
+    bool wait_until(const std::function<bool()>& done, Seconds timeout,
+                    Seconds interval = Seconds{0.01});
+    void wait(Seconds time);
+};
+
+Clock& system_clock();
+
+// The system clock's, for code that deals with real files and processes anyway.
+WallTime now();
 bool wait_until(const std::function<bool()>& done, Seconds timeout,
                 Seconds interval = Seconds{0.01});
-
-// Turns SIGINT, SIGTERM and SIGHUP into an Error at the next wait, so that unwinding tidies up.
-void catch_interruptions();
 bool is_interrupted();
 void throw_if_interrupted();
 
-// While one exists, waits ignore interruptions: putting the client back must run to its end.
+// Turns SIGINT, SIGTERM and SIGHUP into an Error at the next wait, so that unwinding tidies up.
+void catch_interruptions();
+
+// While one exists, waits ignore signals: putting the client back must run to its end.
 class DeferSignals {
 public:
     DeferSignals();
