@@ -11,7 +11,7 @@
 
 #include "probe_programs/report.hpp"
 
-namespace retime::kernels {
+namespace retime::probe_programs {
 
 using Seconds = std::chrono::duration<double>;
 
@@ -24,7 +24,7 @@ struct Peaks {
     double clock_hertz = 0;  // the clock that the two arithmetic peaks assume
 };
 
-struct Traits {
+struct DeviceLimits {
     std::uint32_t compute_units = 1;
     std::uint32_t fp32_lanes = 0;  // in one group: threads times vector width
     std::uint32_t fp64_lanes = 0;  // 0 without FP64
@@ -40,7 +40,7 @@ class Card {
 public:
     virtual ~Card() = default;
 
-    virtual Traits traits() const = 0;
+    virtual DeviceLimits limits() const = 0;
     virtual Seconds run_fma(Precision precision, std::uint32_t groups, std::uint32_t rounds) = 0;
 
     // Allocates the buffer and writes the pattern. False if there is no room for it.
@@ -64,4 +64,7 @@ public:
     virtual std::unique_ptr<Card> open(unsigned index) = 0;
 };
 
-}  // namespace retime::kernels
+// Each program links one definition: cuda/backend.cpp or opencl/backend.cpp.
+std::unique_ptr<Backend> make_backend();
+
+}  // namespace retime::probe_programs

@@ -1,14 +1,14 @@
-#include "probe_programs/measure.hpp"
-
+// Runs the three kernels on one card.
 #include <algorithm>
 #include <numeric>
 #include <stdexcept>
 #include <utility>
 
-#include "probe_programs/doubts.hpp"
+#include "probe_programs/program.hpp"
+#include "probe_programs/warnings.hpp"
 #include "probe_programs/workload.hpp"
 
-namespace retime::kernels {
+namespace retime::probe_programs {
 namespace {
 
 constexpr std::uint64_t largest_buffer = std::uint64_t{1} << 30;
@@ -24,20 +24,20 @@ struct Kernel {
 
 // A group must be long beside its own start and end, and short beside a launch. Most GPUs run
 // FP64 at a small fraction of their FP32 rate, and a CPU is slow to start a group.
-std::uint32_t rounds_per_group(const Traits& traits, Precision precision) {
-    if (traits.is_cpu) return 512;
+std::uint32_t rounds_per_group(const DeviceLimits& limits, Precision precision) {
+    if (limits.is_cpu) return 512;
     return precision == Precision::fp32 ? 64 : 16;
 }
 
 Kernel fma_kernel(Card& card, Precision precision) {
-    const Traits traits = card.traits();
+    const DeviceLimits limits = card.limits();
     const bool single = precision == Precision::fp32;
-    const std::uint32_t lanes = single ? traits.fp32_lanes : traits.fp64_lanes;
-    const std::uint32_t rounds = rounds_per_group(traits, precision);
+    const std::uint32_t lanes = single ? limits.fp32_lanes : limits.fp64_lanes;
+    const std::uint32_t rounds = rounds_per_group(limits, precision);
     return {
         .name = single ? "FP32" : "FP64",
         .work_per_group = 2.0 * fmas_per_round * rounds * lanes,
-        .peak = single ? traits.peaks.fp32 : traits.peaks.fp64,
+        .peak = single ? limits.peaks.fp32 : limits.peaks.fp64,
         .run = [=, &card](std::uint64_t,
                           std::uint32_t groups) { return card.run_fma(precision, groups, rounds); },
         .checksum =
@@ -52,7 +52,7 @@ Kernel read_kernel(Card& card, std::uint32_t tiles) {
     return {
         .name = "memory",
         .work_per_group = tile_bytes,
-        .peak = card.traits().peaks.memory,
+        .peak = card.limits().peaks.memory,
         .run =
             [=, &card](std::uint64_t groups_done, std::uint32_t groups) {
                 return card.run_read(static_cast<std::uint32_t>(groups_done % tiles), groups);
@@ -63,9 +63,9 @@ Kernel read_kernel(Card& card, std::uint32_t tiles) {
 
 // The number of tiles filled, or nothing if no buffer well beyond the cache fits.
 std::optional<std::uint32_t> fill_largest_buffer(Card& card) {
-    const Traits traits = card.traits();
-    const std::uint64_t least = std::clamp(4 * traits.cache_bytes, smallest_buffer, largest_buffer);
-    for (auto bytes = std::min(traits.spare_bytes, largest_buffer); bytes >= least; bytes /= 2) {
+    const DeviceLimits limits = card.limits();
+    const std::uint64_t least = std::clamp(4 * limits.cache_bytes, smallest_buffer, largest_buffer);
+    for (auto bytes = std::min(limits.spare_bytes, largest_buffer); bytes >= least; bytes /= 2) {
         const auto tiles = static_cast<std::uint32_t>(bytes / tile_bytes);
         if (card.fill_buffer(tiles)) return tiles;
     }
@@ -75,52 +75,52 @@ std::optional<std::uint32_t> fill_largest_buffer(Card& card) {
 }  // namespace
 
 Measurement measure(Card& card, const NvmlCard& nvml, const SamplingPolicy& policy) {
-    const Traits traits = card.traits();
+    const DeviceLimits limits = card.limits();
     Measurement result;
-    Remarks& remarks = result.remarks;
+    Messages& messages = result.messages;
 
-    const auto figure_of = [&](const Kernel& kernel) {
+    const auto result_of = [&](const Kernel& kernel) {
         std::uint64_t groups_done = 0;
         const auto launch = [&](std::uint32_t groups) {
             return kernel.run(std::exchange(groups_done, groups_done + groups), groups);
         };
         card.clear_sums();
-        const Sampled sampled = sample(launch, traits.compute_units, policy);
+        const Sampled sampled = sample(launch, limits.compute_units, policy);
         const std::vector<std::uint32_t> sums = card.sums();
         if (std::accumulate(sums.begin(), sums.end(), 0U) != kernel.checksum(groups_done)) {
             throw std::runtime_error("the " + kernel.name + " kernel gave a wrong result");
         }
-        judge_throttling(nvml, traits.peaks, remarks);
-        judge_samples(kernel.name, sampled, remarks);
-        return Figure{sampled.groups_per_second * kernel.work_per_group, sampled.noise,
-                      sampled.samples, kernel.peak};
+        judge_throttling(nvml, limits.peaks, messages);
+        judge_samples(kernel.name, sampled, messages);
+        return KernelResult{sampled.groups_per_second * kernel.work_per_group, sampled.noise,
+                            sampled.samples, kernel.peak};
     };
-    const auto doubt_on_failure = [&](const auto& step) {
+    const auto warn_on_failure = [&](const auto& step) {
         try {
             step();
         } catch (const std::runtime_error& failure) {
-            remarks.doubts.emplace_back(failure.what());
+            messages.warnings.emplace_back(failure.what());
         }
     };
 
-    result.fp32 = figure_of(fma_kernel(card, Precision::fp32));
-    judge_share_of_peak(result.fp32->rate, nvml, traits.peaks, remarks);
+    result.fp32 = result_of(fma_kernel(card, Precision::fp32));
+    judge_share_of_peak(result.fp32->rate, nvml, limits.peaks, messages);
 
-    doubt_on_failure([&] {
-        if (traits.fp64_lanes > 0) {
-            result.fp64 = figure_of(fma_kernel(card, Precision::fp64));
+    warn_on_failure([&] {
+        if (limits.fp64_lanes > 0) {
+            result.fp64 = result_of(fma_kernel(card, Precision::fp64));
         } else {
-            remarks.notes.emplace_back("no FP64");
+            messages.notes.emplace_back("no FP64");
         }
     });
-    doubt_on_failure([&] {
+    warn_on_failure([&] {
         if (const auto tiles = fill_largest_buffer(card)) {
-            result.memory = figure_of(read_kernel(card, *tiles));
+            result.memory = result_of(read_kernel(card, *tiles));
         } else {
-            remarks.notes.emplace_back("too little free memory to measure its bandwidth");
+            messages.notes.emplace_back("too little free memory to measure its bandwidth");
         }
     });
     return result;
 }
 
-}  // namespace retime::kernels
+}  // namespace retime::probe_programs

@@ -9,11 +9,9 @@
 #include <cstdlib>
 #include <stdexcept>
 
-#include "probe_programs/doubts.hpp"
-#include "probe_programs/measure.hpp"
-#include "probe_programs/nvml.hpp"
+#include "probe_programs/warnings.hpp"
 
-namespace retime::kernels {
+namespace retime::probe_programs {
 namespace {
 
 std::optional<unsigned> parse_index(const std::string& text) {
@@ -63,10 +61,10 @@ Reply measure_device(Backend& backend, unsigned index, const SamplingPolicy& pol
         const NvmlCard nvml(device);
         complete_identity(device, nvml);
 
-        const Company company = await_quiet(nvml);
+        const OtherLoad other_load = await_quiet(nvml);
         card = backend.open(index);
         report.measurement = measure(*card, nvml, policy);
-        judge_company(company, nvml, report.measurement.remarks);
+        judge_other_load(other_load, nvml, report.measurement.messages);
     } catch (const std::exception& failure) {
         report.error = failure.what();
     }
@@ -100,4 +98,4 @@ void run_program(Backend& backend, int argc, char** argv) {
     std::_Exit(reply.exit_code);
 }
 
-}  // namespace retime::kernels
+}  // namespace retime::probe_programs

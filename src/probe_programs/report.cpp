@@ -7,13 +7,13 @@
 #include <initializer_list>
 #include <utility>
 
-namespace retime::kernels {
+namespace retime::probe_programs {
 namespace {
 
 constexpr unsigned protocol_version = 1;
 
 std::string json(const Device& device);
-std::string json(const Figure& figure);
+std::string json(const KernelResult& figure);
 
 std::string json(std::unsigned_integral auto number) {
     return std::to_string(number);
@@ -82,7 +82,7 @@ std::string json(const Device& device) {
                    {"memory_bytes", json(device.memory_bytes)}});
 }
 
-std::string json(const Figure& figure) {
+std::string json(const KernelResult& figure) {
     return object({{"rate", json(figure.rate)},
                    {"noise", json(figure.noise)},
                    {"samples", json(figure.samples)},
@@ -105,16 +105,16 @@ std::string to_json(const std::string& backend, const Listing& listing) {
 }
 
 std::string to_json(const std::string& backend, const Report& report) {
-    const auto& [fp32, fp64, memory, remarks] = report.measurement;
+    const auto& [fp32, fp64, memory, messages] = report.measurement;
     return object({{"protocol", json(protocol_version)},
                    {"backend", json(backend)},
                    {"device", json(report.device)},
                    {"fp32", json(fp32)},
                    {"fp64", json(fp64)},
                    {"memory", json(memory)},
-                   {"doubts", json(remarks.doubts)},
-                   {"notes", json(remarks.notes)},
+                   {"doubts", json(messages.warnings)},
+                   {"notes", json(messages.notes)},
                    {"error", json(report.error)}});
 }
 
-}  // namespace retime::kernels
+}  // namespace retime::probe_programs

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-namespace retime::kernels {
+namespace retime::probe_programs {
 
 struct Device {
     unsigned index = 0;
@@ -24,24 +24,24 @@ struct Device {
 };
 
 // Rates are in operations or bytes per second.
-struct Figure {
+struct KernelResult {
     double rate = 0;
     double noise = 0;
     unsigned samples = 0;
     std::optional<double> peak;
 };
 
-// A doubt means that the figures may not be the card's own speed. A note only informs.
-struct Remarks {
-    std::vector<std::string> doubts;
+// A warning means that the figures may not be the card's own speed. A note only informs.
+struct Messages {
+    std::vector<std::string> warnings;
     std::vector<std::string> notes;
 };
 
 struct Measurement {
-    std::optional<Figure> fp32;
-    std::optional<Figure> fp64;
-    std::optional<Figure> memory;
-    Remarks remarks;
+    std::optional<KernelResult> fp32;
+    std::optional<KernelResult> fp64;
+    std::optional<KernelResult> memory;
+    Messages messages;
 };
 
 struct Listing {
@@ -62,4 +62,4 @@ std::string pci_address(unsigned domain, unsigned bus, unsigned device);
 std::string to_json(const std::string& backend, const Listing& listing);
 std::string to_json(const std::string& backend, const Report& report);
 
-}  // namespace retime::kernels
+}  // namespace retime::probe_programs

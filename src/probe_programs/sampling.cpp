@@ -5,7 +5,7 @@
 #include <stdexcept>
 #include <vector>
 
-namespace retime::kernels {
+namespace retime::probe_programs {
 namespace {
 
 constexpr double most_growth = 8;        // a short launch says little about a long one
@@ -124,4 +124,4 @@ Sampled sample(const Launch& launch, std::uint32_t granule, const SamplingPolicy
     return sampler.collect();
 }
 
-}  // namespace retime::kernels
+}  // namespace retime::probe_programs

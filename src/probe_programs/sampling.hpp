@@ -7,7 +7,7 @@
 
 #include "probe_programs/backend.hpp"
 
-namespace retime::kernels {
+namespace retime::probe_programs {
 
 // Runs a kernel once, and returns its time by the card's own timer.
 using Launch = std::function<Seconds(std::uint32_t groups)>;
@@ -35,4 +35,4 @@ struct Sampled {
 // Throws if the card's timer is unusable.
 Sampled sample(const Launch& launch, std::uint32_t granule, const SamplingPolicy& policy);
 
-}  // namespace retime::kernels
+}  // namespace retime::probe_programs

@@ -6,7 +6,7 @@
 
 #include <cstdint>
 
-namespace retime::kernels {
+namespace retime::probe_programs {
 
 // The FMA kernel. Each lane runs independent chains, and chain c of lane i starts at i + c. A step
 // is x = x * up + up, then x = x * down + down, which adds exactly 1.5 whether or not the card
@@ -29,10 +29,30 @@ constexpr std::uint32_t gpu_group_size = 256;
 // Enough that threads seldom wait for the same sum, and few enough to stay in the cache.
 constexpr std::uint32_t sum_slots = 16384;
 
+// 0 + 1 + ... + (count - 1)
+constexpr std::uint64_t sum_below(std::uint64_t count) {
+    return count * (count - 1) / 2;
+}
+
 // What one group of the FMA kernel adds to the checksum.
-std::uint32_t fma_checksum(std::uint32_t lanes, std::uint32_t rounds);
+constexpr std::uint32_t fma_checksum(std::uint32_t lanes, std::uint32_t rounds) {
+    const std::uint64_t starts = fma_chains * sum_below(lanes) + lanes * sum_below(fma_chains);
+    const std::uint64_t gain_per_chain = std::uint64_t{rounds} * fma_steps_per_round * 3 / 2;
+    return static_cast<std::uint32_t>(starts + gain_per_chain * fma_chains * lanes);
+}
+
+constexpr std::uint64_t sum_of_first_tiles(std::uint64_t tiles) {
+    const std::uint64_t words = tiles * tile_words;
+    const std::uint64_t periods = words / pattern_period;
+    return (periods * sum_below(pattern_period) + sum_below(words % pattern_period)) *
+           pattern_factor;
+}
 
 // The checksum of reading tiles in order from the first, wrapping at the end of the buffer.
-std::uint32_t read_checksum(std::uint64_t tiles_read, std::uint32_t buffer_tiles);
+constexpr std::uint32_t read_checksum(std::uint64_t tiles_read, std::uint32_t buffer_tiles) {
+    const std::uint64_t passes = tiles_read / buffer_tiles;
+    return static_cast<std::uint32_t>(passes * sum_of_first_tiles(buffer_tiles) +
+                                      sum_of_first_tiles(tiles_read % buffer_tiles));
+}
 
-}  // namespace retime::kernels
+}  // namespace retime::probe_programs

@@ -1,12 +1,11 @@
 #include <cstring>
 #include <numeric>
 
-#include "probe_programs/cuda/cuda_backend.hpp"
 #include "replies.hpp"
 #include "stand_in_cudart.hpp"
 #include "stand_in_nvml.hpp"
 
-namespace retime::kernels::testing {
+namespace retime::probe_programs::testing {
 namespace {
 
 // Card 0 does not answer; card 1 is measured.
@@ -41,7 +40,7 @@ protected:
     const std::string built_with = "built with CUDA " + std::to_string(CUDART_VERSION / 1000) +
                                    '.' + std::to_string(CUDART_VERSION % 1000 / 10);
     CudartState& cudart = cudart_state();
-    const std::unique_ptr<Backend> backend = make_cuda_backend();
+    const std::unique_ptr<Backend> backend = make_backend();
 };
 
 TEST_F(Cuda, ListsCardsByOrdinalWithoutAContext) {
@@ -76,13 +75,13 @@ TEST_F(Cuda, PeaksOfAnH100Sxm) {
                          {cudaDevAttrMemoryClockRate, 2'619'000},
                          {cudaDevAttrGlobalMemoryBusWidth, 5120}};
     set_capability(9, 0);
-    const Peaks peaks = backend->open(1)->traits().peaks;
+    const Peaks peaks = backend->open(1)->limits().peaks;
     EXPECT_NEAR(peaks.fp32.value_or(0), 66.9e12, 0.05e12);
     EXPECT_NEAR(peaks.fp64.value_or(0), 33.5e12, 0.05e12);
     EXPECT_NEAR(peaks.memory.value_or(0), 3.35e12, 0.005e12);
 
     set_capability(42, 0);
-    EXPECT_FALSE(backend->open(1)->traits().peaks.fp32);
+    EXPECT_FALSE(backend->open(1)->limits().peaks.fp32);
 }
 
 TEST_F(Cuda, FailedAllocationCostsOnlyTheBandwidth) {
@@ -118,4 +117,4 @@ TEST_F(Cuda, OtherFailuresNameTheStep) {
 }
 
 }  // namespace
-}  // namespace retime::kernels::testing
+}  // namespace retime::probe_programs::testing

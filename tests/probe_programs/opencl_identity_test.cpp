@@ -6,8 +6,7 @@
 #include <array>
 #include <map>
 
-#include "probe_programs/opencl/layout.hpp"
-#include "probe_programs/opencl/opencl_backend.hpp"
+#include "probe_programs/opencl/card.hpp"
 
 // NOLINTBEGIN(bugprone-reserved-identifier): OpenCL's names
 struct _cl_device_id {
@@ -67,7 +66,7 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info name, std::size_t siz
     return give_bytes(device->answers.at(name), size, value, size_ret);
 }
 
-namespace retime::kernels {
+namespace retime::probe_programs {
 namespace {
 
 _cl_device_id gt_430() {
@@ -108,7 +107,7 @@ TEST(OpenclIdentity, EveryVendorsAddressIsRead) {
                  {"AMD APP", {radeon_under_amd()}},
                  {"rusticl", {radeon_under_mesa(), {{{CL_DEVICE_VENDOR_ID, bytes_of(0x8086)}}}}}};
     std::vector<std::string> rows;
-    for (const Device& device : make_opencl_backend()->devices()) {
+    for (const Device& device : make_backend()->devices()) {
         rows.push_back(std::to_string(device.index) + '|' + std::to_string(device.platform_index) +
                        '|' + device.platform + '|' + device.vendor + '|' + device.name + '|' +
                        device.board_name.value_or("") + '|' + device.pci.value_or("none"));
@@ -123,20 +122,20 @@ TEST(OpenclIdentity, EveryVendorsAddressIsRead) {
 
 TEST(OpenclIdentity, Gt430GetsAGpusLayoutAndItsNominalPeak) {
     _cl_device_id card = gt_430();
-    const Traits traits = traits_of(&card, choose_layout(&card));
-    EXPECT_EQ(traits.fp32_lanes, 256U);
-    EXPECT_EQ(traits.fp64_lanes, 256U);
-    EXPECT_EQ(traits.spare_bytes, 256U << 20);
-    EXPECT_EQ(traits.peaks.fp32, 268.8e9);
-    EXPECT_EQ(traits.peaks.fp64, 22.4e9);
+    const DeviceLimits limits = limits_of(&card, choose_layout(&card));
+    EXPECT_EQ(limits.fp32_lanes, 256U);
+    EXPECT_EQ(limits.fp64_lanes, 256U);
+    EXPECT_EQ(limits.spare_bytes, 256U << 20);
+    EXPECT_EQ(limits.peaks.fp32, 268.8e9);
+    EXPECT_EQ(limits.peaks.fp64, 22.4e9);
 }
 
 TEST(OpenclIdentity, NothingUnknownIsGuessed) {
     _cl_device_id card = radeon_under_mesa();
-    const Traits traits = traits_of(&card, choose_layout(&card));
-    EXPECT_EQ(traits.fp64_lanes, 0U);
-    EXPECT_FALSE(traits.peaks.fp32);
+    const DeviceLimits limits = limits_of(&card, choose_layout(&card));
+    EXPECT_EQ(limits.fp64_lanes, 0U);
+    EXPECT_FALSE(limits.peaks.fp32);
 }
 
 }  // namespace
-}  // namespace retime::kernels
+}  // namespace retime::probe_programs

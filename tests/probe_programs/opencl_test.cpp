@@ -1,9 +1,7 @@
 // Runs the OpenCL kernels on a real driver: PoCL, or any other for the CPU.
 #include <numeric>
 
-#include "probe_programs/measure.hpp"
-#include "probe_programs/opencl/opencl_backend.hpp"
-#include "probe_programs/opencl/opencl_card.hpp"
+#include "probe_programs/opencl/card.hpp"
 #include "probe_programs/workload.hpp"
 #include "replies.hpp"
 
@@ -12,7 +10,7 @@ extern "C" const char* __lsan_default_suppressions() {  // NOLINT(bugprone-reser
     return "leak:libpocl\nleak:libLLVM\nleak:libclang-cpp\n";
 }
 
-namespace retime::kernels::testing {
+namespace retime::probe_programs::testing {
 namespace {
 
 // Does a little less than it is asked to, as a compiler that removed work would.
@@ -20,11 +18,11 @@ class LazyCard final : public Card {
 public:
     LazyCard(Card& card, Precision victim) : card_(card), victim_(victim) {}
 
-    Traits traits() const override {
-        Traits traits = card_.traits();
-        traits.cache_bytes = 0;
-        traits.spare_bytes = 32 << 20;
-        return traits;
+    DeviceLimits limits() const override {
+        DeviceLimits limits = card_.limits();
+        limits.cache_bytes = 0;
+        limits.spare_bytes = 32 << 20;
+        return limits;
     }
     Seconds run_fma(Precision precision, std::uint32_t groups, std::uint32_t rounds) override {
         return card_.run_fma(precision, groups, precision == victim_ ? rounds - 1 : rounds);
@@ -68,7 +66,7 @@ protected:
 };
 
 TEST_F(Opencl, MeasuresTheCpuWithEveryResultRight) {
-    const auto backend = make_opencl_backend();
+    const auto backend = make_backend();
     Json device;
     Json listing = ask(*backend, {"--list"});
     for (const Json& listed : listing["devices"]) {
@@ -96,9 +94,10 @@ TEST_F(Opencl, SkippedWorkIsCaught) {
     EXPECT_TRUE(result.fp32);
     EXPECT_FALSE(result.fp64);
     EXPECT_FALSE(result.memory);
-    const auto& doubts = result.remarks.doubts;
-    EXPECT_EQ(std::count(doubts.begin(), doubts.end(), "the FP64 kernel gave a wrong result"), 1);
-    EXPECT_EQ(doubts.back(), "the memory kernel gave a wrong result");
+    const auto& warnings = result.messages.warnings;
+    EXPECT_EQ(std::count(warnings.begin(), warnings.end(), "the FP64 kernel gave a wrong result"),
+              1);
+    EXPECT_EQ(warnings.back(), "the memory kernel gave a wrong result");
 }
 
 TEST_F(Opencl, KernelsAreRightInAGpusLayout) {
@@ -129,4 +128,4 @@ TEST_F(Opencl, CompilerThatFailsOnDoublesCostsOnlyFp64) {
 }
 
 }  // namespace
-}  // namespace retime::kernels::testing
+}  // namespace retime::probe_programs::testing

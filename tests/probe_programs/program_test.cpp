@@ -1,8 +1,8 @@
-#include "probe_programs/nvml.hpp"
+#include "probe_programs/nvidia.hpp"
 #include "replies.hpp"
 #include "scripted_backend.hpp"
 
-namespace retime::kernels::testing {
+namespace retime::probe_programs::testing {
 namespace {
 
 class Program : public ::testing::Test {
@@ -98,7 +98,7 @@ TEST_F(Program, WrongReadCostsOnlyItsFigure) {
 }
 
 TEST_F(Program, NoFp64IsOnlyANote) {
-    card.traits.fp64_lanes = 0;
+    card.limits.fp64_lanes = 0;
     Json reply = measure();
     EXPECT_EQ(reply["fp64"], nullptr);
     EXPECT_EQ(reply["notes"], just("no FP64"));
@@ -112,56 +112,56 @@ TEST_F(Program, BufferShrinksUntilItFits) {
 }
 
 TEST_F(Program, CacheIsNeverMeasuredInPlaceOfMemory) {
-    card.traits.cache_bytes = 72 << 20;
-    card.traits.spare_bytes = 200 << 20;
+    card.limits.cache_bytes = 72 << 20;
+    card.limits.spare_bytes = 200 << 20;
     Json reply = measure();
     EXPECT_EQ(reply["memory"], nullptr);
     EXPECT_EQ(reply["notes"], just("too little free memory to measure its bandwidth"));
 }
 
-using Doubts = Program;
+using Warnings = Program;
 
-TEST_F(Doubts, BusyComputeProcess) {
+TEST_F(Warnings, BusyComputeProcess) {
     nvml.compute_processes = 1;
     nvml.busy_percents = {30};
     EXPECT_EQ(measure()["doubts"], just("another process is using the card"));
 }
 
-TEST_F(Doubts, ComputeProcessOfUnknownLoad) {
+TEST_F(Warnings, ComputeProcessOfUnknownLoad) {
     nvml.compute_processes = 1;
     nvml.busy_percents = {};
     EXPECT_EQ(measure()["doubts"], just("another process is using the card"));
 }
 
-TEST_F(Doubts, Game) {
+TEST_F(Warnings, Game) {
     nvml.busy_percents = {97};
     EXPECT_EQ(measure()["doubts"], just("another process is using the card"));
 }
 
-TEST_F(Doubts, ProcessThatStartsMeanwhile) {
+TEST_F(Warnings, ProcessThatStartsMeanwhile) {
     card.on_launch = [&](const std::string&, std::uint32_t&) { nvml.compute_processes = 2; };
     EXPECT_EQ(measure()["doubts"], just("another process began to use the card"));
 }
 
-TEST_F(Doubts, SteadyCompetitorThatNvmlCannotSee) {
+TEST_F(Warnings, SteadyCompetitorThatNvmlCannotSee) {
     card.fp32_rate = 7.5e12;
     EXPECT_EQ(measure()["doubts"], just("FP32 reached only 50% of what the card's clock allows"));
 }
 
-TEST_F(Doubts, LaunchesThatWaitTheirTurn) {
+TEST_F(Warnings, LaunchesThatWaitTheirTurn) {
     card.wait_per_launch = 0.008;
     EXPECT_EQ(measure()["doubts"], just("the card's timer disagrees with the host's: the card is "
                                         "shared, or the driver is at fault"));
 }
 
-TEST_F(Doubts, NoisySamples) {
+TEST_F(Warnings, NoisySamples) {
     card.on_launch = [&, launch = 0](const std::string&, std::uint32_t&) mutable {
         card.memory_rate = 720e9 + 80e9 * (launch++ % 3);
     };
     EXPECT_EQ(measure()["doubts"], just("the memory samples vary by 15%"));
 }
 
-TEST_F(Doubts, HardwareThrottling) {
+TEST_F(Warnings, HardwareThrottling) {
     for (const auto& [reasons, cause] : {std::pair{0x48U, "it is too hot"},
                                          {0x88U, "the power supply told it to slow down"},
                                          {0x0cU, "it is too hot or short of power"}}) {
@@ -170,31 +170,31 @@ TEST_F(Doubts, HardwareThrottling) {
     }
 }
 
-TEST_F(Doubts, DeepThermalCut) {
+TEST_F(Warnings, DeepThermalCut) {
     nvml = {.throttle_reasons = throttle::software_thermal, .clock_megahertz = 900};
     EXPECT_EQ(measure()["doubts"], just("the card is throttled: it is too hot"));
 }
 
-using NoDoubt = Program;
+using NoWarning = Program;
 
-TEST_F(NoDoubt, Desktop) {
+TEST_F(NoWarning, Desktop) {
     nvml.busy_percents = {30};
     EXPECT_EQ(measure()["doubts"], none());
 }
 
-TEST_F(NoDoubt, IdleComputeContext) {
+TEST_F(NoWarning, IdleComputeContext) {
     nvml.compute_processes = 2;
     Json reply = measure();
     EXPECT_EQ(reply["doubts"], none());
     EXPECT_EQ(reply["notes"], just("another process has the card open, but was idle"));
 }
 
-TEST_F(NoDoubt, LoadOfTasksThatWereJustPaused) {
+TEST_F(NoWarning, LoadOfTasksThatWereJustPaused) {
     nvml.busy_percents = {100, 100, 0};
     EXPECT_EQ(measure()["doubts"], none());
 }
 
-TEST_F(NoDoubt, PowerLimitThatHalvesTheClock) {
+TEST_F(NoWarning, PowerLimitThatHalvesTheClock) {
     nvml = {.throttle_reasons = throttle::power_cap, .clock_megahertz = 750};
     card.fp32_rate = 7.4e12;
     Json reply = measure();
@@ -202,12 +202,12 @@ TEST_F(NoDoubt, PowerLimitThatHalvesTheClock) {
     EXPECT_EQ(reply["notes"], just("the card reached its power limit"));
 }
 
-TEST_F(NoDoubt, BoostTrimmedAtTheTemperatureTarget) {
+TEST_F(NoWarning, BoostTrimmedAtTheTemperatureTarget) {
     nvml = {.throttle_reasons = throttle::software_thermal, .clock_megahertz = 1420};
     EXPECT_EQ(measure()["doubts"], none());
 }
 
-TEST_F(NoDoubt, SilentNvmlMeansUnknown) {
+TEST_F(NoWarning, SilentNvmlMeansUnknown) {
     const NvmlState old_card{
         .compute_processes = std::nullopt, .busy_percents = {}, .throttle_reasons = std::nullopt};
     for (const NvmlState& state : {old_card, NvmlState{.driver_loaded = false}}) {
@@ -221,4 +221,4 @@ TEST_F(NoDoubt, SilentNvmlMeansUnknown) {
 }
 
 }  // namespace
-}  // namespace retime::kernels::testing
+}  // namespace retime::probe_programs::testing

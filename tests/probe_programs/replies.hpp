@@ -7,7 +7,7 @@
 
 #include "probe_programs/program.hpp"
 
-namespace retime::kernels::testing {
+namespace retime::probe_programs::testing {
 
 using Json = nlohmann::json;
 
@@ -22,8 +22,8 @@ inline Json ask(Backend& backend, const std::vector<std::string>& arguments,
     return document;
 }
 
-inline Json just(const std::string& remark) {
-    return Json::array({remark});
+inline Json just(const std::string& message) {
+    return Json::array({message});
 }
 
 inline Json none() {
@@ -38,4 +38,4 @@ inline SamplingPolicy brief_policy() {
             .deadline = Seconds(0)};
 }
 
-}  // namespace retime::kernels::testing
+}  // namespace retime::probe_programs::testing

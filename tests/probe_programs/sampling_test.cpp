@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <stdexcept>
 
-namespace retime::kernels {
+namespace retime::probe_programs {
 namespace {
 
 // A card whose speed, in groups per second, is a function of the time and the launch's number.
@@ -122,4 +122,4 @@ TEST_F(Sampling, DeadTimerIsAnError) {
 }
 
 }  // namespace
-}  // namespace retime::kernels
+}  // namespace retime::probe_programs

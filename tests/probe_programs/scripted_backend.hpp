@@ -8,16 +8,16 @@
 #include "probe_programs/workload.hpp"
 #include "stand_in_nvml.hpp"
 
-namespace retime::kernels::testing {
+namespace retime::probe_programs::testing {
 
 struct Script {
     Device device{.name = "Tesla V100", .vendor = "nvidia", .kind = "gpu", .pci = "0000:65:00"};
-    Traits traits{.compute_units = 80,
-                  .fp32_lanes = 256,
-                  .fp64_lanes = 256,
-                  .cache_bytes = 6 << 20,
-                  .spare_bytes = std::uint64_t{8} << 30,
-                  .peaks = {15e12, 7.5e12, 900e9, 1500e6}};
+    DeviceLimits limits{.compute_units = 80,
+                        .fp32_lanes = 256,
+                        .fp64_lanes = 256,
+                        .cache_bytes = 6 << 20,
+                        .spare_bytes = std::uint64_t{8} << 30,
+                        .peaks = {15e12, 7.5e12, 900e9, 1500e6}};
     double fp32_rate = 14e12;
     double fp64_rate = 7e12;
     double memory_rate = 800e9;
@@ -36,7 +36,7 @@ class ScriptedCard final : public Card {
 public:
     explicit ScriptedCard(Script& script) : script_(script) {}
 
-    Traits traits() const override { return script_.traits; }
+    DeviceLimits limits() const override { return script_.limits; }
 
     Seconds run_fma(Precision precision, std::uint32_t groups, std::uint32_t rounds) override {
         sum_ += groups * fma_checksum(256, rounds);
@@ -87,4 +87,4 @@ private:
     Script& script_;
 };
 
-}  // namespace retime::kernels::testing
+}  // namespace retime::probe_programs::testing

@@ -5,7 +5,7 @@
 #include <utility>
 
 // What nvcc would give the kernels.
-namespace retime::kernels {
+namespace retime::probe_programs {
 namespace {
 
 uint3 blockIdx;
@@ -28,11 +28,11 @@ void atomicAdd(unsigned* sum, unsigned addend) {
 }
 
 }  // namespace
-}  // namespace retime::kernels
+}  // namespace retime::probe_programs
 
 #include "probe_programs/cuda/kernels.cu"  // NOLINT(bugprone-suspicious-include)
 
-using namespace retime::kernels;
+using namespace retime::probe_programs;
 using testing::cudart_state;
 
 testing::CudartState& testing::cudart_state() {

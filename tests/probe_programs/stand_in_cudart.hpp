@@ -8,7 +8,7 @@
 #include <map>
 #include <vector>
 
-namespace retime::kernels::testing {
+namespace retime::probe_programs::testing {
 
 struct CudartState {
     int driver_version = 12020;
@@ -33,4 +33,4 @@ struct CudartState {
 
 CudartState& cudart_state();
 
-}  // namespace retime::kernels::testing
+}  // namespace retime::probe_programs::testing

@@ -2,7 +2,7 @@
 
 #include <cstdio>
 
-namespace retime::kernels::testing {
+namespace retime::probe_programs::testing {
 
 NvmlState& nvml_state() {
     static NvmlState state;
@@ -88,4 +88,4 @@ int nvmlDeviceGetClockInfo(NvmlState* card, int clock, unsigned* megahertz) {
 
 }  // extern "C"
 
-}  // namespace retime::kernels::testing
+}  // namespace retime::probe_programs::testing

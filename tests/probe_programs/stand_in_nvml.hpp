@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-namespace retime::kernels::testing {
+namespace retime::probe_programs::testing {
 
 struct NvmlState {
     bool driver_loaded = true;
@@ -20,4 +20,4 @@ struct NvmlState {
 
 NvmlState& nvml_state();
 
-}  // namespace retime::kernels::testing
+}  // namespace retime::probe_programs::testing

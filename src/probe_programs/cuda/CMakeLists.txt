@@ -25,13 +25,13 @@ list(TRANSFORM capabilities APPEND -real)
 set(RETIME_CUDA_ARCHITECTURES "${lowest};${capabilities}" CACHE STRING
   "The capabilities that the CUDA probe carries code for")
 
-add_library(retime_kernels_cuda STATIC cuda_backend.cpp cuda_card.cpp runtime.cpp)
-target_include_directories(retime_kernels_cuda SYSTEM PUBLIC
+add_library(retime_probe_programs_cuda STATIC backend.cpp)
+target_include_directories(retime_probe_programs_cuda SYSTEM PUBLIC
   ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
-target_link_libraries(retime_kernels_cuda PUBLIC retime_kernels)
+target_link_libraries(retime_probe_programs_cuda PUBLIC retime_probe_programs)
 
-add_executable(boinc-retime-probe-cuda main.cpp kernels.cu)
-target_link_libraries(boinc-retime-probe-cuda PRIVATE retime_kernels_cuda)
+add_executable(boinc-retime-probe-cuda ../main.cpp kernels.cu)
+target_link_libraries(boinc-retime-probe-cuda PRIVATE retime_probe_programs_cuda)
 target_compile_options(boinc-retime-probe-cuda PRIVATE
   $<$<COMPILE_LANGUAGE:CUDA>:-Wno-deprecated-gpu-targets>
   $<$<AND:$<COMPILE_LANGUAGE:CUDA>,$<BOOL:${RETIME_WERROR}>>:-Werror=all-warnings>)

@@ -1,7 +1,7 @@
 #include "probe_programs/cuda/kernels.hpp"
 #include "probe_programs/workload.hpp"
 
-namespace retime::kernels {
+namespace retime::probe_programs {
 
 using std::uint32_t;
 
@@ -72,4 +72,4 @@ CudaKernels cuda_kernels() {
     return {fma_fp32, fma_fp64, fill_tiles, read_tiles};
 }
 
-}  // namespace retime::kernels
+}  // namespace retime::probe_programs

@@ -6,7 +6,7 @@
 
 #include <cstdint>
 
-namespace retime::kernels {
+namespace retime::probe_programs {
 
 struct CudaKernels {
     void (*fma_fp32)(std::uint32_t* sums, std::uint32_t rounds, float up, float down);
@@ -18,4 +18,4 @@ struct CudaKernels {
 
 CudaKernels cuda_kernels();
 
-}  // namespace retime::kernels
+}  // namespace retime::probe_programs

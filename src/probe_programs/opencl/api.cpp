@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-namespace retime::kernels {
+namespace retime::probe_programs {
 namespace {
 
 std::string explain(cl_int status) {
@@ -65,4 +65,4 @@ bool is_cpu(cl_device_id device) {
     return (type & CL_DEVICE_TYPE_CPU) != 0;
 }
 
-}  // namespace retime::kernels
+}  // namespace retime::probe_programs

@@ -8,7 +8,7 @@
 #include <stdexcept>
 #include <string>
 
-namespace retime::kernels {
+namespace retime::probe_programs {
 
 class OpenclError : public std::runtime_error {
 public:
@@ -42,4 +42,4 @@ std::string build_log(cl_program program, cl_device_id device);
 bool has_extension(cl_device_id device, const std::string& extension);
 bool is_cpu(cl_device_id device);
 
-}  // namespace retime::kernels
+}  // namespace retime::probe_programs

@@ -1,10 +1,10 @@
-#include "probe_programs/doubts.hpp"
+#include "probe_programs/warnings.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <thread>
 
-namespace retime::kernels {
+namespace retime::probe_programs {
 namespace {
 
 // A desktop alone can keep a card at its idle clock busy for a third of the time.
@@ -21,20 +21,21 @@ std::string percent(double fraction) {
     return std::to_string(std::lround(100 * fraction)) + '%';
 }
 
-void add_once(std::vector<std::string>& remarks, const std::string& remark) {
-    if (std::find(remarks.begin(), remarks.end(), remark) == remarks.end()) {
-        remarks.push_back(remark);
+void add_once(std::vector<std::string>& messages, const std::string& message) {
+    if (std::find(messages.begin(), messages.end(), message) == messages.end()) {
+        messages.push_back(message);
     }
 }
 
-bool computes(const Company& company) {
-    return company.compute_processes.value_or(0) > 0;
+bool computes(const OtherLoad& other_load) {
+    return other_load.compute_processes.value_or(0) > 0;
 }
 
 // Browsers and remote desktops hold compute contexts that they do not use.
-bool is_busy(const Company& company) {
-    if (!company.busy_percent) return computes(company);
-    return *company.busy_percent >= (computes(company) ? busy_with_compute : busy_with_graphics);
+bool is_busy(const OtherLoad& other_load) {
+    if (!other_load.busy_percent) return computes(other_load);
+    return *other_load.busy_percent >=
+           (computes(other_load) ? busy_with_compute : busy_with_graphics);
 }
 
 std::optional<double> share_of_clock(const NvmlCard& nvml, const Peaks& peaks) {
@@ -45,69 +46,69 @@ std::optional<double> share_of_clock(const NvmlCard& nvml, const Peaks& peaks) {
 
 }  // namespace
 
-Company await_quiet(const NvmlCard& nvml) {
+OtherLoad await_quiet(const NvmlCard& nvml) {
     constexpr std::chrono::milliseconds pause{50};
     for (int pauses_left = 12;; --pauses_left) {
-        const Company company{nvml.compute_processes(), nvml.busy_percent()};
-        if (pauses_left == 0 || !company.busy_percent || !is_busy(company)) return company;
+        const OtherLoad other_load{nvml.compute_processes(), nvml.busy_percent()};
+        if (pauses_left == 0 || !other_load.busy_percent || !is_busy(other_load)) return other_load;
         std::this_thread::sleep_for(pause);
     }
 }
 
-void judge_company(const Company& before, const NvmlCard& nvml, Remarks& remarks) {
+void judge_other_load(const OtherLoad& before, const NvmlCard& nvml, Messages& messages) {
     const unsigned expected = before.compute_processes.value_or(0) + 1;  // the probe is one
     if (is_busy(before)) {
-        remarks.doubts.emplace_back("another process is using the card");
+        messages.warnings.emplace_back("another process is using the card");
     } else if (!before.compute_processes) {
-        remarks.notes.emplace_back("could not tell whether other processes use the card");
+        messages.notes.emplace_back("could not tell whether other processes use the card");
     } else if (nvml.compute_processes().value_or(0) > expected) {
-        remarks.doubts.emplace_back("another process began to use the card");
+        messages.warnings.emplace_back("another process began to use the card");
     } else if (computes(before)) {
-        remarks.notes.emplace_back("another process has the card open, but was idle");
+        messages.notes.emplace_back("another process has the card open, but was idle");
     }
 }
 
-void judge_throttling(const NvmlCard& nvml, const Peaks& peaks, Remarks& remarks) {
+void judge_throttling(const NvmlCard& nvml, const Peaks& peaks, Messages& messages) {
     const auto reasons = nvml.throttle_reasons();
     if (!reasons) {
-        add_once(remarks.notes, "could not tell whether the card is throttled");
+        add_once(messages.notes, "could not tell whether the card is throttled");
         return;
     }
     // Cards trim their boost at the temperature target all day; only a deep cut is a fault.
     const bool overheats = (*reasons & throttle::software_thermal) &&
                            share_of_clock(nvml, peaks).value_or(0) < lowest_warm_clock;
     if (overheats || (*reasons & throttle::hardware_thermal)) {
-        add_once(remarks.doubts, "the card is throttled: it is too hot");
+        add_once(messages.warnings, "the card is throttled: it is too hot");
     } else if (*reasons & throttle::power_brake) {
-        add_once(remarks.doubts, "the card is throttled: the power supply told it to slow down");
+        add_once(messages.warnings, "the card is throttled: the power supply told it to slow down");
     } else if (*reasons & throttle::hardware_slowdown) {
-        add_once(remarks.doubts, "the card is throttled: it is too hot or short of power");
+        add_once(messages.warnings, "the card is throttled: it is too hot or short of power");
     } else if (*reasons & throttle::power_cap) {
-        add_once(remarks.notes, "the card reached its power limit");
+        add_once(messages.notes, "the card reached its power limit");
     }
 }
 
-// Catches the steady competitor that NVML cannot see. A low clock alone is no reason for doubt:
+// Catches the steady competitor that NVML cannot see. A low clock alone is no reason to warn:
 // a card that its owner has capped is just as slow for BOINC.
 void judge_share_of_peak(double fp32_rate, const NvmlCard& nvml, const Peaks& peaks,
-                         Remarks& remarks) {
+                         Messages& messages) {
     if (!peaks.fp32) return;
     const double share = fp32_rate / (*peaks.fp32 * share_of_clock(nvml, peaks).value_or(1));
     if (share < lowest_share_of_peak) {
-        remarks.doubts.push_back("FP32 reached only " + percent(share) +
-                                 " of what the card's clock allows");
+        messages.warnings.push_back("FP32 reached only " + percent(share) +
+                                    " of what the card's clock allows");
     }
 }
 
-void judge_samples(const std::string& kernel, const Sampled& sampled, Remarks& remarks) {
+void judge_samples(const std::string& kernel, const Sampled& sampled, Messages& messages) {
     if (sampled.noise > highest_noise) {
-        remarks.doubts.push_back("the " + kernel + " samples vary by " + percent(sampled.noise));
+        messages.warnings.push_back("the " + kernel + " samples vary by " + percent(sampled.noise));
     }
     if (sampled.card_share < lowest_card_share || sampled.card_share > highest_card_share) {
-        add_once(remarks.doubts,
+        add_once(messages.warnings,
                  "the card's timer disagrees with the host's: the card is shared, or the driver "
                  "is at fault");
     }
 }
 
-}  // namespace retime::kernels
+}  // namespace retime::probe_programs

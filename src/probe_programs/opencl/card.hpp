@@ -1,4 +1,4 @@
-// How the kernels are shaped for an OpenCL device.
+// Shapes the kernels for an OpenCL device, and runs them there.
 #pragma once
 
 #include <cstdint>
@@ -6,7 +6,7 @@
 #include "probe_programs/backend.hpp"
 #include "probe_programs/opencl/api.hpp"
 
-namespace retime::kernels {
+namespace retime::probe_programs {
 
 // All are powers of two.
 struct Layout {
@@ -18,6 +18,9 @@ struct Layout {
 
 Layout choose_layout(cl_device_id device);
 
-Traits traits_of(cl_device_id device, const Layout& layout);
+DeviceLimits limits_of(cl_device_id device, const Layout& layout);
 
-}  // namespace retime::kernels
+std::unique_ptr<Card> open_opencl_card(cl_platform_id platform, cl_device_id device,
+                                       const Layout& layout);
+
+}  // namespace retime::probe_programs

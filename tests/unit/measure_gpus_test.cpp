@@ -4,7 +4,7 @@
 
 #include "hosts.hpp"
 
-namespace retime::testing::survey_test {
+namespace retime::testing::measure_gpus_test {
 namespace {
 
 using probe::Backend;
@@ -53,37 +53,37 @@ Bench two_nvidia_cards() {
 
 using Figures = std::vector<double>;
 
-TEST(Survey, JoinsOnThePciAddressAndMeasuresAllAtOnce) {
+TEST(MeasureGpus, JoinsOnThePciAddressAndMeasuresAllAtOnce) {
     Bench bench = two_nvidia_cards();
     EXPECT_EQ(bench.run(), (Figures{101, 100}));
     EXPECT_EQ(bench.batches, std::vector<std::size_t>{2});
 }
 
-TEST(Survey, MovesAllCardsToOpenClWhenCudaCannotServeOne) {
+TEST(MeasureGpus, MovesAllCardsToOpenClWhenCudaCannotServeOne) {
     Bench bench = two_nvidia_cards();
     bench.failing = {100};
     EXPECT_EQ(bench.run(), (Figures{201, 200}));
 }
 
-TEST(Survey, GoesStraightToOpenClWhenCudaDoesNotSeeACard) {
+TEST(MeasureGpus, GoesStraightToOpenClWhenCudaDoesNotSeeACard) {
     Bench bench = two_nvidia_cards();
     bench.device_list.devices.erase(bench.device_list.devices.begin());
     EXPECT_EQ(bench.run(), (Figures{201, 200}));
     EXPECT_EQ(bench.batches.size(), 1U);
 }
 
-TEST(Survey, UsesTheBackEndOfTheCardsAlreadyMeasured) {
+TEST(MeasureGpus, UsesTheBackEndOfTheCardsAlreadyMeasured) {
     EXPECT_EQ(two_nvidia_cards().run({{{Vendor::nvidia, 2}, Speed{.backend = "opencl"}}}),
               (Figures{201, 200}));
 }
 
-TEST(Survey, MixesBackEndsRatherThanGuess) {
+TEST(MeasureGpus, MixesBackEndsRatherThanGuess) {
     Bench bench = two_nvidia_cards();
     bench.failing = {100, 201};
     EXPECT_EQ(bench.run(), (Figures{101, 200}));
 }
 
-TEST(Survey, OneBadCardFallsBackAloneAndSaysWhy) {
+TEST(MeasureGpus, OneBadCardFallsBackAloneAndSaysWhy) {
     Bench bench = two_nvidia_cards();
     bench.failing = {100, 200};
     EXPECT_EQ(bench.run(), (Figures{101, 2}));
@@ -91,14 +91,14 @@ TEST(Survey, OneBadCardFallsBackAloneAndSaysWhy) {
     EXPECT_EQ(bench.speeds.at(slow).note, "CUDA: no image; OpenCL: no image");
 }
 
-TEST(Survey, TellsTwoVendorsDeviceZeroApart) {
+TEST(MeasureGpus, TellsTwoVendorsDeviceZeroApart) {
     Bench bench{{{{Vendor::amd, 0}, "G"}, {{Vendor::intel, 0}, "G"}},
                 {{device(Backend::opencl, 0, "G", "", Vendor::intel),
                   device(Backend::opencl, 1, "G", "03", Vendor::amd, 1)}}};
     EXPECT_EQ(bench.run(), (Figures{201, 200}));
 }
 
-TEST(Survey, CountsACardUnderTwoPlatformsOnce) {
+TEST(MeasureGpus, CountsACardUnderTwoPlatformsOnce) {
     Bench bench{{{{Vendor::amd, 0}, "R"}},
                 {{device(Backend::opencl, 0, "R", "03", Vendor::amd),
                   device(Backend::opencl, 1, "R", "03", Vendor::amd, 1)}}};
@@ -107,7 +107,7 @@ TEST(Survey, CountsACardUnderTwoPlatformsOnce) {
     EXPECT_EQ(probe::cards_in(bench.device_list).size(), 1U);
 }
 
-TEST(Survey, MatchesNamesakesByOrder) {
+TEST(MeasureGpus, MatchesNamesakesByOrder) {
     Bench bench{{{{Vendor::amd, 0}, "R"}, {{Vendor::amd, 1}, "R"}},
                 {{device(Backend::opencl, 0, "R", "", Vendor::amd),
                   device(Backend::opencl, 1, "R", "", Vendor::amd)}}};
@@ -128,4 +128,4 @@ TEST(Fingerprint, ChangesWithTheCardOrTheDriver) {
 }
 
 }  // namespace
-}  // namespace retime::testing::survey_test
+}  // namespace retime::testing::measure_gpus_test

@@ -1,11 +1,12 @@
-#include "probe_programs/opencl/opencl_backend.hpp"
+// Lists the devices that OpenCL can reach.
+#include "probe_programs/backend.hpp"
 
 #include <array>
 
 #include "probe_programs/opencl/api.hpp"
-#include "probe_programs/opencl/opencl_card.hpp"
+#include "probe_programs/opencl/card.hpp"
 
-namespace retime::kernels {
+namespace retime::probe_programs {
 namespace {
 
 // Queries that older headers lack.
@@ -135,8 +136,8 @@ public:
 
 }  // namespace
 
-std::unique_ptr<Backend> make_opencl_backend() {
+std::unique_ptr<Backend> make_backend() {
     return std::make_unique<OpenclBackend>();
 }
 
-}  // namespace retime::kernels
+}  // namespace retime::probe_programs

@@ -1,14 +1,16 @@
-// NVIDIA's management library, loaded at run time because many hosts lack it. An empty answer
-// means unknown: the library is absent, or the card is too old for the question.
+// What NVIDIA's cards tell beyond CUDA and OpenCL: their nominal peaks, and their present state.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 #include <string>
 
-#include "probe_programs/report.hpp"
+#include "probe_programs/backend.hpp"
 
-namespace retime::kernels {
+namespace retime::probe_programs {
+
+// The capability is major * 10 + minor. A peak is empty where the capability does not settle it.
+Peaks nvidia_peaks(unsigned capability, unsigned multiprocessors, double clock_hertz);
 
 // Why a card holds its clock down.
 namespace throttle {
@@ -19,6 +21,8 @@ constexpr std::uint64_t hardware_thermal = 0x40;
 constexpr std::uint64_t power_brake = 0x80;
 }  // namespace throttle
 
+// NVIDIA's management library, loaded at run time because many hosts lack it. An empty answer
+// means unknown: the library is absent, or the card is too old for the question.
 class NvmlCard {
 public:
     // Finds the card by its PCI address. Other vendors' cards get empty answers.
@@ -47,4 +51,4 @@ private:
     void* handle_ = nullptr;
 };
 
-}  // namespace retime::kernels
+}  // namespace retime::probe_programs

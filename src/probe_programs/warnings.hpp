@@ -6,29 +6,29 @@
 #include <string>
 
 #include "probe_programs/backend.hpp"
-#include "probe_programs/nvml.hpp"
+#include "probe_programs/nvidia.hpp"
 #include "probe_programs/sampling.hpp"
 
-namespace retime::kernels {
+namespace retime::probe_programs {
 
 // Who else was on the card before the probe.
-struct Company {
+struct OtherLoad {
     std::optional<unsigned> compute_processes;
     std::optional<unsigned> busy_percent;
 };
 
 // Call before opening the card. One that looks busy is given 0.6 s to calm down, because NVML's
 // figure still includes the tasks that were paused for the probe.
-Company await_quiet(const NvmlCard& nvml);
+OtherLoad await_quiet(const NvmlCard& nvml);
 
 // Call with the card still open.
-void judge_company(const Company& before, const NvmlCard& nvml, Remarks& remarks);
+void judge_other_load(const OtherLoad& before, const NvmlCard& nvml, Messages& messages);
 
 // Call these two straight after a kernel, while its load still shows.
-void judge_throttling(const NvmlCard& nvml, const Peaks& peaks, Remarks& remarks);
+void judge_throttling(const NvmlCard& nvml, const Peaks& peaks, Messages& messages);
 void judge_share_of_peak(double fp32_rate, const NvmlCard& nvml, const Peaks& peaks,
-                         Remarks& remarks);
+                         Messages& messages);
 
-void judge_samples(const std::string& kernel, const Sampled& sampled, Remarks& remarks);
+void judge_samples(const std::string& kernel, const Sampled& sampled, Messages& messages);
 
-}  // namespace retime::kernels
+}  // namespace retime::probe_programs
