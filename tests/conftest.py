@@ -1,11 +1,12 @@
 """Fixtures for the tests that run real BOINC clients. The parts are in tests/rig."""
 
+import functools
 import os
 from contextlib import ExitStack
 
 import pytest
 
-from rig import Host, HostDescription, network
+from rig import Host, HostDescription, network, programs
 from rig.machine import Machine
 from rig.product import Retime
 
@@ -18,7 +19,7 @@ LOG_SOURCES = pytest.StashKey[list]()
 
 def pytest_addoption(parser):
     parser.addoption("--all-clients", action="store_true",
-                     help=f"test on BOINC {', '.join(ALL_CLIENTS)}, not the distribution's client")
+                     help=f"test on BOINC {', '.join(ALL_CLIENTS)} too")
 
 
 def pytest_configure(config):
@@ -33,10 +34,18 @@ def pytest_report_header(config):
     return "network: no namespace can be had; the clients are configured to stay on loopback"
 
 
+@functools.cache
+def client_versions(config):
+    """The distribution's own client is "system", and stands for the release that it is."""
+    if not config.getoption("all_clients"):
+        return ["system"]
+    return ["system", *(pytest.param(version, marks=pytest.mark.slow) for version in ALL_CLIENTS
+                        if version != programs.release_of("system"))]
+
+
 def pytest_generate_tests(metafunc):
     if "client_version" in metafunc.fixturenames:
-        versions = ALL_CLIENTS if metafunc.config.getoption("all_clients") else ["system"]
-        metafunc.parametrize("client_version", versions)
+        metafunc.parametrize("client_version", client_versions(metafunc.config))
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -47,8 +56,6 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if "boot" in item.fixturenames:
             item.add_marker(pytest.mark.xdist_group("one-machine-at-a-time"))
-        on_many_clients = config.getoption("all_clients") and "client_version" in item.fixturenames
-        if on_many_clients or "boot" in item.fixturenames:
             item.add_marker(pytest.mark.slow)
 
 

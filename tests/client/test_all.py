@@ -1,6 +1,5 @@
 """--all, on real clients that share a host with no other."""
 
-import json
 import os
 import shutil
 import signal
@@ -13,8 +12,10 @@ import pytest
 from rig import GT_430, GTX_460, Project, Task, processes, programs, wait_until
 from rig.checks import SPEEDS, assert_never_moved, assert_whole, codes, wait_for_unsaved_work
 from rig.command import Command
+from rig.faults import STOPPED, Fault
+from rig.journal import journal_state
+from rig.scripted_probe import calls, write_probe
 from rig.solitude import alone, start_on_all
-from rig.tracing import Call, Tracer
 
 USUAL_FOLDER = Path("/var/lib/boinc")
 
@@ -25,32 +26,12 @@ def bench(cleanup):
     folder = Path(tempfile.mkdtemp(prefix="retime-rig-"))
     cleanup.callback(shutil.rmtree, folder)
     folder.chmod(0o755)
-    (folder / "calls").touch()
-    (folder / "calls").chmod(0o666)
-    cards = [{"index": index, "name": card.name, "pci": f"0000:0{index + 1}:00", "vendor": "nvidia",
-              "kind": "gpu"} for index, card in enumerate([GTX_460, GT_430])]
-
-    def says(**fields):
-        return f"echo '{json.dumps({'protocol': 1, **fields})}'"
-
-    def measures(index, rate):
-        return (f"echo {index} beside $(ps -eo stat=,args= | grep -c '^[^Z].*[.][.]/projects/') "
-                f">>{folder}/calls; " + says(device=cards[index], fp32={"rate": rate}, fp64=None,
-                                             memory={"rate": rate / 10}, doubts=[]))
-
-    probe = folder / "boinc-retime-probe-cuda"
-    probe.write_text(f"#!/bin/sh\ncase $* in\n--list) {says(devices=cards)};;\n"
-                     f"*0) {measures(0, 700e9)};;\n*1) {measures(1, 100e9)};;\nesac\n")
-    probe.chmod(0o755)
+    write_probe(folder, [GTX_460, GT_430], [700, 100])
     return folder
 
 
 def on_all(bench, command, *options, **how):
     return start_on_all(bench, command, "--probe-dir", bench, *options, **how).finish()
-
-
-def calls(bench):
-    return sorted((bench / "calls").read_text().splitlines())
 
 
 def by_folder(outcome):
@@ -168,10 +149,9 @@ def test_a_client_that_a_killed_run_had_stopped_is_found_again(make_host, bench,
     other = make_host(Project("beta"))
     seats = started(host)
     other.start()
-    tracer = Tracer(bench / "trace", ["/^rename"])
-    backup = Call("/^rename", 2, "")  # the first is the roster's
-    on_all(bench, "fix", *SPEEDS, prefix=tracer.signalling(backup, "KILL"))
-    assert tracer.has_struck() and host.pid() is None
+    kill = Fault(host, STOPPED, signal.SIGKILL)
+    on_all(bench, "fix", *SPEEDS, prefix=kill.prefix)
+    assert kill.has_struck() and (journal_state(host.folder), host.pid()) == ("stopping", None)
     assert on_all(bench, "status", "--format", "nagios").stdout.startswith(
         f"BOINC-RETIME CRITICAL - {host.folder}, the worst of 2 clients: the client is stopped")
     other.stop()
@@ -189,10 +169,9 @@ def test_it_is_found_again_without_all_too(make_host, bench, unprivileged_uid):
     host = make_host(Project("alpha", [Task("a"), Task("b")]), uid=unprivileged_uid)
     seats = started(host)
     fix = [programs.product(), "fix", *SPEEDS]
-    tracer = Tracer(bench / "trace", ["/^rename"])
-    killer = tracer.signalling(Call("/^rename", 2, ""), "KILL")
-    Command(fix, killer, env=programs.UNCONFIGURED).finish()
-    assert tracer.has_struck() and host.pid() is None
+    kill = Fault(host, STOPPED, signal.SIGKILL)
+    Command(fix, kill.prefix, env=programs.UNCONFIGURED).finish()
+    assert kill.has_struck() and (journal_state(host.folder), host.pid()) == ("stopping", None)
 
     assert Command(fix, env=programs.UNCONFIGURED).finish().code == 0
 
@@ -208,6 +187,7 @@ def test_a_run_that_is_killed_in_the_probe_is_finished_for_every_client(make_hos
     probe = bench / "boinc-retime-probe-cuda"
     probe.write_text(probe.read_text().replace("*0) ", "*0) kill -9 $PPID; "))
     assert on_all(bench, "probe").code == -signal.SIGKILL
+    assert [journal_state(host.folder) for host in hosts] == ["parked", "parked"]
 
     assert on_all(bench, "undo").code == 0
 

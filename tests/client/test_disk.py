@@ -2,19 +2,21 @@
 
 import os
 import re
+import signal
 
 import pytest
 
 from rig import Project, Task, wait_until
 from rig.checks import SPEEDS, assert_whole, codes
 from rig.disk import Disk
+from rig.faults import ABOUT_TO_START, RESTART, STOPPED, Fault
+from rig.journal import journal_state
 from rig.steps import (FIXED_BOUND, REMOVALS, RENAMES, WRITES, host_to_fix,
                        host_with_two_files_to_fix, set_running, steps_of_a_fix, the_two_files)
-from rig.tracing import Call, Tracer
+from rig.tracing import Tracer
 
 # What is on the disk changes only at these.
 SYNCS = ["fsync", "fdatasync"]
-SHARDS = 6
 
 
 def test_a_power_cut_loses_what_was_not_synced(make_host, cleanup):
@@ -59,36 +61,34 @@ def test_a_power_cut_leaves_a_stopped_clients_files_old_or_new(make_host, retime
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("shard", range(SHARDS))
-def test_after_a_power_cut_at_any_step_the_next_run_finishes(make_host, retime, cleanup, shard):
-    steps = steps_of_a_fix(host_to_fix(make_host), retime, SYNCS)
-    assert len(steps) > 20
+@pytest.mark.parametrize("point, state", RESTART.values(), ids=list(RESTART))
+def test_after_a_power_cut_the_next_run_finishes(make_host, retime, cleanup, point, state):
+    host = host_to_fix(make_host)
+    disk = Disk(host, cleanup)
+    set_running(host)
+    wait_until(lambda: host.saved_state().root.find("result/suspended_via_gui") is None)
+    disk.sync()
+    kill = Fault(host, point, signal.SIGKILL)
+    retime(host, "fix", *SPEEDS, prefix=kill.prefix)
+    disk.cut_power()
+    assert kill.has_struck() and journal_state(host.folder) == state
+    host.start()
 
-    for call in steps[shard::SHARDS]:
-        host = host_to_fix(make_host)
-        disk = Disk(host, cleanup)
-        set_running(host)
-        wait_until(lambda: host.saved_state().root.find("result/suspended_via_gui") is None)
-        disk.sync()
-        retime(host, "fix", *SPEEDS,
-               prefix=Tracer(host.root / "trace", SYNCS).signalling(call, "KILL"))
-        disk.cut_power()
-        host.start()
+    assert retime(host, "fix", *SPEEDS).code == 0
 
-        assert retime(host, "fix", *SPEEDS).code == 0, call
-        assert_whole(host)
-        assert host.rpc.state().bound("q") == FIXED_BOUND, call
-        disk.detach()
+    assert_whole(host)
+    assert (host.rpc.state().bound("q"), journal_state(host.folder)) == (FIXED_BOUND, None)
 
 
-@pytest.mark.parametrize("call", [Call("fchmod", 1, "before the edit"),
-                                  Call("clone", 1, "after the edit")], ids=lambda call: call.line)
-def test_a_client_that_starts_at_boot_is_set_right(make_host, retime, call):
+@pytest.mark.parametrize("point", [STOPPED, ABOUT_TO_START],
+                         ids=["before the edit", "after the edit"])
+def test_a_client_that_starts_at_boot_is_set_right(make_host, retime, point):
     host = host_to_fix(make_host)
     set_running(host)
-    retime(host, "fix", *SPEEDS,
-           prefix=Tracer(host.root / "trace", [call.name]).signalling(call, "KILL"))
-    assert host.pid() is None
+    kill = Fault(host, point, signal.SIGKILL)
+    retime(host, "fix", *SPEEDS, prefix=kill.prefix)
+    assert kill.has_struck() and (journal_state(host.folder), host.pid()) == ("stopping", None)
+    assert (host.saved_state().bound("q") == FIXED_BOUND) == (point is ABOUT_TO_START)
     host.start()
 
     assert "run-finished" in codes(retime(host, "fix", "--json", *SPEEDS))

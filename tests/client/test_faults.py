@@ -1,4 +1,8 @@
-"""Each file and process operation fails in turn, and the run is killed at each step."""
+"""Runs that fail or are killed, on real files and a real client.
+
+The unit tests do so at every call to a fake client and to the journal. What is left for these is
+each system call on a file, and what the real client makes of a run that breaks off.
+"""
 
 import os
 import shutil
@@ -7,22 +11,20 @@ from dataclasses import replace
 
 import pytest
 
-from rig import CPU, Project, Task, processes, wait_until
-from rig.checks import SPEEDS, assert_never_moved, assert_whole, codes
-from rig.steps import (FIXED_BOUND, REMOVALS, RENAMES, WRITES, host_to_fix,
-                       host_with_two_files_to_fix, set_running, steps_of_a_fix, the_two_files,
-                       without_repeats)
-from rig.tracing import Call, Tracer
+from rig import CPU, Project, Task, faults, processes, wait_until
+from rig.checks import SPEEDS, assert_never_moved, assert_whole, codes, seat_in_order
+from rig.faults import FAILURE, RESTART, Fault, Request, SystemCall
+from rig.journal import journal_state
+from rig.steps import (FIXED_BOUND, WRITES, host_to_fix, host_with_two_files_to_fix, set_running,
+                       the_two_files)
+from rig.tracing import Tracer
 
 READS = ["openat", "pread64", "newfstatat", "fstat", "statx", "statfs", "fcntl", "getdents64"]
-PROCESS_CALLS = ["clone", "clone3", "pipe2", "socket", "connect", "sendto", "recvfrom"]
-
 FAILURES = {65, 69, 74, 75, 77}
-SHARDS = 8
 
 
 def error_for(call):
-    return "ENOSPC" if "write" in call.name else "EAGAIN" if "clone" in call.name else "EIO"
+    return "ENOSPC" if "write" in call.name else "EIO"
 
 
 class TestOnAStoppedClient:
@@ -65,61 +67,97 @@ class TestOnAStoppedClient:
             assert host.state_file.read_bytes() == old[0], call
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("shard", range(SHARDS))
-def test_a_failed_operation_leaves_a_running_client_whole(make_host, retime, shard):
-    names = [name for name in WRITES + PROCESS_CALLS if name != "recvfrom"] + ["statfs"]
-    steps = without_repeats(steps_of_a_fix(host_to_fix(make_host), retime, names))
-    assert len(steps) > 50
-
-    for call in steps[shard::SHARDS]:
-        host = host_to_fix(make_host)
-        cards = set_running(host)
-        tracer = Tracer(host.root / "trace", names)
-        fault = tracer.failing(call, error_for(call))
-        outcome = retime(host, "fix", "--json", *SPEEDS, prefix=fault)
-
-        assert outcome.code == 0 or outcome.code in FAILURES, call
-        assert_whole(host)
-        if outcome.stdout and "card-changed" not in codes(outcome):
-            assert_never_moved(host, cards)
-        assert retime(host, "fix", "--quiet", *SPEEDS).code == 0, call
-        assert host.rpc.state().bound("q") == FIXED_BOUND, call
-        processes.end_all_in(host.root)
+def assert_the_next_run_finishes(host, retime, cards):
+    assert retime(host, "fix", "--quiet", *SPEEDS).code == 0
+    assert_whole(host)
+    assert_never_moved(host, cards)
+    assert (host.rpc.state().bound("q"), journal_state(host.folder)) == (FIXED_BOUND, None)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("shard", range(SHARDS))
-def test_after_a_kill_at_any_step_the_next_run_finishes(make_host, retime, shard):
-    # SQLite commits by removing its rollback journal, so these surround each journal write.
-    names = [*RENAMES, *REMOVALS, "fsync", "clone", "clone3", "connect", "sendto"]
-    steps = without_repeats(steps_of_a_fix(host_to_fix(make_host), retime, names))
-    assert len(steps) > 25
-
-    for call in steps[shard::SHARDS]:
-        host = host_to_fix(make_host)
-        cards = set_running(host)
-        tracer = Tracer(host.root / "trace", names)
-        retime(host, "fix", "--quiet", *SPEEDS, prefix=tracer.signalling(call, "KILL"))
-
-        assert retime(host, "fix", "--quiet", *SPEEDS).code == 0, call
-        assert_whole(host)
-        assert_never_moved(host, cards)
-        assert host.rpc.state().bound("q") == FIXED_BOUND, call
-        processes.end_all_in(host.root)
-
-
-@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
-@pytest.mark.parametrize("call", [Call("unlink", 3, "paused"), Call("fchmod", 1, "stopped"),
-                                  Call("clone", 1, "starting")], ids=lambda call: call.line)
-def test_a_signal_makes_the_run_tidy_up(make_host, retime, name, call):
+@pytest.mark.parametrize("point, state", RESTART.values(), ids=list(RESTART))
+def test_after_a_kill_the_next_run_finishes(make_host, retime, point, state):
     host = host_to_fix(make_host)
     cards = set_running(host)
-    tracer = Tracer(host.root / "trace", [call.name])
+    kill = Fault(host, point, signal.SIGKILL)
 
-    outcome = retime(host, "fix", *SPEEDS, prefix=tracer.signalling(call, name))
+    retime(host, "fix", *SPEEDS, prefix=kill.prefix)
 
-    assert outcome.code == (0 if call.line == "starting" else 75)
+    assert kill.has_struck() and journal_state(host.folder) == state
+    assert_the_next_run_finishes(host, retime, cards)
+
+
+# Each with the exit code. Once the file is edited, a step that fails is tried again.
+FAILING = {
+    "pausing": (faults.PAUSED, 69),
+    "stopping": (faults.ABOUT_TO_STOP, 69),
+    "stopping, though it was heard": (faults.TOLD_TO_STOP, 69),
+    "writing the state file": (SystemCall("write", "client_state.xml.retime-new"), 74),
+    "syncing it": (SystemCall("fsync", "client_state.xml.retime-new"), 74),
+    "renaming it": (faults.ABOUT_TO_REPLACE, 74),
+    "starting": (faults.ABOUT_TO_START, 0),
+    "logging in": (faults.STARTING, 0),
+    "reading the state": (faults.STARTED, 0),
+    "resuming": (faults.RESUMING, 0),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("point, code", FAILING.values(), ids=list(FAILING))
+def test_a_failure_leaves_a_running_client_whole(make_host, retime, point, code):
+    host = host_to_fix(make_host)
+    cards = set_running(host)
+    failure = Fault(host, point, FAILURE)
+
+    outcome = retime(host, "fix", *SPEEDS, prefix=failure.prefix)
+
+    assert failure.has_struck() and (outcome.code, journal_state(host.folder)) == (code, None)
+    assert_whole(host)
+    assert (host.rpc.state().bound("q") == FIXED_BOUND) == (code == 0)
+    assert_the_next_run_finishes(host, retime, cards)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("point", [
+    SystemCall("rename.*", "cc_config.xml.retime-new"),
+    Request("<read_cc_config/>", following="<quit/>", sent=True),
+    faults.RESUMING,
+], ids=["no file", "the temporary file", "the real file"])
+def test_a_kill_leaves_no_card_excluded(make_host, retime, point):
+    """A task gets back to card 1 only while a temporary cc_config.xml keeps it off card 0."""
+    host = host_to_fix(make_host)
+    config = (host.folder / "cc_config.xml").read_bytes()
+    host.start()
+    assert seat_in_order(host, "b", "a") == {"b": 0, "a": 1}
+    host.rpc.suspend("b")
+    wait_until(lambda: not host.rpc.results()["b"].running)
+    kill = Fault(host, point, signal.SIGKILL)
+    retime(host, "fix", *SPEEDS, prefix=kill.prefix)
+    assert kill.has_struck() and journal_state(host.folder) == "started"
+
+    assert retime(host, "fix", *SPEEDS).code == 0
+
+    assert (host.folder / "cc_config.xml").read_bytes() == config
+    host.rpc.resume("q")
+    assert_never_moved(host, {"q": 0, "a": 1})
+    assert_whole(host, suspended=("b",))
+
+
+@pytest.mark.parametrize("point, sent, code", [
+    (faults.PAUSED, signal.SIGINT, 75),
+    (faults.STOPPED, signal.SIGTERM, 75),
+    (faults.ABOUT_TO_START, signal.SIGINT, 0),
+    (faults.RESUMING, signal.SIGTERM, 0),
+], ids=["paused", "stopped", "about to start", "resuming"])
+def test_a_signal_makes_the_run_tidy_up(make_host, retime, point, sent, code):
+    host = host_to_fix(make_host)
+    cards = set_running(host)
+    fault = Fault(host, point, sent)
+
+    outcome = retime(host, "fix", *SPEEDS, prefix=fault.prefix)
+
+    assert fault.has_struck() and (outcome.code, journal_state(host.folder)) == (code, None)
+    assert (host.rpc.state().bound("q") == FIXED_BOUND) == (code == 0)
     assert_whole(host)
     assert_never_moved(host, cards)
     assert "run-unfinished" not in codes(retime(host, "status", "--json"))
@@ -139,9 +177,11 @@ def test_no_restart_ends_a_task_that_lives_on_an_older_limit(make_host, retime, 
     if ending == "undo":
         retime(host, "undo")
     else:
-        tracer = Tracer(host.root / "trace", ["fchmod"])
-        retime(host, "fix", *SPEEDS, prefix=tracer.signalling(Call("fchmod", 1, ""), ending))
+        fault = Fault(host, faults.STOPPED, signal.Signals[ending])
+        retime(host, "fix", *SPEEDS, prefix=fault.prefix)
+        assert fault.has_struck()
     if ending == "SIGKILL":
+        assert journal_state(host.folder) == "stopping"
         retime(host, "undo")
 
     assert host.pid() != pid and host.rpc.state().limit("veteran") > 2 * 2000

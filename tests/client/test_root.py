@@ -1,13 +1,15 @@
 """What the data folder's owner plants there must gain nothing from a run as root."""
 
 import os
+import signal
 import sqlite3
 
 import pytest
 
 from rig import Project, Task, data_folder, wait_until
 from rig.checks import SPEEDS, contents
-from rig.tracing import Call, Tracer
+from rig.faults import STOPPED, Fault
+from rig.journal import journal_state
 
 SECRET = "only-root-may-read-this"
 
@@ -69,9 +71,9 @@ def forge_journal(host, retime, *replacements):
                 ) + text.encode()
 
     host.start()
-    tracer = Tracer(host.root / "trace", ["fchmod"], [host.folder / "client_state.xml.retime-new"])
-    retime(host, "fix", *SPEEDS, prefix=tracer.signalling(Call("fchmod", 1, ""), "KILL"))
-    assert host.pid() is None
+    kill = Fault(host, STOPPED, signal.SIGKILL)
+    retime(host, "fix", *SPEEDS, prefix=kill.prefix)
+    assert kill.has_struck() and (journal_state(host.folder), host.pid()) == ("stopping", None)
     with sqlite3.connect(host.folder / "retime/retime.db") as database:
         (journal,), = database.execute("SELECT cbor FROM journal")
         for old, new in replacements:

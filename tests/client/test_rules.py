@@ -1,7 +1,9 @@
 """doctor --apply, and its undo."""
 
 import dataclasses
+import itertools
 import os
+import signal
 
 import pytest
 
@@ -9,9 +11,9 @@ from rig import Exclusion, Project, Task, wait_until
 from rig.cards import GTX_1070_TI, V100
 from rig.checks import (assert_never_moved, assert_whole, codes, contents, finding,
                         wait_for_unsaved_work)
+from rig.faults import FAILURE, Fault, Request, SystemCall
 from rig.mixed_cuda import CARDS, CUDA100, CUDA120, EQUAL_SPEEDS, project
 from rig.solitude import alone, start_on_all
-from rig.tracing import Tracer
 
 APPLY = ("doctor", "--apply", "--json", *EQUAL_SPEEDS)
 
@@ -48,28 +50,27 @@ def has_rule_in_force(host):
     return "excluded GPU" in "\n".join(host.rpc.messages()).split("Re-reading")[-1]
 
 
-@pytest.mark.parametrize("how", ["kill", "failure"])
+@pytest.mark.parametrize("how", [signal.SIGKILL, FAILURE], ids=["kill", "failure"])
 def test_the_next_run_mends_one_that_broke_off(make_host, retime, how):
     host = make_host(project(suspended=True), **CARDS)
     config = host.folder / "cc_config.xml"
     original = config.read_bytes()
     host.start()
-    tracer = Tracer(host.root / "trace", ["sendto", "rename", "renameat", "renameat2"])
-    commands = APPLY, ("undo",)
-    steps = []
-    for command in commands * 2:  # the first round makes the store
-        retime(host, *command, prefix=tracer.prefix)
-        steps.append([call for call in tracer.calls() if "cc_config" in call.line])
+    # The client reads a temporary file first, and only then is the real one replaced.
+    points = [SystemCall("rename.*", "cc_config.xml"),
+              SystemCall("rename.*", "cc_config.xml.retime-new"),
+              Request("<read_cc_config/>"), Request("<read_cc_config/>", sent=True),
+              SystemCall("rename.*", "cc_config.xml.retime-original"),
+              SystemCall("rename.*", "cc_config.xml.retime-new", second=True)]
 
-    for calls in zip(*steps[2:], strict=True):
-        for command, call in zip(commands, calls):
-            retime(host, *command, prefix=tracer.signalling(call, "KILL") if how == "kill"
-                   else tracer.failing(call, "EIO"))
-            assert tracer.has_struck(), call
+    for point, command in itertools.product(points, [APPLY, ("undo",)]):
+        fault = Fault(host, point, how)
+        retime(host, *command, prefix=fault.prefix)
+        assert fault.has_struck(), point
 
-            assert retime(host, *command).code == 0, call
-            assert has_rule_in_force(host) == (command is APPLY), call
-            assert config.read_text().count("<exclude_gpu>") == (command is APPLY), call
+        assert retime(host, *command).code == 0, point
+        assert has_rule_in_force(host) == (command is APPLY), point
+        assert config.read_text().count("<exclude_gpu>") == (command is APPLY), point
     assert config.read_bytes() == original
 
 

@@ -2,13 +2,14 @@
 
 import os
 import shlex
+import signal
 import subprocess
 
 import pytest
 
 from rig import Project, Task, processes, wait_until
 from rig.checks import SPEEDS, assert_never_moved, assert_whole
-from rig.tracing import Tracer
+from rig.faults import STOPPED, Fault
 
 TWO_TASKS = Project("alpha", [Task("a"), Task("b")])
 
@@ -162,11 +163,9 @@ def test_a_state_file_that_goes_bad_during_the_stop_is_not_started_on(make_host,
 def test_a_client_that_someone_starts_mid_edit_is_noticed(make_host, retime, running):
     host = make_host(TWO_TASKS, options={"allow_multiple_clients": 1})
     host.start() if running else host.settle()
-    # The new file's mode is set after it is written and before it is renamed.
-    tracer = Tracer(host.root / "trace", ["fchmod"], [host.folder / "client_state.xml.retime-new"])
-    run = retime.start(host, "fix", *SPEEDS,
-                       prefix=[*tracer.prefix, "-e", "inject=fchmod:signal=STOP:when=1"])
-    wait_until((host.folder / "client_state.xml.retime-new").exists)
+    freeze = Fault(host, STOPPED, signal.SIGSTOP)
+    run = retime.start(host, "fix", *SPEEDS, prefix=freeze.prefix)
+    wait_until(freeze.has_struck)
 
     host.start()
     intruder = host.pid()

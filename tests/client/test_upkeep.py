@@ -1,9 +1,12 @@
 """What monitors are told of the runs on a real client."""
 
+import signal
+
 from rig import Project, Task, wait_until
 from rig.checks import SPEEDS
+from rig.faults import STOPPED, Fault
+from rig.journal import journal_state
 from rig.monitors import samples_in
-from rig.tracing import Call, Tracer
 
 
 def metrics(retime, host):
@@ -14,8 +17,9 @@ def metrics(retime, host):
 def test_a_client_left_stopped_is_critical_and_its_restart_is_counted(make_host, retime):
     host = make_host(Project("alpha", [Task("a")]))
     host.start()
-    tracer = Tracer(host.root / "trace", ["fchmod"], [host.folder / "client_state.xml.retime-new"])
-    retime(host, "fix", *SPEEDS, prefix=tracer.signalling(Call("fchmod", 1, ""), "KILL"))
+    kill = Fault(host, STOPPED, signal.SIGKILL)
+    retime(host, "fix", *SPEEDS, prefix=kill.prefix)
+    assert kill.has_struck() and (journal_state(host.folder), host.pid()) == ("stopping", None)
 
     check = retime(host, "status", "--format", "nagios", *SPEEDS)
     assert check.code == 2 and "the client is stopped" in check.stdout

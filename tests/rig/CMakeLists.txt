@@ -1,4 +1,4 @@
-# Stand-ins for GPU drivers and for a science app. They end up in <build>/rig.
+# Stand-ins for GPU drivers and for a science app, and a source of faults. They end up in <build>/rig.
 
 get_filename_component(boinc_prefix ../../build/clients/system/usr ABSOLUTE)
 # Shared libraries, because Debian's static libboinc_api has no symbols.
@@ -23,6 +23,9 @@ add_library(rig_opencl MODULE standins/opencl_driver.cpp)
 target_include_directories(rig_opencl SYSTEM PRIVATE ${OpenCL_INCLUDE_DIRS})
 target_compile_definitions(rig_opencl PRIVATE CL_TARGET_OPENCL_VERSION=300)
 target_link_libraries(rig_opencl PRIVATE ${CMAKE_DL_LIBS})
+
+add_library(rig_request_fault MODULE standins/request_fault.cpp)
+set_target_properties(rig_request_fault PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/rig)
 
 add_executable(rig_science_app standins/science_app.cpp)
 set_target_properties(rig_science_app PROPERTIES OUTPUT_NAME science-app)

@@ -41,6 +41,7 @@ class Task:
     # What the server says, under the flops that it sent.
     estimate: float = 20
     limit: float = 200
+    deadline: float = 14 * 24 * 3600  # from now
     own_flops: float | None = None  # the workunit's own resource record, which 8.2 reads
 
     # What the science app does.

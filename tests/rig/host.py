@@ -27,13 +27,11 @@ class Host(Observer):
 
     def __init__(self, description: HostDescription, cleanup: ExitStack, client: str = "system",
                  uid: int | None = None) -> None:
-        # Not pytest's tmp_path, which other users cannot enter.
-        self.root = Path(tempfile.mkdtemp(prefix="retime-rig-")).resolve()
+        self.root, port, scheduler_port = self._choose_place(cleanup)
         cleanup.callback(shutil.rmtree, self.root)
         cleanup.callback(processes.end_all_in, self.root)
-        description = dataclasses.replace(description, scheduler_port=network.reserve_port(cleanup))
-        super().__init__(description, self.root / "data", network.reserve_port(cleanup),
-                         socket.socket, cleanup)
+        description = dataclasses.replace(description, scheduler_port=scheduler_port)
+        super().__init__(description, self.root / "data", port, socket.socket, cleanup)
         self.client_version = client
         self.uid = uid
 
@@ -100,6 +98,13 @@ class Host(Observer):
         """What the clients of this host have printed."""
         logs = self.root / "client.log", self.folder / "stdoutdae.txt"
         return "".join(log.read_text(errors="replace") for log in logs if log.is_file())
+
+    @staticmethod
+    def _choose_place(cleanup: ExitStack) -> tuple[Path, int, int]:
+        """A new folder, the client's port and the scheduler's."""
+        # Not pytest's tmp_path, which other users cannot enter.
+        return (Path(tempfile.mkdtemp(prefix="retime-rig-")).resolve(),
+                network.reserve_port(cleanup), network.reserve_port(cleanup))
 
     def _launch(self, *arguments: str, env: Mapping[str, str] = {}) -> "subprocess.Popen[bytes]":
         with open(self.root / "client.log", "ab") as log:

@@ -26,9 +26,20 @@ def drivers() -> Path:
     return _existing(BUILD / "rig/drivers", "build with RETIME_TESTS=ON, or set RETIME_BUILD")
 
 
+def request_fault() -> Path:
+    return _existing(BUILD / "rig/librig_request_fault.so",
+                     "build with RETIME_TESTS=ON, or set RETIME_BUILD")
+
+
 def client(version: str) -> Path:
     remedy = "run scripts/unpack-clients" + ("" if version == "system" else " --all")
     return _existing(REPOSITORY / "build/clients" / version / "usr/bin/boinc", remedy).resolve()
+
+
+def release_of(version: str) -> str:
+    """Which BOINC a client is, such as "7.20" for "system" on Debian 12."""
+    return ".".join(subprocess.check_output([client(version), "--version"], text=True)
+                    .split(".")[:2])
 
 
 def systemd_root() -> Path:

@@ -9,7 +9,6 @@ from .description import HostDescription, Task, Version
 PLATFORM = {"aarch64": "aarch64-unknown-linux-gnu"}.get(platform.machine(), "x86_64-pc-linux-gnu")
 GPU_TYPES = {"nvidia": "NVIDIA", "amd": "ATI", "intel": "intel_gpu"}
 APP_FILE = "science-app"
-DEADLINE = 14 * 24 * 3600
 
 
 def element(tag: str, /, *children: str, **fields: object) -> str:
@@ -78,7 +77,7 @@ def result(task: Task, **client_fields: object) -> str:
         platform=PLATFORM,
         version_num=task.version.number,
         plan_class=task.version.plan_class or None,
-        report_deadline=int(time.time()) + DEADLINE,
+        report_deadline=int(time.time() + task.deadline),
         **client_fields,
     )
 

@@ -1,7 +1,5 @@
 """A host with a fix to make, and the system calls at which a test can disturb that fix."""
 
-import re
-
 from . import processes
 from .checks import SPEEDS, seat_in_order
 from .description import Project, Task
@@ -36,17 +34,6 @@ def steps_of_a_fix(host: Host, retime: Retime, names: list[str]) -> list[Call]:
     assert retime(host, "fix", "--quiet", *SPEEDS, prefix=tracer.prefix).code == 0
     processes.end_all_in(host.root)
     return tracer.calls()
-
-
-def without_repeats(calls: list[Call]) -> list[Call]:
-    """A run of like calls on one file, such as the pages of one commit, is one step."""
-    def kind(call):
-        request = re.search(r"request>\\n<(\w+)", call.line)
-        target = re.match(r'\w+\(\d*([<"][^>"]*)?', call.line)[1]
-        return call.name, request[1] if request else target
-
-    return [call for before, call in zip([None, *calls], calls)
-            if before is None or kind(before) != kind(call)]
 
 
 def host_with_two_files_to_fix(make_host) -> Host:

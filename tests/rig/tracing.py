@@ -19,7 +19,7 @@ class Tracer:
 
     def __init__(self, log: Path, names: Iterable[str], paths: Iterable[Path] = ()) -> None:
         self._log = log
-        self.prefix = ["strace", "-o", log, "-y", "-s", "60", "-e", "signal=none", "-e",
+        self.prefix = ["strace", "-o", log, "-y", "-s", "60", "-e", "signal=!CHLD", "-e",
                        "trace=" + ",".join(f"?{name}" for name in names),
                        *(f"--trace-path={path}" for path in paths)]
 
@@ -40,4 +40,5 @@ class Tracer:
 
     def has_struck(self) -> bool:
         log = self._log.read_text(errors="replace")
-        return "(INJECTED)" in log or "killed by SIGKILL" in log or log.rstrip().endswith("= ?")
+        # strace's own signals come as if from the kernel.
+        return any(sign in log for sign in ["(INJECTED)", "killed by SIGKILL", "=SI_KERNEL"])
