@@ -1,0 +1,16 @@
+<cc_config>
+<log_flags>
+    <cpu_sched>1</cpu_sched>
+</log_flags>
+<options>
+    <exclude_gpu><url>http://127.0.0.1:20001/beta/</url><type>NVIDIA</type><device_num>1</device_num><app>search</app></exclude_gpu>
+    <no_info_fetch>1</no_info_fetch>
+    <dont_contact_ref_site>1</dont_contact_ref_site>
+    <skip_cpu_benchmarks>1</skip_cpu_benchmarks>
+    <dont_use_vbox>1</dont_use_vbox>
+    <dont_use_docker>1</dont_use_docker>
+    <ncpus>8</ncpus>
+    <use_all_gpus>1</use_all_gpus>
+    <dont_check_file_sizes>1</dont_check_file_sizes>
+</options>
+</cc_config>

@@ -1,0 +1,558 @@
+<client_state>
+<host_info>
+    <timezone>0</timezone>
+    <domain_name>sample-host</domain_name>
+    <ip_addr>192.0.2.1</ip_addr>
+    <host_cpid>00000000000000000000000000000000</host_cpid>
+    <p_ncpus>8</p_ncpus>
+    <p_vendor>Example</p_vendor>
+    <p_model>Example CPU</p_model>
+    <p_features>fpu sse sse2</p_features>
+    <p_fpops>4000000000.000000</p_fpops>
+    <p_iops>4000000000.000000</p_iops>
+    <p_membw>1000000000.000000</p_membw>
+    <p_calculated>1798279491.915257</p_calculated>
+    <p_vm_extensions_disabled>0</p_vm_extensions_disabled>
+    <m_nbytes>8589934592.000000</m_nbytes>
+    <m_cache>1048576.000000</m_cache>
+    <m_swap>0.000000</m_swap>
+    <d_total>250000000000.000000</d_total>
+    <d_free>200000000000.000000</d_free>
+    <os_name>Linux</os_name>
+    <os_version>Example Linux</os_version>
+    <n_usable_coprocs>2</n_usable_coprocs>
+    <wsl_available>0</wsl_available>
+    <coprocs>
+<coproc_cuda>
+   <count>2</count>
+   <name>GeForce GTX 1070 Ti</name>
+   <available_ram>1073741824.000000</available_ram>
+   <have_cuda>1</have_cuda>
+   <have_opencl>0</have_opencl>
+   <peak_flops>6566400000000.000000</peak_flops>
+   <cudaVersion>9010</cudaVersion>
+   <drvVersion>0</drvVersion>
+   <totalGlobalMem>1073741824.000000</totalGlobalMem>
+   <sharedMemPerBlock>0.000000</sharedMemPerBlock>
+   <regsPerBlock>0</regsPerBlock>
+   <warpSize>32</warpSize>
+   <memPitch>0.000000</memPitch>
+   <maxThreadsPerBlock>1024</maxThreadsPerBlock>
+   <maxThreadsDim>0 0 0</maxThreadsDim>
+   <maxGridSize>0 0 0</maxGridSize>
+   <clockRate>1350000</clockRate>
+   <totalConstMem>0.000000</totalConstMem>
+   <major>6</major>
+   <minor>1</minor>
+   <textureAlignment>0.000000</textureAlignment>
+   <deviceOverlap>0</deviceOverlap>
+   <multiProcessorCount>19</multiProcessorCount>
+<pci_info>
+   <bus_id>1</bus_id>
+   <device_id>0</device_id>
+   <domain_id>0</domain_id>
+</pci_info>
+<pci_info>
+   <bus_id>2</bus_id>
+   <device_id>0</device_id>
+   <domain_id>0</domain_id>
+</pci_info>
+</coproc_cuda>
+    </coprocs>
+</host_info>
+<time_stats>
+    <on_frac>0.999988</on_frac>
+    <connected_frac>1.000000</connected_frac>
+    <cpu_and_network_available_frac>1.000000</cpu_and_network_available_frac>
+    <active_frac>1.000000</active_frac>
+    <gpu_active_frac>1.000000</gpu_active_frac>
+    <client_start_time>1798279492.953501</client_start_time>
+    <total_start_time>1798279491.916318</total_start_time>
+    <total_duration>0.000000</total_duration>
+    <total_active_duration>0.000000</total_active_duration>
+    <total_gpu_active_duration>0.000000</total_gpu_active_duration>
+    <previous_uptime>14.289270</previous_uptime>
+    <last_update>1798279502.150860</last_update>
+</time_stats>
+<net_stats>
+    <bwup>0.000000</bwup>
+    <avg_up>0.000000</avg_up>
+    <avg_time_up>0.000000</avg_time_up>
+    <bwdown>0.000000</bwdown>
+    <avg_down>0.000000</avg_down>
+    <avg_time_down>0.000000</avg_time_down>
+</net_stats>
+<project>
+    <master_url>http://127.0.0.1:20001/alpha/</master_url>
+    <project_name>alpha</project_name>
+    <symstore></symstore>
+    <user_name></user_name>
+    <team_name></team_name>
+    <host_venue></host_venue>
+    <email_hash></email_hash>
+    <cross_project_id></cross_project_id>
+    <external_cpid></external_cpid>
+    <cpid_time>0.000000</cpid_time>
+    <user_total_credit>0.000000</user_total_credit>
+    <user_expavg_credit>0.000000</user_expavg_credit>
+    <user_create_time>0.000000</user_create_time>
+    <rpc_seqno>0</rpc_seqno>
+    <userid>0</userid>
+    <teamid>0</teamid>
+    <hostid>1</hostid>
+    <host_total_credit>0.000000</host_total_credit>
+    <host_expavg_credit>0.000000</host_expavg_credit>
+    <host_create_time>0.000000</host_create_time>
+    <nrpc_failures>1</nrpc_failures>
+    <master_fetch_failures>1</master_fetch_failures>
+    <min_rpc_time>1798279580.458726</min_rpc_time>
+    <next_rpc_time>0.000000</next_rpc_time>
+    <rec>3.801435</rec>
+    <rec_time>1798279507.159631</rec_time>
+    <resource_share>100.000000</resource_share>
+    <disk_usage>1011712.000000</disk_usage>
+    <disk_share>4629057284.778667</disk_share>
+    <desired_disk_usage>0.000000</desired_disk_usage>
+    <duration_correction_factor>1.000000</duration_correction_factor>
+    <sched_rpc_pending>0</sched_rpc_pending>
+    <send_time_stats_log>0</send_time_stats_log>
+    <send_job_log>0</send_job_log>
+    <njobs_success>0</njobs_success>
+    <njobs_error>0</njobs_error>
+    <elapsed_time>9.018890</elapsed_time>
+    <last_rpc_time>0.000000</last_rpc_time>
+    <dont_request_more_work/>
+    <rsc_backoff_time>
+        <name>CPU</name>
+        <value>0.000000</value>
+    </rsc_backoff_time>
+    <rsc_backoff_interval>
+        <name>CPU</name>
+        <value>0.000000</value>
+    </rsc_backoff_interval>
+    <rsc_backoff_time>
+        <name>NVIDIA</name>
+        <value>0.000000</value>
+    </rsc_backoff_time>
+    <rsc_backoff_interval>
+        <name>NVIDIA</name>
+        <value>0.000000</value>
+    </rsc_backoff_interval>
+    <scheduler_url>http://127.0.0.1:20001/alpha/scheduler</scheduler_url>
+    <cpu_ec>0.008351</cpu_ec>
+    <cpu_time>0.901889</cpu_time>
+    <gpu_ec>54.834852</gpu_ec>
+    <gpu_time>9.018890</gpu_time>
+</project>
+<app>
+    <name>search</name>
+    <user_friendly_name>search</user_friendly_name>
+    <non_cpu_intensive>0</non_cpu_intensive>
+</app>
+<file>
+    <name>science-app</name>
+    <nbytes>101864.000000</nbytes>
+    <max_nbytes>0.000000</max_nbytes>
+    <status>1</status>
+    <executable/>
+    <signature_required/>
+</file>
+<app_version>
+    <app_name>search</app_name>
+    <version_num>100</version_num>
+    <platform>x86_64-pc-linux-gnu</platform>
+    <avg_ncpus>0.100000</avg_ncpus>
+    <flops>6091617934.000000</flops>
+    <plan_class>cuda</plan_class>
+    <api_version>7.20.5</api_version>
+    <file_ref>
+        <file_name>science-app</file_name>
+        <main_program/>
+    </file_ref>
+    <coproc>
+        <type>NVIDIA</type>
+        <count>1.000000</count>
+    </coproc>
+    <dont_throttle/>
+</app_version>
+<workunit>
+    <name>a</name>
+    <app_name>search</app_name>
+    <version_num>100</version_num>
+    <rsc_fpops_est>2000000000000.000000</rsc_fpops_est>
+    <rsc_fpops_bound>1313280000000000.000000</rsc_fpops_bound>
+    <rsc_memory_bound>50000000.000000</rsc_memory_bound>
+    <rsc_disk_bound>50000000.000000</rsc_disk_bound>
+    <command_line>
+--work 3600 --slowdown 1,1 --checkpoint 1
+    </command_line>
+</workunit>
+<workunit>
+    <name>b</name>
+    <app_name>search</app_name>
+    <version_num>100</version_num>
+    <rsc_fpops_est>2000000000000.000000</rsc_fpops_est>
+    <rsc_fpops_bound>1313280000000000.000000</rsc_fpops_bound>
+    <rsc_memory_bound>50000000.000000</rsc_memory_bound>
+    <rsc_disk_bound>50000000.000000</rsc_disk_bound>
+    <command_line>
+--work 3600 --slowdown 1,1 --checkpoint 1
+    </command_line>
+</workunit>
+<workunit>
+    <name>q</name>
+    <app_name>search</app_name>
+    <version_num>100</version_num>
+    <rsc_fpops_est>2000000000000.000000</rsc_fpops_est>
+    <rsc_fpops_bound>1313280000000000.000000</rsc_fpops_bound>
+    <rsc_memory_bound>50000000.000000</rsc_memory_bound>
+    <rsc_disk_bound>50000000.000000</rsc_disk_bound>
+    <command_line>
+--work 3600 --slowdown 1,1 --checkpoint 1
+    </command_line>
+</workunit>
+<result>
+    <name>a</name>
+    <final_cpu_time>0.000000</final_cpu_time>
+    <final_elapsed_time>0.000000</final_elapsed_time>
+    <exit_status>0</exit_status>
+    <state>2</state>
+    <platform>x86_64-pc-linux-gnu</platform>
+    <version_num>100</version_num>
+    <plan_class>cuda</plan_class>
+    <suspended_via_gui/>
+    <wu_name>a</wu_name>
+    <report_deadline>4951879491.000000</report_deadline>
+    <received_time>1798279486.000000</received_time>
+</result>
+<result>
+    <name>b</name>
+    <final_cpu_time>0.000000</final_cpu_time>
+    <final_elapsed_time>0.000000</final_elapsed_time>
+    <exit_status>0</exit_status>
+    <state>2</state>
+    <platform>x86_64-pc-linux-gnu</platform>
+    <version_num>100</version_num>
+    <plan_class>cuda</plan_class>
+    <wu_name>b</wu_name>
+    <report_deadline>4951879491.000000</report_deadline>
+    <received_time>1798279487.000000</received_time>
+</result>
+<result>
+    <name>q</name>
+    <final_cpu_time>0.000000</final_cpu_time>
+    <final_elapsed_time>0.000000</final_elapsed_time>
+    <exit_status>0</exit_status>
+    <state>2</state>
+    <platform>x86_64-pc-linux-gnu</platform>
+    <version_num>100</version_num>
+    <plan_class>cuda</plan_class>
+    <suspended_via_gui/>
+    <wu_name>q</wu_name>
+    <report_deadline>4951879491.000000</report_deadline>
+    <received_time>1798279488.000000</received_time>
+</result>
+<project>
+    <master_url>http://127.0.0.1:20001/beta/</master_url>
+    <project_name>beta</project_name>
+    <symstore></symstore>
+    <user_name></user_name>
+    <team_name></team_name>
+    <host_venue></host_venue>
+    <email_hash></email_hash>
+    <cross_project_id></cross_project_id>
+    <external_cpid></external_cpid>
+    <cpid_time>0.000000</cpid_time>
+    <user_total_credit>0.000000</user_total_credit>
+    <user_expavg_credit>0.000000</user_expavg_credit>
+    <user_create_time>0.000000</user_create_time>
+    <rpc_seqno>0</rpc_seqno>
+    <userid>0</userid>
+    <teamid>0</teamid>
+    <hostid>1</hostid>
+    <host_total_credit>0.000000</host_total_credit>
+    <host_expavg_credit>0.000000</host_expavg_credit>
+    <host_create_time>0.000000</host_create_time>
+    <nrpc_failures>0</nrpc_failures>
+    <master_fetch_failures>0</master_fetch_failures>
+    <min_rpc_time>0.000000</min_rpc_time>
+    <next_rpc_time>0.000000</next_rpc_time>
+    <rec>0.000000</rec>
+    <rec_time>1798279507.159631</rec_time>
+    <resource_share>100.000000</resource_share>
+    <disk_usage>962560.000000</disk_usage>
+    <disk_share>4629057284.778667</disk_share>
+    <desired_disk_usage>0.000000</desired_disk_usage>
+    <duration_correction_factor>1.000000</duration_correction_factor>
+    <sched_rpc_pending>0</sched_rpc_pending>
+    <send_time_stats_log>0</send_time_stats_log>
+    <send_job_log>0</send_job_log>
+    <njobs_success>0</njobs_success>
+    <njobs_error>0</njobs_error>
+    <elapsed_time>0.000000</elapsed_time>
+    <last_rpc_time>0.000000</last_rpc_time>
+    <dont_use_dcf/>
+    <dont_request_more_work/>
+    <rsc_backoff_time>
+        <name>CPU</name>
+        <value>0.000000</value>
+    </rsc_backoff_time>
+    <rsc_backoff_interval>
+        <name>CPU</name>
+        <value>0.000000</value>
+    </rsc_backoff_interval>
+    <rsc_backoff_time>
+        <name>NVIDIA</name>
+        <value>0.000000</value>
+    </rsc_backoff_time>
+    <rsc_backoff_interval>
+        <name>NVIDIA</name>
+        <value>0.000000</value>
+    </rsc_backoff_interval>
+    <scheduler_url>http://127.0.0.1:20001/beta/scheduler</scheduler_url>
+    <cpu_ec>0.000000</cpu_ec>
+    <cpu_time>0.000000</cpu_time>
+    <gpu_ec>0.000000</gpu_ec>
+    <gpu_time>0.000000</gpu_time>
+</project>
+<app>
+    <name>search</name>
+    <user_friendly_name>search</user_friendly_name>
+    <non_cpu_intensive>0</non_cpu_intensive>
+</app>
+<file>
+    <name>search_102_cuda120</name>
+    <nbytes>106176.000000</nbytes>
+    <max_nbytes>0.000000</max_nbytes>
+    <status>1</status>
+    <executable/>
+    <signature_required/>
+</file>
+<app_version>
+    <app_name>search</app_name>
+    <version_num>102</version_num>
+    <platform>x86_64-pc-linux-gnu</platform>
+    <avg_ncpus>0.100000</avg_ncpus>
+    <flops>6091617934.000000</flops>
+    <plan_class>cuda120</plan_class>
+    <api_version>7.20.5</api_version>
+    <file_ref>
+        <file_name>search_102_cuda120</file_name>
+        <main_program/>
+    </file_ref>
+    <coproc>
+        <type>NVIDIA</type>
+        <count>1.000000</count>
+    </coproc>
+    <dont_throttle/>
+</app_version>
+<workunit>
+    <name>unfit</name>
+    <app_name>search</app_name>
+    <version_num>102</version_num>
+    <rsc_fpops_est>2000000000000.000000</rsc_fpops_est>
+    <rsc_fpops_bound>1313280000000000.000000</rsc_fpops_bound>
+    <rsc_memory_bound>50000000.000000</rsc_memory_bound>
+    <rsc_disk_bound>50000000.000000</rsc_disk_bound>
+    <command_line>
+--work 3600 --slowdown 1,1 --checkpoint 1
+    </command_line>
+</workunit>
+<result>
+    <name>unfit</name>
+    <final_cpu_time>0.000000</final_cpu_time>
+    <final_elapsed_time>0.000000</final_elapsed_time>
+    <exit_status>0</exit_status>
+    <state>2</state>
+    <platform>x86_64-pc-linux-gnu</platform>
+    <version_num>102</version_num>
+    <plan_class>cuda120</plan_class>
+    <suspended_via_gui/>
+    <wu_name>unfit</wu_name>
+    <report_deadline>4951879491.000000</report_deadline>
+    <received_time>1798279489.000000</received_time>
+</result>
+<project>
+    <master_url>http://127.0.0.1:20001/gamma/</master_url>
+    <project_name>gamma</project_name>
+    <symstore></symstore>
+    <user_name></user_name>
+    <team_name></team_name>
+    <host_venue></host_venue>
+    <email_hash></email_hash>
+    <cross_project_id></cross_project_id>
+    <external_cpid></external_cpid>
+    <cpid_time>0.000000</cpid_time>
+    <user_total_credit>0.000000</user_total_credit>
+    <user_expavg_credit>0.000000</user_expavg_credit>
+    <user_create_time>0.000000</user_create_time>
+    <rpc_seqno>1</rpc_seqno>
+    <userid>0</userid>
+    <teamid>0</teamid>
+    <hostid>1</hostid>
+    <host_total_credit>0.000000</host_total_credit>
+    <host_expavg_credit>0.000000</host_expavg_credit>
+    <host_create_time>0.000000</host_create_time>
+    <nrpc_failures>1</nrpc_failures>
+    <master_fetch_failures>0</master_fetch_failures>
+    <min_rpc_time>1798279602.707114</min_rpc_time>
+    <next_rpc_time>0.000000</next_rpc_time>
+    <rec>5.905011</rec>
+    <rec_time>1798279507.159631</rec_time>
+    <resource_share>100.000000</resource_share>
+    <disk_usage>966656.000000</disk_usage>
+    <disk_share>4629057284.778667</disk_share>
+    <desired_disk_usage>0.000000</desired_disk_usage>
+    <duration_correction_factor>1.000000</duration_correction_factor>
+    <sched_rpc_pending>0</sched_rpc_pending>
+    <send_time_stats_log>0</send_time_stats_log>
+    <send_job_log>0</send_job_log>
+    <njobs_success>1</njobs_success>
+    <njobs_error>0</njobs_error>
+    <elapsed_time>6.004525</elapsed_time>
+    <last_rpc_time>0.000000</last_rpc_time>
+    <dont_use_dcf/>
+    <dont_request_more_work/>
+    <rsc_backoff_time>
+        <name>CPU</name>
+        <value>0.000000</value>
+    </rsc_backoff_time>
+    <rsc_backoff_interval>
+        <name>CPU</name>
+        <value>0.000000</value>
+    </rsc_backoff_interval>
+    <rsc_backoff_time>
+        <name>NVIDIA</name>
+        <value>0.000000</value>
+    </rsc_backoff_time>
+    <rsc_backoff_interval>
+        <name>NVIDIA</name>
+        <value>0.000000</value>
+    </rsc_backoff_interval>
+    <scheduler_url>http://127.0.0.1:20001/gamma/scheduler</scheduler_url>
+    <cpu_ec>0.012972</cpu_ec>
+    <cpu_time>1.400970</cpu_time>
+    <gpu_ec>85.178975</gpu_ec>
+    <gpu_time>14.009700</gpu_time>
+</project>
+<app>
+    <name>search</name>
+    <user_friendly_name>search</user_friendly_name>
+    <non_cpu_intensive>0</non_cpu_intensive>
+</app>
+<file>
+    <name>science-app</name>
+    <nbytes>101864.000000</nbytes>
+    <max_nbytes>0.000000</max_nbytes>
+    <status>1</status>
+    <executable/>
+    <signature_required/>
+</file>
+<app_version>
+    <app_name>search</app_name>
+    <version_num>100</version_num>
+    <platform>x86_64-pc-linux-gnu</platform>
+    <avg_ncpus>0.100000</avg_ncpus>
+    <flops>6091617934.000000</flops>
+    <plan_class>cuda</plan_class>
+    <api_version>7.20.5</api_version>
+    <file_ref>
+        <file_name>science-app</file_name>
+        <main_program/>
+    </file_ref>
+    <coproc>
+        <type>NVIDIA</type>
+        <count>1.000000</count>
+    </coproc>
+    <dont_throttle/>
+</app_version>
+<workunit>
+    <name>quick</name>
+    <app_name>search</app_name>
+    <version_num>100</version_num>
+    <rsc_fpops_est>2000000000000.000000</rsc_fpops_est>
+    <rsc_fpops_bound>1313280000000000.000000</rsc_fpops_bound>
+    <rsc_memory_bound>50000000.000000</rsc_memory_bound>
+    <rsc_disk_bound>50000000.000000</rsc_disk_bound>
+    <command_line>
+--work 4 --slowdown 1,1 --checkpoint 1
+    </command_line>
+</workunit>
+<result>
+    <name>quick</name>
+    <final_cpu_time>0.024552</final_cpu_time>
+    <final_elapsed_time>6.004525</final_elapsed_time>
+    <exit_status>0</exit_status>
+    <state>5</state>
+    <platform>x86_64-pc-linux-gnu</platform>
+    <version_num>100</version_num>
+    <plan_class>cuda</plan_class>
+    <final_peak_disk_usage>15156</final_peak_disk_usage>
+<stderr_out>
+<![CDATA[
+<stderr_txt>
+10:04:58 (334): called boinc_finish(0)
+
+</stderr_txt>
+]]>
+</stderr_out>
+    <ready_to_report/>
+    <completed_time>1798279501.148032</completed_time>
+    <wu_name>quick</wu_name>
+    <report_deadline>4951879491.000000</report_deadline>
+    <received_time>1798279490.000000</received_time>
+</result>
+<active_task_set>
+<active_task>
+    <project_master_url>http://127.0.0.1:20001/alpha/</project_master_url>
+    <result_name>b</result_name>
+    <active_task_state>8</active_task_state>
+    <app_version_num>100</app_version_num>
+    <slot>0</slot>
+    <checkpoint_cpu_time>0.022995</checkpoint_cpu_time>
+    <checkpoint_elapsed_time>5.010456</checkpoint_elapsed_time>
+    <checkpoint_fraction_done>0.001111</checkpoint_fraction_done>
+    <checkpoint_fraction_done_elapsed_time>5.010456</checkpoint_fraction_done_elapsed_time>
+    <current_cpu_time>0.027583</current_cpu_time>
+    <once_ran_edf>0</once_ran_edf>
+    <swap_size>6926336.000000</swap_size>
+    <working_set_size>4550656.000000</working_set_size>
+    <working_set_size_smoothed>2275328.000000</working_set_size_smoothed>
+    <page_fault_rate>0.000000</page_fault_rate>
+    <bytes_sent>0.000000</bytes_sent>
+    <bytes_received>0.000000</bytes_received>
+</active_task>
+<active_task>
+    <project_master_url>http://127.0.0.1:20001/alpha/</project_master_url>
+    <result_name>a</result_name>
+    <active_task_state>8</active_task_state>
+    <app_version_num>100</app_version_num>
+    <slot>1</slot>
+    <checkpoint_cpu_time>0.016078</checkpoint_cpu_time>
+    <checkpoint_elapsed_time>4.008434</checkpoint_elapsed_time>
+    <checkpoint_fraction_done>0.000833</checkpoint_fraction_done>
+    <checkpoint_fraction_done_elapsed_time>4.008434</checkpoint_fraction_done_elapsed_time>
+    <current_cpu_time>0.021095</current_cpu_time>
+    <once_ran_edf>0</once_ran_edf>
+    <swap_size>0.000000</swap_size>
+    <working_set_size>0.000000</working_set_size>
+    <working_set_size_smoothed>0.000000</working_set_size_smoothed>
+    <page_fault_rate>0.000000</page_fault_rate>
+    <bytes_sent>0.000000</bytes_sent>
+    <bytes_received>0.000000</bytes_received>
+</active_task>
+</active_task_set>
+<platform_name>x86_64-pc-linux-gnu</platform_name>
+<core_client_major_version>7</core_client_major_version>
+<core_client_minor_version>20</core_client_minor_version>
+<core_client_release>5</core_client_release>
+<user_run_request>2</user_run_request>
+<user_run_prev_request>2</user_run_prev_request>
+<user_gpu_request>2</user_gpu_request>
+<user_gpu_prev_request>2</user_gpu_prev_request>
+<user_network_request>2</user_network_request>
+<new_version_check_time>0.000000</new_version_check_time>
+<all_projects_list_check_time>0.000000</all_projects_list_check_time>
+<client_version_check_url>https://boinc.berkeley.edu/download.php?xml=1</client_version_check_url>
+<alt_platform>i686-pc-linux-gnu</alt_platform>
+</client_state>

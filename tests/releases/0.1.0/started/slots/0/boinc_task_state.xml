@@ -1,0 +1,10 @@
+<active_task>
+    <project_master_url>http://127.0.0.1:20001/alpha/</project_master_url>
+    <result_name>b</result_name>
+    <checkpoint_cpu_time>0.015144</checkpoint_cpu_time>
+    <checkpoint_elapsed_time>5.005625</checkpoint_elapsed_time>
+    <fraction_done>0.001110</fraction_done>
+    <peak_working_set_size>4481024</peak_working_set_size>
+    <peak_swap_size>6926336</peak_swap_size>
+    <peak_disk_usage>15148</peak_disk_usage>
+</active_task>

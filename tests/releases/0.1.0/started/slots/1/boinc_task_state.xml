@@ -1,0 +1,10 @@
+<active_task>
+    <project_master_url>http://127.0.0.1:20001/alpha/</project_master_url>
+    <result_name>a</result_name>
+    <checkpoint_cpu_time>0.011812</checkpoint_cpu_time>
+    <checkpoint_elapsed_time>4.003768</checkpoint_elapsed_time>
+    <fraction_done>0.000829</fraction_done>
+    <peak_working_set_size>0</peak_working_set_size>
+    <peak_swap_size>0</peak_swap_size>
+    <peak_disk_usage>15148</peak_disk_usage>
+</active_task>
