@@ -116,6 +116,9 @@ class Rpc:
     def update_project(self, url: str) -> None:
         self.call(element("project_update", project_url=url))
 
+    def allow_new_tasks(self, url: str) -> None:
+        self.call(element("project_allowmorework", project_url=url))
+
     def quit(self) -> None:
         self.call("<quit/>\n")
 

@@ -3,65 +3,131 @@
 import socket
 import threading
 from collections import defaultdict
-from collections.abc import Sequence
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from xml.etree.ElementTree import Element
 
 from . import records
 from .description import HostDescription, Task, Version
+from .server_flops import COPROC_TAGS, Server, ServerFlops
 from .state import number, parse_leniently, text
+
+NEVER = threading.TIMEOUT_MAX
+
+
+@dataclass
+class _Project:
+    versions: list[Version] = field(default_factory=list)  # these two go into the next reply
+    tasks: list[Task] = field(default_factory=list)
+    supply: dict[str | None, Iterator[Task]] = field(default_factory=dict)  # by vendor
+    rules: ServerFlops | None = None
 
 
 class Scheduler:
-    """Acknowledges every reported result, and sends whatever has been queued, asked for or not."""
+    """Acknowledges every reported result, and sends each task once.
+
+    As on a real server, a task counts as sent before the reply leaves, whether or not it arrives.
+    """
 
     def __init__(self, host: HostDescription, listener: socket.socket) -> None:
+        self.delay: float = 0  # from a request to its reply; may be NEVER
+        self.requests = 0
+        self.sent: dict[str, Task] = {}
         self.reported: dict[str, int] = {}  # exit status by task
         self._host = host
-        self._queued: dict[str, list[str]] = defaultdict(list)
+        self._projects: dict[str, _Project] = defaultdict(_Project)
         self._lock = threading.Lock()
+        self._closed = threading.Event()
         self._server = _Server(self, listener)
         threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
 
     def close(self) -> None:
+        self._closed.set()
         self._server.shutdown()
         self._server.server_close()
 
     def queue(self, project: str, versions: Sequence[Version] = (),
               tasks: Sequence[Task] = ()) -> None:
-        """Adds to the next reply. As on a real server, a task brings its app version along."""
-        versions = list(dict.fromkeys([*versions, *(task.version for task in tasks)]))
+        """Adds to the next reply, asked for or not. A task brings its app version along."""
         with self._lock:
-            self._queued[project] += [
-                *records.apps(versions),
-                *map(records.app_version, versions),
-                *(records.workunit(task, self._host) for task in tasks),
-                *map(records.result, tasks),
-            ]
+            self._projects[project].versions += versions
+            self._projects[project].tasks += tasks
 
     def has_queued(self, project: str) -> bool:
         with self._lock:
-            return bool(self._queued[project])
+            return bool(self._projects[project].versions or self._projects[project].tasks)
+
+    def offer(self, project: str, tasks: Iterable[Task], vendor: str | None = "nvidia") -> None:
+        """From now on, answers requests for that kind of work from `tasks`, which may not end."""
+        with self._lock:
+            self._projects[project].supply[vendor] = iter(tasks)
+
+    def act_as(self, project: str, server: Server) -> ServerFlops:
+        """From now on, sends the flops that such a server would, not what a Version says."""
+        rules = self._projects[project].rules = ServerFlops(server)
+        return rules
 
     def master_page(self, project: str) -> str:
         return f"<scheduler>{self._host.url(self._host.project(project))}scheduler</scheduler>\n"
 
-    def reply(self, project: str, request: bytes) -> str:
-        results = {text(result, "name"): int(number(result, "exit_status"))
-                   for result in parse_leniently(request).findall("result")}
+    def reply(self, name: str, document: bytes) -> str:
+        request = parse_leniently(document)
+        described, delay = self._host.project(name), self.delay
         with self._lock:
-            self.reported.update(results)
-            queued = self._queued.pop(project, [])
+            project = self._projects[name]
+            acks = [self._take_result(project, result) for result in request.findall("result")]
+            tasks = project.tasks + _asked_for(project, request)
+            work = self._work(project, tasks, request, described.anonymous)
+            project.versions, project.tasks = [], []
+            self.sent.update((task.name, task) for task in tasks)
+            self.requests += 1
+        self._closed.wait(delay)
         return records.element(
-            "scheduler_reply",
-            *queued,
-            *(records.element("result_ack", name=name) for name in results),
-            scheduler_version=720,
-            project_name=project,
-            dont_use_dcf=self._host.project(project).dont_use_dcf,
-        )
+            "scheduler_reply", *work, *acks, scheduler_version=720, project_name=name,
+            dont_use_dcf=(not project.rules.server.is_old if project.rules
+                          else described.dont_use_dcf))
+
+    def _take_result(self, project: _Project, result: Element) -> str:
+        name, status = text(result, "name"), int(number(result, "exit_status"))
+        if project.rules and status == 0 and name in self.sent and name not in self.reported:
+            project.rules.succeeded(self.sent[name], number(result, "final_elapsed_time"))
+        self.reported[name] = status
+        return records.element("result_ack", name=name)
+
+    def _work(self, project: _Project, tasks: list[Task], request: Element,
+              is_anonymous: bool) -> list[str]:
+        def scaled(task: Task, by: float) -> Task:
+            return replace(task, estimate=task.estimate * by, limit=task.limit * by)
+
+        rules = project.rules
+        versions = list(dict.fromkeys([*project.versions, *(task.version for task in tasks)]))
+        if rules and is_anonymous:
+            versions = []
+            tasks = [scaled(task, rules.anonymous_scale(task.version, request)) for task in tasks]
+        elif rules:
+            versions = [replace(each, flops=rules.flops(each, request)) for each in versions]
+        return [*records.apps(versions), *map(records.app_version, versions),
+                *(records.workunit(task, self._host) for task in tasks),
+                *map(records.result, tasks)]
 
 
-class _Server(HTTPServer):
+def _asked_for(project: _Project, request: Element) -> list[Task]:
+    """Enough for the seconds of work that the client wants, and for its idle cards and CPUs."""
+    tasks = []
+    for vendor, supply in project.supply.items():
+        prefix = f"coprocs/{COPROC_TAGS[vendor]}/" if vendor else "cpu_"
+        seconds, idle = (number(request, prefix + tag) for tag in ("req_secs", "req_instances"))
+        while (seconds > 0 or idle > 0) and (task := next(supply, None)):
+            tasks.append(task)
+            flops = project.rules and project.rules.flops(task.version, request)
+            seconds -= task.fpops_est / flops if flops else task.estimate
+            idle -= task.version.gpus if vendor else task.version.cpus
+    return tasks
+
+
+class _Server(ThreadingHTTPServer):
     def __init__(self, scheduler: Scheduler, listener: socket.socket) -> None:
         super().__init__(listener.getsockname(), _Handler, bind_and_activate=False)
         self.socket.close()
@@ -89,8 +155,9 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _answer(self, document: str) -> None:
         body = document.encode()
-        self.send_response(200)
-        self.send_header("Content-Length", str(len(body)))
-        self.send_header("Connection", "close")
-        self.end_headers()
-        self.wfile.write(body)
+        with suppress(ConnectionError):  # A client that quits hangs up.
+            self.send_response(200)
+            self.send_header("Content-Length", str(len(body)))
+            self.send_header("Connection", "close")
+            self.end_headers()
+            self.wfile.write(body)
