@@ -3,6 +3,7 @@
 //   --work SECONDS        how long the whole task takes at a slowdown of 1
 //   --slowdown A,B,...    by gpu_device_num; 1 for other cards and for the CPU
 //   --checkpoint SECONDS  the period; without it, never
+//   --checkpoint-once     only the first, as under BOINC's wrapper
 //   --no-progress         never tell the client the fraction done
 //   --fail-on CARD        end at once on that gpu_device_num, as an app with no code for it does
 //
@@ -37,6 +38,7 @@ struct Options {
     Seconds work{1};
     std::vector<double> slowdowns;
     Seconds checkpoint_period = Seconds::max();
+    bool checkpoints_once = false;
     bool reports_progress = true;
     std::optional<int> failing_card;
 
@@ -60,6 +62,7 @@ Options parse_options(const std::vector<std::string>& words) {
         if (word == "--work") options.work = Seconds{std::stod(words.at(++i))};
         if (word == "--slowdown") options.slowdowns = parse_list(words.at(++i));
         if (word == "--checkpoint") options.checkpoint_period = Seconds{std::stod(words.at(++i))};
+        if (word == "--checkpoint-once") options.checkpoints_once = true;
         if (word == "--no-progress") options.reports_progress = false;
         if (word == "--fail-on") options.failing_card = std::stoi(words.at(++i));
     }
@@ -102,12 +105,14 @@ void work(const Options& options, int card, const Log& log) {
     double done = load_checkpoint();
     log.record("start", done);
     Seconds unsaved{0};
+    bool has_saved = done > 0;
     for (auto before = Clock::now(); done < 1;) {
         if (options.reports_progress) boinc_fraction_done(done);
-        if (unsaved >= options.checkpoint_period) {
+        if (unsaved >= options.checkpoint_period && !(options.checkpoints_once && has_saved)) {
             save_checkpoint(done);
             log.record("checkpoint", done);
             unsaved = {};
+            has_saved = true;
         }
         std::this_thread::sleep_for(tick);
         // A long gap means that the client had us suspended, which is not work.
