@@ -1,3 +1,4 @@
+add_subdirectory(fake)
 add_subdirectory(unit)
 
 set(CMAKE_UNITY_BUILD OFF)  # the rest are small, and share private names

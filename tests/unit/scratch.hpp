@@ -12,8 +12,8 @@ namespace retime::testing {
 
 class Scratch {
 public:
-    Scratch() {
-        std::string name = std::filesystem::temp_directory_path() / "retime-test-XXXXXX";
+    explicit Scratch(const os::Path& parent = std::filesystem::temp_directory_path()) {
+        std::string name = parent / "retime-test-XXXXXX";
         if (::mkdtemp(name.data()) == nullptr) throw std::runtime_error("cannot make " + name);
         path_ = name;
     }
