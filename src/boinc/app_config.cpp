@@ -1,6 +1,7 @@
 #include "retime/boinc/app_config.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "well_formed.hpp"
 
@@ -68,6 +69,22 @@ std::optional<ParseError> apply_app_config(std::string_view text,
         }
     }
     return first_problem(scanner, text);
+}
+
+std::vector<TagLine> tags_in(std::string_view text) {
+    std::vector<TagLine> tags;
+    std::set<std::string_view> seen;
+    std::size_t line = 1;
+    std::size_t counted = 0;
+    for (Scanner scanner{text}; scanner.next();) {
+        const std::string_view rest = text.substr(scanner.token_start() + 1);
+        const std::string_view name = rest.substr(0, rest.find_first_of(" \t\r\n/>"));
+        if (!scanner.at(name) || !seen.insert(name).second) continue;
+        line += line_at(text.substr(counted), scanner.token_start() - counted) - 1;
+        counted = scanner.token_start();
+        tags.push_back({std::string{name}, line});
+    }
+    return tags;
 }
 
 }  // namespace retime::boinc

@@ -91,6 +91,7 @@ void add_config(DataDirFiles& files) {
     const auto file = os::read_file(files.folder / "cc_config.xml", largest_other_file);
     if (!file) return;
     files.config = parse_client_config(file->text);
+    files.host.forbidden = files.config.forbidden;
     if (const auto& problem = files.config.problem) {
         files.findings.push_back(unreadable(file->path, *problem));
     }
@@ -104,9 +105,12 @@ void add_config(DataDirFiles& files) {
 }
 
 void add_cards(DataDirFiles& files, std::vector<Card> summary) {
+    for (const Card& card : summary) ++files.detection.cards_in_use[card.id.vendor];
     const os::Path path = files.folder / "coproc_info.xml";
     if (const auto file = os::read_file(path, largest_other_file)) {
         files.host.cards = parse_cards(file->text, path.native(), files.config);
+        files.detection.at = file->status.changed();
+        files.detection.warnings = parse_detection_warnings(file->text);
     } else if (!summary.empty()) {
         files.host.cards = std::move(summary);
         files.findings.push_back(
@@ -115,15 +119,14 @@ void add_cards(DataDirFiles& files, std::vector<Card> summary) {
                          path.native()),
              "start the client once, or give the cards' speeds with --speed"});
     }
-    for (const Card& card : files.host.cards) {
-        if (card.use == CardUse::lesser) files.findings.push_back(card_unused(card));
-    }
 }
 
 void add_app_config(DataDirFiles& files, Project& project) {
     const auto file =
         os::read_file(project_folder(files.folder, project) / "app_config.xml", largest_other_file);
-    if (const auto problem = file ? apply_app_config(file->text, project.versions) : std::nullopt) {
+    if (!file) return;
+    files.app_configs[project.url] = {file->path, tags_in(file->text)};
+    if (const auto problem = apply_app_config(file->text, project.versions)) {
         files.findings.push_back(unreadable(file->path, *problem));
     }
 }
@@ -158,6 +161,7 @@ DataDirFiles read_data_dir(const os::Path& folder, bool client_is_running) {
         }
     }
     files.host.client_version = state.client_version;
+    files.host.cpu_speed = state.cpu_speed;
     add_projects(files, state, editable);
     add_config(files);
     add_cards(files, std::move(state.cards));
@@ -180,10 +184,31 @@ DataDirFiles read_data_dir(const os::Path& folder, bool client_is_running) {
     return files;
 }
 
-Finding card_unused(const Card& card) {
-    return {FindingCode::card_unused, Severity::info,
-            fmt::format("{} idles, as BOINC thinks it a lesser card", label_of(card)),
-            "set use_all_gpus in cc_config.xml, restart the client, then run boinc-retime fix"};
+std::map<std::string, FileRecord> file_records_of(const DataDirFiles& files,
+                                                  const Project& project) {
+    constexpr int file_present = 1;
+    std::map<std::string, FileRecord> records;
+    for (const std::size_t offset : project.file_records) {
+        Scanner scanner{std::string_view{files.editable.state.text}.substr(offset)};
+        std::string name;
+        int status = 0;
+        double size = 0;
+        scanner.next();
+        scanner.children([&] {
+            return scanner.read("name", name) || scanner.read("status", status) ||
+                   scanner.read("nbytes", size);
+        });
+        records[name] = {status == file_present, size};
+    }
+    return records;
+}
+
+std::string_view error_output_of(const DataDirFiles& files, const Task& task) {
+    Scanner scanner{std::string_view{files.editable.state.text}.substr(task.record)};
+    while (scanner.next() && !scanner.at("/result")) {
+        if (scanner.at("stderr_out")) return scanner.read_raw("</stderr_out>");
+    }
+    return {};
 }
 
 void check_state_file(const os::Path& folder) {

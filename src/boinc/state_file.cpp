@@ -177,6 +177,9 @@ private:
         } else if (scanner_.at("app_version")) {
             count(versions_);
             owner.project.versions.push_back(read_app_version(scanner_));
+        } else if (scanner_.at("file") || scanner_.at("file_info")) {
+            owner.project.file_records.push_back(scanner_.token_start());
+            scanner_.skip();
         } else {
             return false;
         }

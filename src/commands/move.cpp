@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "retime/boinc/installation.hpp"
+#include "retime/cuda_compat/compat_table.hpp"
 #include "retime/model/text.hpp"
 #include "retime/os/clock.hpp"
 #include "speed_book.hpp"
@@ -19,9 +19,9 @@ public:
     Plan plan(const boinc::DataDirFiles& snapshot) override {
         const Host& host = snapshot.host;
         const plan::MoveRequest& request = options_.move.request;
-        const plan::Route route = plan::find_route(
-            host, request, boinc::read_installations(snapshot), snapshot.config.forbidden);
-        return plan::make_move_plan(host, request, route, speeds_.speeds_of(host.cards),
+        const plan::MoveTarget target =
+            plan::find_move_target(host, request, cuda_compat::read_compat_table(snapshot));
+        return plan::make_move_plan(host, request, target, speeds_.speeds_of(host.cards),
                                     edit_history_, options_.policy, os::now());
     }
 

@@ -7,7 +7,7 @@
 #include "reseat.hpp"
 #include "retime/client/reconfigure.hpp"
 #include "retime/os/clock.hpp"
-#include "retime/plan/survival.hpp"
+#include "retime/plan/planner.hpp"
 
 namespace retime::commands {
 namespace {
@@ -126,10 +126,11 @@ void Outage::edit(const std::function<boinc::Edits(const boinc::DataDirFiles&)>&
     boinc::Edits edits = decide(snapshot);
     // A task that comes to a card must wait its turn like those that were there.
     apply_moves(snapshot.host, edits.moves);
+    const EditHistory edit_history = site_.store.edit_history(Field::flops);
     std::vector<Change> vital;
-    plan::keep_started_tasks_alive(snapshot.host, vital);
+    plan::keep_started_tasks_alive(snapshot.host, edit_history, vital);
     start_would_end_a_task_ = !vital.empty();
-    plan::keep_started_tasks_alive(snapshot.host, edits.changes);
+    plan::keep_started_tasks_alive(snapshot.host, edit_history, edits.changes);
     hold(tasks_to_hold(snapshot.host, journal_));
     edits.suspend.insert(journal_.suspended_by_us.begin(), journal_.suspended_by_us.end());
     commit(site_, snapshot, edits);

@@ -1,4 +1,4 @@
-#include "retime/plan/undo.hpp"
+#include "retime/plan/planner.hpp"
 
 #include <utility>
 

@@ -1,17 +1,34 @@
-// The checks, each of which adds to a diagnosis what it finds in one project.
+// The checks that make up a diagnosis.
 #pragma once
 
 #include "retime/doctor/diagnosis.hpp"
+#include "retime/plan/eligibility.hpp"
 
 namespace retime::doctor {
 
-void check_kernel_images(const Case& facts, const Project& project, Diagnosis& diagnosis);
-void check_failures(const Case& facts, const Project& project, Diagnosis& diagnosis);
-void check_app_config(const Case& facts, const Project& project, Findings& findings);
+void check_kernel_images(const DoctorInput& input, const Project& project, Diagnosis& diagnosis);
+void check_failures(const DoctorInput& input, const Project& project, Diagnosis& diagnosis);
+void check_app_config(const DoctorInput& input, const Project& project, Findings& findings);
+void check_dcf(const Project& project, Findings& findings);
+
+// Cards that a shell can see and the client could not: a finding for each vendor, with the
+// likeliest cause.
+void check_unseen_cards(const DoctorInput& input, Findings& findings);
+
+// Adds to each of the plan's card-unused findings what use_all_gpus would do.
+void explain_unused_cards(const DoctorInput& input, Plan& plan);
+
+// Whether the running client uses fewer of this vendor's cards than cc_config.xml now gives it.
+bool awaits_restart(const DoctorInput& input, Vendor vendor);
 
 // Gives `finding` the ways to keep this version's tasks from failing on these cards.
-void add_remedies(const Case& facts, const Project& project, const AppVersion& version,
+void add_remedies(const DoctorInput& input, const Project& project, const AppVersion& version,
                   const std::vector<Card>& cards, Finding& finding, std::vector<ExcludeGpu>& rules);
+
+inline std::vector<plan::CardAccess> cards_of(const DoctorInput& input, const Project& project,
+                                              const AppVersion& version) {
+    return plan::card_access(input.host().cards, project, version, version.resources, input.compat);
+}
 
 std::string labels_of(const std::vector<Card>& cards);
 

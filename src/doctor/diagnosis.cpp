@@ -3,31 +3,9 @@
 #include "checks.hpp"
 #include "retime/boinc/cards.hpp"
 #include "retime/model/text.hpp"
-#include "retime/plan/stranded.hpp"
 
 namespace retime::doctor {
 namespace {
-
-void check_dcf(const Project& project, Findings& findings) {
-    constexpr double lowest = 0.02;
-    constexpr double highest = 80;
-    const double dcf = project.dcf.value;
-    if (!project.uses_dcf || (dcf >= lowest && dcf <= highest)) return;
-    const bool has_gpu_work = std::ranges::any_of(project.tasks, [&](const Task& task) {
-        return !task.finished && project.resources_of(task).vendor;
-    });
-    findings.push_back(
-        {FindingCode::dcf_stops_work_fetch,
-         Severity::warning,
-         fmt::format("{}: the client has stopped filling its queue, and asks for a second of work "
-                     "at a time",
-                     project.name),
-         has_gpu_work ? "boinc-retime fix --force sets it right"
-                      : "run boinc-retime fix --force once the project has a GPU task, or reset "
-                        "the project while it has no tasks",
-         {fmt::format("the duration correction factor is {:g}, outside {:g} to {:g}", dcf, lowest,
-                      highest)}});
-}
 
 // make_plan reports the versions that have tasks.
 void check_spare_versions(const Host& host, const Project& project, Findings& findings) {
@@ -37,7 +15,7 @@ void check_spare_versions(const Host& host, const Project& project, Findings& fi
     }
     for (std::size_t i = 0; i < project.versions.size(); ++i) {
         const AppVersion& version = project.versions[i];
-        auto finding = plan::why_stranded(host, project, version, version.resources);
+        auto finding = plan::why_no_usable_gpu(host, project, version, version.resources);
         if (has_tasks[i] || !finding) continue;
         finding->severity = Severity::info;
         finding->evidence.emplace_back("it has no tasks now");
@@ -80,22 +58,27 @@ std::string labels_of(const std::vector<Card>& cards) {
     return listed(labels);
 }
 
-Diagnosis diagnose(const Case& facts) {
-    Diagnosis diagnosis;
-    for (const Project& project : facts.host().projects) {
-        if (facts.policy.for_project(project.url).ignore) continue;
-        check_kernel_images(facts, project, diagnosis);
-        check_failures(facts, project, diagnosis);
-        check_spare_versions(facts.host(), project, diagnosis.findings);
-        check_app_config(facts, project, diagnosis.findings);
+Diagnosis diagnose(const DoctorInput& input) {
+    Diagnosis diagnosis{
+        plan::make_plan(input.host(), input.speeds, input.edit_history, input.policy, input.now),
+        input.compat};
+    diagnosis.plan.drop_edits();
+    explain_unused_cards(input, diagnosis.plan);
+    for (const Project& project : input.host().projects) {
+        if (input.policy.for_project(project.url).ignore) continue;
+        check_kernel_images(input, project, diagnosis);
+        check_failures(input, project, diagnosis);
+        check_spare_versions(input.host(), project, diagnosis.findings);
+        check_app_config(input, project, diagnosis.findings);
         check_dcf(project, diagnosis.findings);
     }
-    for (const Card& card : facts.host().cards) {
+    for (const Card& card : input.host().cards) {
         if (card.use == CardUse::used) {
-            check_peak(card, facts.speeds.at(card.id), diagnosis.findings);
+            check_peak(card, input.speeds.at(card.id), diagnosis.findings);
         }
     }
-    for (const Vendor vendor : facts.awaiting_restart) {
+    for (const Vendor vendor : all_vendors) {
+        if (!awaits_restart(input, vendor)) continue;
         diagnosis.findings.push_back(
             {FindingCode::restart_needed,
              Severity::warning,
@@ -104,6 +87,7 @@ Diagnosis diagnose(const Case& facts) {
              "restart the client, then run boinc-retime fix",
              {"it reads use_all_gpus and ignore_*_dev only as it starts"}});
     }
+    check_unseen_cards(input, diagnosis.findings);
     return diagnosis;
 }
 

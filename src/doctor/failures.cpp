@@ -3,11 +3,9 @@
 
 #include <set>
 
-#include "casualties.hpp"
 #include "checks.hpp"
+#include "failed_tasks.hpp"
 #include "retime/model/text.hpp"
-#include "retime/plan/card_fit.hpp"
-#include "retime/plan/eligibility.hpp"
 
 namespace retime::doctor {
 namespace {
@@ -16,30 +14,29 @@ namespace {
 constexpr std::size_t failures_to_matter = 3;
 
 struct Limit {
-    Cause cause;
+    FailureKind kind;
     FindingCode code;
     std::string_view name;
     const char* remedy;
 };
 
 constexpr Limit limits[] = {
-    {Cause::time_limit, FindingCode::time_limit_exceeded, "the time limit (exit 197)",
+    {FailureKind::time_limit, FindingCode::time_limit_exceeded, "the time limit (exit 197)",
      "boinc-retime fix raises the limits of the rest, and boinc-retime watch keeps them raised"},
-    {Cause::disk_limit, FindingCode::disk_limit_exceeded,
+    {FailureKind::disk_limit, FindingCode::disk_limit_exceeded,
      "the disk limit (exit 196), which is no time-out",
      "fix cannot help; tell the project that its rsc_disk_bound is too low"},
-    {Cause::memory_limit, FindingCode::memory_limit_exceeded,
+    {FailureKind::memory_limit, FindingCode::memory_limit_exceeded,
      "the memory limit (exit 198), which is no time-out",
      "fix cannot help; let BOINC use more memory in its computing preferences"}};
 
-void report_limit(const Project& project, const std::vector<Casualty>& casualties,
+void report_limit(const Project& project, const std::vector<FailedTask>& failed_tasks,
                   const Limit& limit, Findings& findings) {
     std::vector<std::string> evidence;
-    for (const Casualty& casualty : casualties) {
-        if (casualty.cause != limit.cause) continue;
-        evidence.push_back(fmt::format("{} after {}{}", casualty.task,
-                                       duration_text(casualty.elapsed),
-                                       casualty.card ? " on " + to_string(*casualty.card) : ""));
+    for (const FailedTask& failed : failed_tasks) {
+        if (failed.kind != limit.kind) continue;
+        evidence.push_back(fmt::format("{} after {}{}", failed.task, duration_text(failed.elapsed),
+                                       failed.card ? " on " + to_string(*failed.card) : ""));
     }
     if (evidence.empty()) return;
     findings.push_back({limit.code, Severity::warning,
@@ -54,26 +51,27 @@ struct Tally {
     Seconds longest{1};
 };
 
-bool is_quick_failure_on_a_card(const Casualty& casualty) {
-    return casualty.cause == Cause::app && casualty.elapsed <= plan::quick_failure_time &&
-           casualty.version != nullptr && casualty.version->resources.vendor;
+bool is_quick_failure_on_a_card(const FailedTask& failed) {
+    return failed.kind == FailureKind::app && failed.elapsed <= quick_failure_time &&
+           failed.version != nullptr && failed.version->resources.vendor;
 }
 
 // Also a card that has been excluded since, as its failures are still on record.
-bool lacks_code_for_a_card(const Case& facts, const Project& project, const AppVersion& version) {
-    return std::ranges::any_of(facts.host().cards, [&](const Card& card) {
-        return card.use == CardUse::used && card.id.vendor == version.resources.vendor &&
-               plan::fit_on(card, project, version, facts.installations).fit == Fit::cannot_run;
-    });
+bool lacks_code_for_a_card(const DoctorInput& input, const Project& project,
+                           const AppVersion& version) {
+    return std::ranges::any_of(cards_of(input, project, version),
+                               [](const plan::CardAccess& access) {
+                                   return access.card->use == CardUse::used && access.lacks_code();
+                               });
 }
 
-Tally quick_failures_of(const AppVersion& version, const std::vector<Casualty>& casualties) {
+Tally quick_failures_of(const AppVersion& version, const std::vector<FailedTask>& failed_tasks) {
     Tally tally;
-    for (const Casualty& casualty : casualties) {
-        if (casualty.version != &version || !is_quick_failure_on_a_card(casualty)) continue;
-        ++tally.by_card[casualty.card];
-        tally.longest = std::max(tally.longest, casualty.elapsed);
-        if (casualty.blames_kernel_image) ++tally.blaming_kernel_image;
+    for (const FailedTask& failed : failed_tasks) {
+        if (failed.version != &version || !is_quick_failure_on_a_card(failed)) continue;
+        ++tally.by_card[failed.card];
+        tally.longest = std::max(tally.longest, failed.elapsed);
+        if (failed.blames_kernel_image) ++tally.blaming_kernel_image;
     }
     return tally;
 }
@@ -82,8 +80,7 @@ Tally quick_failures_of(const AppVersion& version, const std::vector<Casualty>& 
 bool works_on(const Card& card, const Project& project, const AppVersion& version,
               const Tally& tally) {
     const auto did = [&](const TaskRun& run) {
-        return run.version == key_of(version) && run.card == card.id &&
-               plan::shows_that_it_runs(run);
+        return run.version == key_of(version) && run.card == card.id && shows_that_it_runs(run);
     };
     const auto does = [&](const Task& task) {
         return &project.versions[task.version] == &version &&
@@ -93,18 +90,17 @@ bool works_on(const Card& card, const Project& project, const AppVersion& versio
     return std::ranges::any_of(project.runs, did) || std::ranges::any_of(project.tasks, does);
 }
 
-void report_quick_failures(const Case& facts, const Project& project, const AppVersion& version,
-                           Tally tally, Diagnosis& diagnosis) {
+void report_quick_failures(const DoctorInput& input, const Project& project,
+                           const AppVersion& version, Tally tally, Diagnosis& diagnosis) {
     Finding finding{FindingCode::quick_failures, Severity::error};
     // Failures that could have been on a card without code are explained by that.
-    if (lacks_code_for_a_card(facts, project, version)) tally.by_card[std::nullopt] = 0;
+    if (lacks_code_for_a_card(input, project, version)) tally.by_card[std::nullopt] = 0;
     std::size_t unexplained = tally.by_card[std::nullopt];
     std::vector<Card> suspects;
     bool works_elsewhere = false;
-    for (const Card& card : plan::usable_cards(facts.host(), project, version)) {
-        if (plan::fit_on(card, project, version, facts.installations).fit == Fit::cannot_run) {
-            continue;
-        }
+    for (const plan::CardAccess& access : cards_of(input, project, version)) {
+        if (!access.is_given() || access.lacks_code()) continue;
+        const Card& card = *access.card;
         const std::size_t failures = tally.by_card[card.id];
         const bool works = works_on(card, project, version, tally);
         unexplained += failures;
@@ -123,10 +119,10 @@ void report_quick_failures(const Case& facts, const Project& project, const AppV
     }
     finding.message =
         fmt::format("{}: {} of {} failed within {}", project.name, count_of(unexplained, "task"),
-                    label_of(version), duration_text(plan::quick_failure_time));
+                    label_of(version), duration_text(quick_failure_time));
     if (!suspects.empty() && works_elsewhere) {
         finding.message += ", and none has worked on " + labels_of(suspects);
-        add_remedies(facts, project, version, suspects, finding, diagnosis.rules);
+        add_remedies(input, project, version, suspects, finding, diagnosis.rules);
     } else {
         finding.severity = Severity::warning;
         finding.remedy =
@@ -138,27 +134,26 @@ void report_quick_failures(const Case& facts, const Project& project, const AppV
 
 // The rest, which must not pass for good health: late ones, those on the CPU, those that never
 // started, and those whose version the client has forgotten.
-void report_other_failures(const Case& facts, const Project& project,
-                           const std::vector<Casualty>& casualties, Findings& findings) {
+void report_other_failures(const DoctorInput& input, const Project& project,
+                           const std::vector<FailedTask>& failed_tasks, Findings& findings) {
     std::set<std::string> lacking_code;
     for (const AppVersion& version : project.versions) {
-        if (lacks_code_for_a_card(facts, project, version)) lacking_code.insert(version.app);
+        if (lacks_code_for_a_card(input, project, version)) lacking_code.insert(version.app);
     }
     std::vector<std::string> evidence;
-    for (const Casualty& casualty : casualties) {
-        if (casualty.cause == Cause::not_started) {
-            evidence.push_back(casualty.task + ": its program could not be started");
+    for (const FailedTask& failed : failed_tasks) {
+        if (failed.kind == FailureKind::not_started) {
+            evidence.push_back(failed.task + ": its program could not be started");
             continue;
         }
-        const bool is_explained = casualty.version == nullptr &&
-                                  lacking_code.contains(casualty.app) &&
-                                  casualty.elapsed <= plan::quick_failure_time;
-        if (casualty.cause != Cause::app || !casualty.exit_status || is_explained ||
-            is_quick_failure_on_a_card(casualty)) {
+        const bool is_explained = failed.version == nullptr && lacking_code.contains(failed.app) &&
+                                  failed.elapsed <= quick_failure_time;
+        if (failed.kind != FailureKind::app || !failed.exit_status || is_explained ||
+            is_quick_failure_on_a_card(failed)) {
             continue;
         }
-        evidence.push_back(fmt::format("{}: exit {} after {}", casualty.task, *casualty.exit_status,
-                                       duration_text(casualty.elapsed)));
+        evidence.push_back(fmt::format("{}: exit {} after {}", failed.task, *failed.exit_status,
+                                       duration_text(failed.elapsed)));
     }
     if (evidence.size() < failures_to_matter) return;
     findings.push_back({FindingCode::tasks_failed, Severity::warning,
@@ -170,15 +165,16 @@ void report_other_failures(const Case& facts, const Project& project,
 
 }  // namespace
 
-void check_failures(const Case& facts, const Project& project, Diagnosis& diagnosis) {
-    const std::vector<Casualty> casualties = casualties_of(facts, project);
-    for (const Limit& limit : limits) report_limit(project, casualties, limit, diagnosis.findings);
+void check_failures(const DoctorInput& input, const Project& project, Diagnosis& diagnosis) {
+    const std::vector<FailedTask> failed_tasks = find_failed_tasks(input, project);
+    for (const Limit& limit : limits)
+        report_limit(project, failed_tasks, limit, diagnosis.findings);
     for (const AppVersion& version : project.versions) {
         if (!version.resources.vendor) continue;
-        report_quick_failures(facts, project, version, quick_failures_of(version, casualties),
+        report_quick_failures(input, project, version, quick_failures_of(version, failed_tasks),
                               diagnosis);
     }
-    report_other_failures(facts, project, casualties, diagnosis.findings);
+    report_other_failures(input, project, failed_tasks, diagnosis.findings);
 }
 
 }  // namespace retime::doctor

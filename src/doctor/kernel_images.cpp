@@ -1,12 +1,8 @@
 // Versions whose programs hold no code for a card that they can be given.
 #include <fmt/core.h>
 
-#include <set>
-
 #include "checks.hpp"
 #include "retime/model/text.hpp"
-#include "retime/plan/card_fit.hpp"
-#include "retime/plan/eligibility.hpp"
 
 namespace retime::doctor {
 namespace {
@@ -28,17 +24,17 @@ std::string word_for_the_admin(const AppVersion& version, const std::vector<Card
 
 }  // namespace
 
-void check_kernel_images(const Case& facts, const Project& project, Diagnosis& diagnosis) {
+void check_kernel_images(const DoctorInput& input, const Project& project, Diagnosis& diagnosis) {
     for (const AppVersion& version : project.versions) {
         Finding finding{FindingCode::no_kernel_image};
         std::vector<Card> unfit;
-        for (const Card& card : plan::usable_cards(facts.host(), project, version)) {
-            const Verdict verdict = plan::fit_on(card, project, version, facts.installations);
-            if (verdict.fit != Fit::cannot_run) continue;
+        for (const plan::CardAccess& access : cards_of(input, project, version)) {
+            if (!access.is_given() || !access.lacks_code()) continue;
+            const Card& card = *access.card;
             unfit.push_back(card);
             finding.evidence.push_back(fmt::format("{} has capability {}; {}", to_string(card.id),
                                                    capability_text(card.capability),
-                                                   verdict.evidence));
+                                                   access.compat.evidence));
         }
         if (unfit.empty()) continue;
 
@@ -52,7 +48,7 @@ void check_kernel_images(const Case& facts, const Project& project, Diagnosis& d
         finding.evidence.push_back(waiting > 0
                                        ? "it has " + count_of(waiting, "task")
                                        : "it has no tasks now, but the server may send more");
-        add_remedies(facts, project, version, unfit, finding, diagnosis.rules);
+        add_remedies(input, project, version, unfit, finding, diagnosis.rules);
         finding.more_remedies.push_back(word_for_the_admin(version, unfit));
         diagnosis.findings.push_back(std::move(finding));
     }

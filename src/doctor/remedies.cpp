@@ -1,24 +1,24 @@
 // The two ways to keep a version off cards where it fails: a rule, or another version.
 #include <fmt/core.h>
 
+#include <functional>
+
 #include "checks.hpp"
 #include "retime/boinc/rules.hpp"
 #include "retime/model/text.hpp"
-#include "retime/plan/card_fit.hpp"
-#include "retime/plan/eligibility.hpp"
 #include "retime/plan/move.hpp"
 
 namespace retime::doctor {
 namespace {
 
-class Advisor {
+class Remedies {
 public:
-    Advisor(const Case& facts, const Project& project, const AppVersion& version,
-            const std::vector<Card>& cards)
-        : facts_(facts), project_(project), version_(version), cards_(cards) {}
+    Remedies(const DoctorInput& input, const Project& project, const AppVersion& version,
+             const std::vector<Card>& cards)
+        : input_(input), project_(project), version_(version), cards_(cards) {}
 
     void propose_rules(std::vector<ExcludeGpu>& rules, std::vector<std::string>& remedies) const {
-        if (facts_.awaiting_restart.contains(cards_.front().id.vendor)) {
+        if (awaits_restart(input_, cards_.front().id.vendor)) {
             remedies.emplace_back(
                 "no exclude_gpu rule is proposed until the client uses all its cards, as one might "
                 "take the app's last; restart the client, then run this again");
@@ -31,10 +31,10 @@ public:
             block += boinc::rule_text(rule);
             if (std::ranges::count(wanted, rule) == 0) wanted.push_back(rule);
         }
-        if (const AppVersion* victim = stranded_by(wanted)) {
+        if (const AppVersion* victim = left_without_cards_by(wanted)) {
             remedies.push_back(fmt::format(
                 "no exclude_gpu rule is proposed, as it would leave {} without the cards that it "
-                "needs; the client would strand or abort its tasks",
+                "needs; the client would never start its tasks, or abort them",
                 label_of(*victim)));
             return;
         }
@@ -64,48 +64,42 @@ public:
     }
 
 private:
-    Fit fit(const Card& card, const AppVersion& version) const {
-        return plan::fit_on(card, project_, version, facts_.installations).fit;
-    }
-
     // A rule cannot name a version, so every one of the app's must keep enough cards to run on.
-    const AppVersion* stranded_by(const std::vector<ExcludeGpu>& rules) const {
-        const auto is_kept = [&](const Card& card) {
-            return std::ranges::count(rules, ExcludeGpu{project_.url, version_.app, card.id}) == 0;
-        };
+    const AppVersion* left_without_cards_by(const std::vector<ExcludeGpu>& rules) const {
         for (const AppVersion& version : project_.versions) {
-            if (version.app != version_.app) continue;
-            const std::vector<Card> cards = plan::usable_cards(facts_.host(), project_, version);
-            const auto runs_out = [&](const auto& counts) {
-                const auto before = std::ranges::count_if(cards, counts);
-                const auto after = std::ranges::count_if(
-                    cards, [&](const Card& card) { return counts(card) && is_kept(card); });
-                return after < before && static_cast<double>(after) < most_cards_needed(version);
-            };
-            if (runs_out([](const Card&) { return true; }) ||
-                runs_out([&](const Card& card) { return fit(card, version) != Fit::cannot_run; })) {
-                return &version;
-            }
+            if (loses_its_cards(version, version.resources, rules)) return &version;
         }
         // A workunit with its own resources may use cards that its version does not.
         for (const Task& task : project_.tasks) {
             const AppVersion& version = project_.versions[task.version];
             const auto& own = project_.workunits[task.workunit].own_resources;
-            if (task.finished || !own || version.app != version_.app) continue;
-            AppVersion as_used = version;
-            as_used.resources = *own;
-            const std::vector<Card> cards = plan::usable_cards(facts_.host(), project_, as_used);
-            const auto kept = std::ranges::count_if(cards, is_kept);
-            if (kept < std::ssize(cards) &&
-                static_cast<double>(kept) < most_cards_needed(as_used)) {
-                return &version;
-            }
+            if (!task.finished && own && loses_its_cards(version, *own, rules)) return &version;
         }
         return nullptr;
     }
 
-    static double most_cards_needed(const AppVersion& version) {
-        return std::max(version.resources.gpus, 1.0);
+    bool loses_its_cards(const AppVersion& version, const Resources& needs,
+                         const std::vector<ExcludeGpu>& rules) const {
+        if (version.app != version_.app) return false;
+        const auto is_kept = [&](const plan::CardAccess& access) {
+            const ExcludeGpu rule{project_.url, version.app, access.card->id};
+            return std::ranges::count(rules, rule) == 0;
+        };
+        const auto are_too_few = [&](const std::vector<plan::CardAccess>& cards) {
+            const auto kept = std::ranges::count_if(cards, is_kept);
+            return kept < std::ssize(cards) &&
+                   static_cast<double>(kept) < std::max(needs.gpus, 1.0);
+        };
+        auto cards =
+            plan::card_access(input_.host().cards, project_, version, needs, input_.compat);
+        // A card whose driver is missing counts, as the driver may come back.
+        const auto eligible = plan::eligible_cards(input_.host().cards, project_, version, needs);
+        std::erase_if(cards, [&](const plan::CardAccess& access) {
+            return std::ranges::count(eligible, access.card->id) == 0;
+        });
+        if (are_too_few(cards)) return true;
+        std::erase_if(cards, std::mem_fn(&plan::CardAccess::lacks_code));
+        return are_too_few(cards);
     }
 
     std::string warning() const {
@@ -123,18 +117,19 @@ private:
 
     bool can_stand_in(const AppVersion& other) const {
         if (other.app != version_.app || other.plan_class == version_.plan_class ||
-            plan::why_unusable(facts_.host(), project_, other, facts_.installations,
-                               facts_.files.config.forbidden)) {
+            plan::why_unusable(input_.host(), project_, other, input_.compat)) {
             return false;
         }
         if (!other.resources.vendor) return true;
-        const auto runs_on = [&](const Card& card) {
-            return card.id.vendor == other.resources.vendor && fit(card, other) == Fit::runs;
-        };
-        return std::ranges::all_of(cards_, runs_on);
+        const std::vector<plan::CardAccess> its_cards = cards_of(input_, project_, other);
+        return std::ranges::all_of(cards_, [&](const Card& card) {
+            return std::ranges::any_of(its_cards, [&](const plan::CardAccess& access) {
+                return access.card->id == card.id && access.compat.answer == Compatibility::runs;
+            });
+        });
     }
 
-    const Case& facts_;
+    const DoctorInput& input_;
     const Project& project_;
     const AppVersion& version_;
     const std::vector<Card>& cards_;
@@ -142,13 +137,13 @@ private:
 
 }  // namespace
 
-void add_remedies(const Case& facts, const Project& project, const AppVersion& version,
+void add_remedies(const DoctorInput& input, const Project& project, const AppVersion& version,
                   const std::vector<Card>& cards, Finding& finding,
                   std::vector<ExcludeGpu>& rules) {
-    const Advisor advisor{facts, project, version, cards};
+    const Remedies ways{input, project, version, cards};
     std::vector<std::string>& remedies = finding.more_remedies;
-    advisor.propose_another_version(remedies);
-    advisor.propose_rules(rules, remedies);
+    ways.propose_another_version(remedies);
+    ways.propose_rules(rules, remedies);
     finding.remedy = std::move(remedies.front());
     remedies.erase(remedies.begin());
 }

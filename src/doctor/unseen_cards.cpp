@@ -1,15 +1,15 @@
-#include "retime/doctor/unseen_cards.hpp"
-
+// Why the client does not see a card that a shell can see.
 #include <fmt/core.h>
 #include <sys/stat.h>
 
+#include "checks.hpp"
 #include "retime/model/text.hpp"
 #include "retime/probe/programs.hpp"
 
 namespace retime::doctor {
 namespace {
 
-struct Fault {
+struct Cause {
     std::string name;
     std::string evidence;
     std::string remedy;
@@ -49,10 +49,14 @@ std::map<std::string, std::string> driver_variables(const std::vector<std::strin
 }
 
 // Tries the causes from the surest to the most circumstantial.
-class Sleuth {
+class CauseFinder {
 public:
-    Sleuth(const ShellView& shell, const ClientView& client, Vendor vendor, probe::Backend backend)
-        : shell_(shell), client_(client), backend_(backend), files_(shell.device_files) {
+    CauseFinder(const DoctorInput& input, Vendor vendor, probe::Backend backend)
+        : shell_(input.shell),
+          client_(input.client),
+          detection_(input.files.detection),
+          backend_(backend),
+          files_(input.shell.device_files) {
         std::erase_if(files_, [&](const DeviceFile& file) {
             const std::string name = file.path.filename();
             return name.starts_with("nvidia") != (vendor == Vendor::nvidia) ||
@@ -60,11 +64,11 @@ public:
         });
     }
 
-    Fault likeliest() const {
-        for (const auto suspect :
-             {&Sleuth::sandbox, &Sleuth::access, &Sleuth::hiding_variable, &Sleuth::missing_library,
-              &Sleuth::late_driver, &Sleuth::other_variable}) {
-            if (auto cause = (this->*suspect)()) return std::move(*cause);
+    Cause find_cause() const {
+        for (const auto check : {&CauseFinder::sandbox, &CauseFinder::access,
+                                 &CauseFinder::hiding_variable, &CauseFinder::missing_library,
+                                 &CauseFinder::late_driver, &CauseFinder::other_variable}) {
+            if (auto cause = (this->*check)()) return std::move(*cause);
         }
         return {"a driver that was not ready when the client started",
                 "no fault shows in the client's groups, environment or device files", restart};
@@ -74,16 +78,17 @@ private:
     static constexpr const char* restart =
         "restart the client; if this comes back at each boot, make its service wait for the driver";
 
-    std::optional<Fault> sandbox() const {
-        const auto file = std::ranges::find(files_, true, &DeviceFile::is_hidden_from_client);
+    std::optional<Cause> sandbox() const {
+        const auto file =
+            std::ranges::find_first_of(files_, client_.hidden_device_files, {}, &DeviceFile::path);
         if (file == files_.end()) return std::nullopt;
-        return Fault{"the service's sandbox",
+        return Cause{"the service's sandbox",
                      fmt::format("{} is not in the client's /dev", file->path.native()),
                      "set PrivateDevices=no with `systemctl edit`, or pass the devices to its "
                      "container; then restart the client"};
     }
 
-    std::optional<Fault> access() const {
+    std::optional<Cause> access() const {
         const os::Credentials& user = client_.user;
         for (const DeviceFile& file : files_) {
             const os::FileStatus& node = file.status;
@@ -95,20 +100,20 @@ private:
                                          : is_member             ? S_IRGRP | S_IWGRP
                                                                  : S_IROTH | S_IWOTH);
             if (may_use) continue;
-            const std::string name = os::user_name(user.user);
-            const std::string group = os::group_name(node.group);
-            const auto facts = fmt::format("{} has mode {:03o} and group {}", file.path.native(),
-                                           node.permissions, group);
+            const std::string& name = client_.user_name;
+            const std::string& group = file.group_name;
+            const auto mode = fmt::format("{} has mode {:03o} and group {}", file.path.native(),
+                                          node.permissions, group);
             if (node.group == 0 || !allows(S_IRGRP | S_IWGRP)) {
-                return Fault{"the permissions of a device file",
-                             fmt::format("{}, so {} cannot open it", facts, name),
+                return Cause{"the permissions of a device file",
+                             fmt::format("{}, so {} cannot open it", mode, name),
                              "give it mode 660 and a group of the client's, with a udev rule; then "
                              "restart the client"};
             }
             const bool has_joined =
                 std::ranges::count(client_.groups_at_next_start, node.group) > 0;
-            return Fault{
-                "a missing group", fmt::format("{}, which the client is not in", facts),
+            return Cause{
+                "a missing group", fmt::format("{}, which the client is not in", mode),
                 has_joined ? fmt::format("restart the client: {} has joined that group since", name)
                            : fmt::format("run usermod -aG {} {}, then restart the client",
                                          shell_word(group), shell_word(name))};
@@ -118,7 +123,7 @@ private:
 
     // The first variable that passes `matters` and that the two environments disagree on.
     template <class Filter>
-    std::optional<Fault> variable(Filter matters) const {
+    std::optional<Cause> variable(Filter matters) const {
         if (!client_.environment) return std::nullopt;
         const auto ours = driver_variables(shell_.environment);
         const auto theirs = driver_variables(*client_.environment);
@@ -134,7 +139,7 @@ private:
             if (!matters(name, theirs.contains(name)) ||
                 setting(ours, name) == setting(theirs, name))
                 continue;
-            return Fault{
+            return Cause{
                 "the client's environment",
                 fmt::format("the client has {}, and this shell has {}", setting(theirs, name),
                             setting(ours, name)),
@@ -145,65 +150,66 @@ private:
         return std::nullopt;
     }
 
-    std::optional<Fault> hiding_variable() const {
+    std::optional<Cause> hiding_variable() const {
         return variable([](std::string_view name, bool is_set_for_client) {
             return is_set_for_client &&
                    (name.ends_with("_VISIBLE_DEVICES") || name == "GPU_DEVICE_ORDINAL");
         });
     }
 
-    std::optional<Fault> other_variable() const {
+    std::optional<Cause> other_variable() const {
         return variable(
             [](std::string_view name, bool) { return !name.ends_with("_VISIBLE_DEVICES"); });
     }
 
     // CUDA programs load libcuda.so.1. The client asks for the name without the number.
-    std::optional<Fault> missing_library() const {
+    std::optional<Cause> missing_library() const {
         const std::string library =
             backend_ == probe::Backend::cuda ? "libcuda.so" : "libOpenCL.so";
-        const auto warning = std::ranges::find_if(client_.warnings, [&](const std::string& text) {
-            return contains(text, library) && contains(text, "cannot open");
-        });
-        if (warning == client_.warnings.end()) return std::nullopt;
+        const auto warning =
+            std::ranges::find_if(detection_.warnings, [&](const std::string& text) {
+                return contains(text, library) && contains(text, "cannot open");
+            });
+        if (warning == detection_.warnings.end()) return std::nullopt;
         const auto is_path = [](std::string_view name, bool) { return name == "LD_LIBRARY_PATH"; };
         if (driver_variables(shell_.environment).contains("LD_LIBRARY_PATH")) {
             if (auto cause = variable(is_path)) return cause;
         }
-        return Fault{"a missing " + library, "the client noted: " + *warning,
+        return Cause{"a missing " + library, "the client noted: " + *warning,
                      fmt::format("install the driver's package that has {0}, or link that name to "
                                  "{0}.1 and run ldconfig; then restart the client",
                                  library)};
     }
 
-    std::optional<Fault> late_driver() const {
+    std::optional<Cause> late_driver() const {
         for (const DeviceFile& file : files_) {
             const WallTime made = file.status.changed();
-            if (!client_.looked || made <= *client_.looked) continue;
-            return Fault{"a driver that loaded after the client had started",
+            if (!detection_.at || made <= *detection_.at) continue;
+            return Cause{"a driver that loaded after the client had started",
                          fmt::format("{} appeared or changed {} after the client looked for cards",
-                                     file.path.native(), duration_text(made - *client_.looked)),
+                                     file.path.native(), duration_text(made - *detection_.at)),
                          restart};
         }
         return std::nullopt;
     }
 
-    const ShellView& shell_;
-    const ClientView& client_;
+    const ShellGpus& shell_;
+    const ClientGpus& client_;
+    const boinc::CardDetection& detection_;
     probe::Backend backend_;
     std::vector<DeviceFile> files_;
 };
 
 }  // namespace
 
-Findings find_unseen_cards(const ShellView& shell, const ClientView& client) {
-    Findings findings;
-    if (client.has_gpus_turned_off) return findings;
+void check_unseen_cards(const DoctorInput& input, Findings& findings) {
+    if (input.files.config.no_gpus || input.client.was_started_with_no_gpus) return;
     for (const Vendor vendor : all_vendors) {
         for (const probe::Backend backend : probe::all_backends) {
-            const auto ours = listed_names(shell.device_list, vendor, backend);
-            const auto theirs = detected_names(client.cards, vendor, backend);
+            const auto ours = listed_names(input.shell.device_list, vendor, backend);
+            const auto theirs = detected_names(input.host().cards, vendor, backend);
             if (ours.size() <= theirs.size()) continue;
-            Fault cause = Sleuth{shell, client, vendor, backend}.likeliest();
+            Cause cause = CauseFinder{input, vendor, backend}.find_cause();
             findings.push_back(
                 {FindingCode::card_not_seen_by_client,
                  Severity::error,
@@ -219,7 +225,6 @@ Findings find_unseen_cards(const ShellView& shell, const ClientView& client) {
             break;
         }
     }
-    return findings;
 }
 
 }  // namespace retime::doctor

@@ -1,76 +1,66 @@
-// Cards that idle without use_all_gpus, and what setting it would do.
+// Cards that the client has found and does not use.
 #include <fmt/core.h>
 
 #include "checks.hpp"
-#include "retime/boinc/cards.hpp"
 #include "retime/model/text.hpp"
 
 namespace retime::doctor {
 namespace {
 
-std::vector<std::string> prospects_on(const Card& card, const Plan& plan, const Case& facts,
-                                      const std::vector<CardFit>& fits) {
-    std::vector<std::string> lines;
+// `plan` is for the host with use_all_gpus.
+void add_forecast(const DoctorInput& input, CardId card, const Plan& plan,
+                  std::vector<std::string>& evidence) {
     for (const AppHeadroom& app : plan.apps) {
-        const auto outlook = app.cards.find(card.id);
-        if (outlook == app.cards.end()) continue;
-        lines.push_back(fmt::format(
+        const auto there = app.cards.find(card);
+        if (there == app.cards.end()) continue;
+        evidence.push_back(fmt::format(
             "with use_all_gpus, {} would have a headroom of {:.1f} there, by its {} speed",
-            app.version, outlook->second.headroom, to_string(facts.speeds.at(card.id).source)));
+            app.version, there->second.headroom, to_string(input.speeds.at(card).source)));
     }
-    for (const CardFit& fit : fits) {
-        if (fit.card != card.id || fit.verdict.fit != Fit::cannot_run) continue;
-        lines.push_back(fmt::format("{} cannot run on it: {}", fit.version, fit.verdict.evidence));
+    for (const VersionCompat& version : input.compat) {
+        const auto there = version.cards.find(card);
+        if (there != version.cards.end() && there->second.answer == Compatibility::cannot_run) {
+            evidence.push_back(
+                fmt::format("{} cannot run on it: {}", version.label, there->second.evidence));
+        }
     }
-    return lines;
+}
+
+std::string forecast_of_risks(const Plan& with_all, const Plan& today) {
+    if (with_all.risks.size() <= today.risks.size()) {
+        return "turning it on should not make any task run out of time";
+    }
+    return fmt::format("with use_all_gpus, {} could run out of time until boinc-retime fix has run",
+                       count_of(with_all.risks.size() - today.risks.size(), "more task"));
 }
 
 }  // namespace
 
-// The client chooses its cards once, as it starts, and keeps their number in its state file.
-std::set<Vendor> vendors_awaiting_restart(const boinc::DataDirFiles& files) {
-    std::vector<Card> chosen;
-    for (boinc::Scanner scanner{files.editable.state.text};
-         scanner.next() && !scanner.at("/host_info") && !scanner.at("project");) {
-        boinc::read_card_summary(scanner, chosen);
-    }
-    std::map<Vendor, int> surplus;
-    for (const Card& card : chosen) --surplus[card.id.vendor];
-    std::set<Vendor> vendors;
-    for (const Card& card : files.host.cards) {
-        const auto count = surplus.find(card.id.vendor);
-        if (card.use == CardUse::used && count != surplus.end() && ++count->second > 0) {
-            vendors.insert(card.id.vendor);
-        }
-    }
-    return vendors;
+bool awaits_restart(const DoctorInput& input, Vendor vendor) {
+    const auto in_use = input.files.detection.cards_in_use.find(vendor);
+    const auto allowed = std::ranges::count_if(input.host().cards, [&](const Card& card) {
+        return card.id.vendor == vendor && card.use == CardUse::used;
+    });
+    return input.client_is_running && in_use != input.files.detection.cards_in_use.end() &&
+           in_use->second < allowed;
 }
 
-Findings explain_unused_cards(const Case& facts, const Plan& present,
-                              const std::vector<CardFit>& fits) {
-    if (std::ranges::count(facts.host().cards, CardUse::lesser, &Card::use) == 0) return {};
-    Host with_all = facts.host();
-    for (Card& card : with_all.cards) {
+void explain_unused_cards(const DoctorInput& input, Plan& plan) {
+    if (std::ranges::count(input.host().cards, CardUse::lesser, &Card::use) == 0) return;
+    Host host = input.host();
+    for (Card& card : host.cards) {
         if (card.use == CardUse::lesser) card.use = CardUse::used;
     }
-    const Plan plan =
-        plan::make_plan(with_all, facts.speeds, facts.edit_history, facts.policy, facts.now);
-    const auto raised = static_cast<std::size_t>(std::ranges::count(
-        plan.changes, Field::bound, [](const Change& change) { return change.id.field; }));
-
-    Findings findings;
-    for (const Card& card : facts.host().cards) {
-        if (card.use != CardUse::lesser) continue;
-        Finding& finding = findings.emplace_back(boinc::card_unused(card));
-        finding.evidence = prospects_on(card, plan, facts, fits);
-        finding.evidence.insert(finding.evidence.begin(),
-                                "its generation or memory differs from the best card's, and "
-                                "use_all_gpus is not set");
-        finding.evidence.push_back(fmt::format(
-            "with use_all_gpus, {} would be at risk, against {} now, and fix would raise {}",
-            count_of(plan.risks.size(), "task"), present.risks.size(), count_of(raised, "limit")));
+    const Plan with_all =
+        plan::make_plan(host, input.speeds, input.edit_history, input.policy, input.now);
+    for (Finding& finding : plan.findings) {
+        const auto card = parse_card_id(finding.subject);
+        if (finding.code != FindingCode::card_unused || !card) continue;
+        finding.evidence = {
+            "its generation or memory differs from the best card's, and use_all_gpus is not set"};
+        add_forecast(input, *card, with_all, finding.evidence);
+        finding.evidence.push_back(forecast_of_risks(with_all, plan));
     }
-    return findings;
 }
 
 }  // namespace retime::doctor

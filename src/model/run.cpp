@@ -5,6 +5,12 @@
 
 namespace retime {
 
+bool shows_that_it_runs(const TaskRun& run) {
+    return run.outcome == TaskOutcome::succeeded ||
+           (run.outcome != TaskOutcome::failed && run.elapsed > quick_failure_time &&
+            run.fraction_done > 0);
+}
+
 std::size_t RunGroup::count(TaskOutcome ending) const {
     return static_cast<std::size_t>(std::ranges::count(runs, ending, &TaskRun::outcome));
 }

@@ -1,101 +1,164 @@
-#include <fmt/core.h>
+#include "bounds.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
 
-#include "assessment.hpp"
-#include "retime/model/text.hpp"
+#include "retime/plan/limits.hpp"
 
 namespace retime::plan {
+
+// "While `flops` is in force, the limit must be at least this."
+struct LimitUnder {
+    Flops flops;
+    Seconds limit{};
+};
+
 namespace {
 
-// One version's tasks, taken in the order in which the client would start them.
-class Queue {
-public:
-    Queue(const Scope& scope, std::size_t version)
-        : scope_(scope),
-          app_{scope.project.url, scope.project.name, label_of(scope.project.versions[version])},
-          checkpoints_(is_known_to_checkpoint(scope.project, version)) {
-        app_.min_headroom = scope.policy.min_headroom;
+Ops bound_for(const LimitUnder& wanted) {
+    Ops bound{std::ceil((wanted.limit * wanted.flops).value)};
+    while (bound / wanted.flops < wanted.limit) {
+        bound.value =
+            std::ceil(std::nextafter(bound.value, std::numeric_limits<double>::infinity()));
     }
+    return bound;
+}
 
-    void add(const Task& task, Claim& claim, Plan& plan) {
-        Assessment assessment{scope_, task, claim};
-        auto risk =
-            assessment.judge({task.progress ? Seconds{} : earliest_start(task), checkpoints_});
-        assessment.add_headroom_to(app_);
-        ++app_.tasks;
-        app_.work_left += assessment.work_left();
-        if (!task.progress && !task.suspended) {
-            work_ahead_.push_back(assessment.work_left() +
-                                  (work_ahead_.empty() ? Seconds{} : work_ahead_.back()));
-            if (!checkpoints_ && !app_.cards.empty()) {
-                plan.unsafe_to_start.push_back({scope_.project.url, task.name});
-            }
-        }
-        if (!risk) return;
-        ++app_.tasks_at_risk;
-        if (!worst_ || risk->headroom() < worst_->headroom()) worst_ = risk;
-        plan.risks.push_back(std::move(*risk));
+// Meeting one limit can push another over the 120 s cliff. A limit that was met by raising the
+// bound stays met, so this ends after at most one step for each.
+Ops least_bound(Ops bound, const std::vector<LimitUnder>& limits) {
+    for (;;) {
+        const auto unmet = std::ranges::find_if(limits, [&](const LimitUnder& wanted) {
+            return effective_limit(bound, wanted.flops) < wanted.limit;
+        });
+        if (unmet == limits.end()) return bound;
+        bound = bound_for(*unmet);
     }
+}
 
-    void report_to(Plan& plan) const {
-        if (!app_.cards.empty() || worst_) plan.apps.push_back(app_);
-        if (!worst_) return;
-        plan.findings.push_back(
-            {FindingCode::limit_too_short,
-             Severity::error,
-             fmt::format("{}: {} of {} {} at risk; {} is allowed {} and {} {}{}", app_.project_name,
-                         count_of(app_.tasks_at_risk, "task"), app_.version,
-                         app_.tasks_at_risk == 1 ? "is" : "are", worst_->task.name,
-                         duration_text(worst_->limit),
-                         worst_->basis == Basis::progress ? "will need" : "may need",
-                         duration_text(worst_->expected),
-                         worst_->card ? " on " + to_string(*worst_->card) : ""),
-             "boinc-retime fix raises the limits",
-             {fmt::format("that is a headroom of {:.1f}, judged by {}", worst_->headroom(),
-                          description_of(worst_->basis))}});
+// Where in `changes` each of a project's values of one kind is, by its target.
+std::unordered_map<std::string, std::size_t> index_of(const std::vector<Change>& changes,
+                                                      Field field, const Project& project) {
+    std::unordered_map<std::string, std::size_t> index;
+    for (std::size_t i = 0; i < changes.size(); ++i) {
+        const ValueId& id = changes[i].id;
+        if (id.field == field && id.project == project.url) index.emplace(id.target, i);
     }
-
-private:
-    // Every place on the cards could come free now, and the tasks ahead could run twice as fast.
-    Seconds earliest_start(const Task& task) const {
-        const double gpus = std::max(scope_.project.resources_of(task).gpus, 0.01);
-        const auto places = static_cast<std::size_t>(
-            static_cast<double>(scope_.rates.of(task).cards.size()) / gpus);
-        return work_ahead_.size() > places ? work_ahead_[work_ahead_.size() - places - 1] / 2
-                                           : Seconds{};
-    }
-
-    const Scope& scope_;
-    AppHeadroom app_;
-    bool checkpoints_;
-    std::vector<Seconds> work_ahead_;  // running totals over the tasks that wait
-    std::optional<Risk> worst_;
-};
+    return index;
+}
 
 }  // namespace
 
-void plan_bounds(const Scope& scope, Plan& plan) {
-    const Project& project = scope.project;
-    std::vector<Claim> claims(project.workunits.size());
-    std::map<std::size_t, Queue> queues;
-    for (const Task& task : project.tasks) {
-        if (task.finished) continue;
-        queues.try_emplace(task.version, scope, task.version)
-            .first->second.add(task, claims[task.workunit], plan);
-    }
-    for (const auto& entry : queues) entry.second.report_to(plan);
+// What a workunit's tasks ask of its bound.
+struct Bounds::BoundRequest {
+    std::vector<LimitUnder> limits;
+    std::string_view reason = "keeps its limit under the new flops";
+    Seconds longest{};  // of the limits that came with a reason
 
-    for (std::size_t i = 0; i < claims.size(); ++i) {
-        const Workunit& workunit = project.workunits[i];
-        const Ops bound = least_bound(workunit.bound.value, claims[i].demands);
-        if (bound == workunit.bound.value) continue;
-        if (claims[i].reason.empty()) claims[i].reason = "keeps its limit under the new flops";
-        plan.changes.push_back({{Field::bound, project.url, workunit.name},
-                                workunit.bound.value.value,
-                                bound.value,
-                                std::move(claims[i].reason),
-                                workunit.bound.span});
+    void explain(Seconds limit, std::string_view why) {
+        if (limit <= longest) return;
+        longest = limit;
+        reason = why;
+    }
+};
+
+Bounds::Bounds(const Project& project, const EditHistory& edit_history,
+               const std::vector<Change>& planned)
+    : project_(project) {
+    const auto new_flops = index_of(planned, Field::flops, project);
+    const auto new_bounds = index_of(planned, Field::bound, project);
+    const auto planned_value = [&](const auto& index, const std::string& target, double today) {
+        const auto found = index.find(target);
+        return found == index.end() ? today : planned[found->second].new_value;
+    };
+    const auto values = [&](const std::string& target, const Resources& resources) {
+        const double today = resources.flops.value.value;
+        return FlopsValues{
+            Flops{today}, Flops{planned_value(new_flops, target, today)},
+            Flops{edit_history.original_of({Field::flops, project.url, target}, today)}};
+    };
+    for (const AppVersion& version : project.versions) {
+        by_version_.push_back(values(key_of(version), version.resources));
+    }
+    for (const Workunit& workunit : project.workunits) {
+        if (workunit.own_resources) {
+            by_workunit_.emplace(bounds_.size(), values(workunit.name, *workunit.own_resources));
+        }
+        bounds_.push_back(
+            Ops{planned_value(new_bounds, workunit.name, workunit.bound.value.value)});
+    }
+}
+
+void Bounds::require(MinLimit limit) {
+    required_.push_back(std::move(limit));
+}
+
+void Bounds::move(const Task& task, std::size_t version) {
+    moves_[&task] = version;
+}
+
+Seconds Bounds::planned_limit(const Task& task) const {
+    return effective_limit(bounds_[task.workunit], flops_after_move(task).planned);
+}
+
+void Bounds::raise(Keep keep, std::vector<Change>& changes) {
+    std::vector<BoundRequest> requests(bounds_.size());
+    for (const Task& task : project_.tasks) {
+        if (!task.finished) keep_limit(task, keep, requests[task.workunit]);
+    }
+    for (const MinLimit& required : required_) {
+        const FlopsValues& flops = flops_after_move(*required.task);
+        BoundRequest& request = requests[required.task->workunit];
+        request.limits.push_back({flops.planned, required.limit});
+        request.limits.push_back({flops.server, required.limit});
+        request.explain(required.limit, required.reason);
+    }
+
+    const auto earlier = index_of(changes, Field::bound, project_);
+    for (std::size_t i = 0; i < bounds_.size(); ++i) {
+        const Ops bound = least_bound(bounds_[i], requests[i].limits);
+        if (bound == bounds_[i]) continue;
+        bounds_[i] = bound;
+        const Workunit& workunit = project_.workunits[i];
+        const auto found = earlier.find(workunit.name);
+        Change& change = found == earlier.end() ? changes.emplace_back() : changes[found->second];
+        change = {{Field::bound, project_.url, workunit.name},
+                  workunit.bound.value.value,
+                  bound.value,
+                  std::string{requests[i].reason},
+                  workunit.bound.span};
+    }
+    std::erase_if(changes,
+                  [](const Change& change) { return change.new_value == change.old_value; });
+}
+
+const Bounds::FlopsValues& Bounds::flops_of(const Task& task) const {
+    const auto own = by_workunit_.find(task.workunit);
+    return own == by_workunit_.end() ? by_version_[task.version] : own->second;
+}
+
+const Bounds::FlopsValues& Bounds::flops_after_move(const Task& task) const {
+    const auto move = moves_.find(&task);
+    return move == moves_.end() ? flops_of(task) : by_version_[move->second];
+}
+
+void Bounds::keep_limit(const Task& task, Keep keep, BoundRequest& request) const {
+    if (!project_.versions[task.version].has_time_limit) return;
+    const FlopsValues& before = flops_of(task);
+    const FlopsValues& after = flops_after_move(task);
+    const Ops bound = bounds_[task.workunit];
+    const Seconds limit =
+        effective_limit(bound, keep == Keep::todays_limits ? before.today : before.planned);
+    request.limits.insert(
+        request.limits.end(),
+        {{after.planned, limit}, {after.server, effective_limit(bound, before.server)}});
+
+    // Only under the planned figure: under both, each restart would multiply it again.
+    if (keep == Keep::todays_limits && task.progress && task.progress->limit_in_force > limit &&
+        !has_stalled(*task.progress)) {
+        request.limits.push_back({after.planned, *task.progress->limit_in_force});
+        request.explain(*task.progress->limit_in_force, "keeps the limit that it started with");
     }
 }
 

@@ -4,73 +4,73 @@
 #include <algorithm>
 #include <cmath>
 
+#include "project_context.hpp"
 #include "retime/model/text.hpp"
-#include "scope.hpp"
 
 namespace retime::plan {
 namespace {
 
 constexpr double tolerable_estimate_error = 2;
 
-std::string flops_reason(const Rate& rate) {
+std::string flops_reason(const FlopsEstimate& flops) {
     std::vector<std::string> cards;
-    cards.reserve(rate.cards.size());
-    for (const auto& entry : rate.cards) cards.push_back(to_string(entry.first));
+    cards.reserve(flops.cards.size());
+    for (const auto& entry : flops.cards) cards.push_back(to_string(entry.first));
     return fmt::format("the {}speed of {}{}", cards.size() > 1 ? "mean " : "",
                        fmt::join(cards, ", "),
-                       rate.evidence > 0 ? ", from " + count_of(rate.evidence, "real task") : "");
+                       flops.samples > 0 ? ", from " + count_of(flops.samples, "real task") : "");
 }
 
-void plan_dcf(const Scope& scope, Plan& plan) {
-    const Project& project = scope.project;
-    if (!project.uses_dcf || scope.rates.dcf() == project.dcf.value) return;
-    const std::size_t evidence = scope.rates.dcf_evidence();
-    plan.changes.push_back({{Field::dcf, project.url, project.url},
-                            project.dcf.value,
-                            scope.rates.dcf(),
-                            evidence > 0 ? "fitted to " + count_of(evidence, "real task")
-                                         : "flops is right without one",
-                            project.dcf.span});
+void plan_dcf(const ProjectContext& context, Plan& plan) {
+    const Project& project = context.project;
+    if (!project.uses_dcf || context.estimates.dcf() == project.dcf.value) return;
+    const std::size_t samples = context.estimates.dcf_samples();
+    plan.changes.push_back(
+        {{Field::dcf, project.url, project.url},
+         project.dcf.value,
+         context.estimates.dcf(),
+         samples > 0 ? "fitted to " + count_of(samples, "real task") : "flops is right without one",
+         project.dcf.span});
 }
 
 // Under the server's own `flops`, to which it goes back at every reply.
-void report_conflicting_dcfs(const Scope& scope, Findings& findings) {
-    constexpr std::size_t enough_evidence = 3;
+void report_conflicting_dcfs(const ProjectContext& context, Findings& findings) {
+    constexpr std::size_t enough_samples = 3;
     std::multimap<double, std::string> needed;
-    for (std::size_t i = 0; i < scope.project.versions.size(); ++i) {
-        const Rate& rate = scope.rates.of_versions()[i];
-        if (rate.evidence >= enough_evidence) {
-            needed.emplace(rate.server / rate.believed, label_of(scope.project.versions[i]));
+    for (std::size_t i = 0; i < context.project.versions.size(); ++i) {
+        const FlopsEstimate& flops = context.estimates.of_versions()[i];
+        if (flops.samples >= enough_samples) {
+            needed.emplace(flops.server / flops.from_runs, label_of(context.project.versions[i]));
         }
     }
-    if (!scope.project.uses_dcf || needed.empty()) return;
+    if (!context.project.uses_dcf || needed.empty()) return;
     const auto& [least, quickest] = *needed.begin();
     const auto& [most, slowest] = *needed.rbegin();
     if (most / least <= tolerable_estimate_error) return;
     findings.push_back(
         {FindingCode::dcf_cannot_fit_all, Severity::info,
          fmt::format("{}: no one DCF fits all apps; {} needs {:.2g} and {} needs {:.2g}",
-                     scope.project.name, quickest, least, slowest, most),
+                     context.project.name, quickest, least, slowest, most),
          "fix makes up the difference in flops, until the server's next reply; only the project "
          "can mend it for good"});
 }
 
 }  // namespace
 
-void plan_estimates(const Scope& scope, Plan& plan) {
-    const Project& project = scope.project;
-    if (scope.rates.in_use().empty()) return;
-    plan_dcf(scope, plan);
-    report_conflicting_dcfs(scope, plan.findings);
+void plan_estimates(const ProjectContext& context, Plan& plan) {
+    const Project& project = context.project;
+    if (context.estimates.in_use().empty()) return;
+    plan_dcf(context, plan);
+    report_conflicting_dcfs(context, plan.findings);
 
-    const double dcf_error = project.uses_dcf ? project.dcf.value / scope.rates.dcf() : 1;
+    const double dcf_error = project.uses_dcf ? project.dcf.value / context.estimates.dcf() : 1;
     double worst = 1;  // today's estimate over the planned one
-    for (const Rate* rate : scope.rates.in_use()) {
-        if (rate->planned != rate->current.value) {
-            plan.changes.push_back({rate->id, rate->current.value.value, rate->planned.value,
-                                    flops_reason(*rate), rate->current.span, rate->in_app_info});
+    for (const FlopsEstimate* flops : context.estimates.in_use()) {
+        if (flops->planned != flops->current.value) {
+            plan.changes.push_back({flops->id, flops->current.value.value, flops->planned.value,
+                                    flops_reason(*flops), flops->current.span, flops->in_app_info});
         }
-        const double error = dcf_error * (rate->planned / rate->current.value);
+        const double error = dcf_error * (flops->planned / flops->current.value);
         if (std::abs(std::log(error)) > std::abs(std::log(worst))) worst = error;
     }
 
@@ -84,7 +84,7 @@ void plan_estimates(const Scope& scope, Plan& plan) {
              "fix corrects them, restarting the client for that at most once a day unless forced",
              {fmt::format("the DCF is {:g} and should be {:g}; with flops, that makes {:.2g} times "
                           "the right estimate",
-                          project.dcf.value, scope.rates.dcf(), worst)}});
+                          project.dcf.value, context.estimates.dcf(), worst)}});
     }
 }
 

@@ -3,9 +3,8 @@
 #include <fmt/core.h>
 #include <fnmatch.h>
 
+#include "project_context.hpp"
 #include "retime/model/text.hpp"
-#include "retime/plan/limits.hpp"
-#include "scope.hpp"
 
 namespace retime::plan {
 namespace {
@@ -52,9 +51,9 @@ std::vector<const Task*> choose_tasks(const Project& project, const MoveRequest&
     return chosen;
 }
 
-Flops slowest_speed(const Rate& rate) {
-    if (rate.cards.empty()) return std::min(rate.believed, rate.server);
-    return rate.cards.at(rate.slowest_card()).worst;
+Flops slowest_speed(const FlopsEstimate& flops) {
+    if (flops.cards.empty()) return std::min(flops.from_runs, flops.server);
+    return flops.cards.at(flops.slowest_card()).worst;
 }
 
 Finding credit_warning(const Project& project) {
@@ -68,56 +67,48 @@ Finding credit_warning(const Project& project) {
 
 }  // namespace
 
-Plan make_move_plan(const Host& host, const MoveRequest& request, const Route& route,
+Plan make_move_plan(const Host& host, const MoveRequest& request, const MoveTarget& target,
                     const Speeds& speeds, const EditHistory& edit_history, const Policy& policy,
                     WallTime now) {
-    const Project& project = route.project;
-    const AppVersion& target = project.versions[route.target];
-    const Rates rates{host, project, Paces{host.cards, speeds}, edit_history};
-    const Rate& to = rates.of_versions()[route.target];
+    const Project& project = target.project;
+    const AppVersion& version = project.versions[target.version];
+    const FlopsEstimates estimates{host, project, Slowdowns{host.cards, speeds}, edit_history};
+    const FlopsEstimate& flops = estimates.of_versions()[target.version];
 
     Plan plan;
     const std::vector<const Task*> tasks = choose_tasks(project, request, plan.findings);
     if (tasks.empty()) return plan;
     plan.findings.push_back(credit_warning(project));
-    for (const Project& any : host.projects) keep_limits_in_force(any, plan);
 
-    std::map<std::size_t, Ops> bounds;  // by workunit, which two tasks may share
+    Bounds bounds{project, edit_history, {}};
     std::vector<std::string> late;
     for (const Task* task : tasks) {
-        const Workunit& workunit = project.workunits[task->workunit];
-        const Rate& from = rates.of(*task);
-        const Ops bound = workunit.bound.value;
-        const Seconds old_limit = effective_limit(bound, from.current.value);
-        const Seconds expected = workunit.estimate / slowest_speed(to);
-        const Seconds needed = expected * policy.for_project(project.url).headroom;
-        const MinLimit demands[] = {
-            {to.current.value, std::max(needed, old_limit)},
-            {to.server, std::max(needed, effective_limit(bound, from.server))}};
-        Ops& raised = bounds.try_emplace(task->workunit, bound).first->second;
-        raised = least_bound(raised, demands);
         plan.moves.push_back({{project.url, task->name},
                               label_of(project.versions[task->version]),
-                              target,
-                              old_limit,
-                              effective_limit(raised, to.current.value)});
+                              version,
+                              bounds.planned_limit(*task)});
+        const Seconds expected = project.workunits[task->workunit].estimate / slowest_speed(flops);
+        bounds.move(*task, target.version);
+        bounds.require({task, expected * policy.for_project(project.url).headroom,
+                        "its limit under " + label_of(version)});
         if (task->deadline != WallTime{} && now + expected > task->deadline) {
             late.push_back(fmt::format("{} may need {}, and is due in {}", task->name,
                                        duration_text(expected),
                                        duration_text(std::max(task->deadline - now, Seconds{}))));
         }
     }
-    for (const auto& [index, bound] : bounds) {
-        const Workunit& workunit = project.workunits[index];
-        const ValueId id{Field::bound, project.url, workunit.name};
-        if (bound == workunit.bound.value) continue;
-        plan.changes.push_back({id, workunit.bound.value.value, bound.value,
-                                "its limit under " + label_of(target), workunit.bound.span});
+    bounds.raise(Keep::todays_limits, plan.changes);
+    for (std::size_t i = 0; i < tasks.size(); ++i) {
+        plan.moves[i].new_limit = bounds.planned_limit(*tasks[i]);
+    }
+    for (const Project& other : host.projects) {
+        if (&other != &project)
+            Bounds{other, edit_history, {}}.raise(Keep::todays_limits, plan.changes);
     }
     if (!late.empty()) {
         plan.findings.push_back({FindingCode::move_misses_deadline, Severity::warning,
                                  fmt::format("{} may be late under {}",
-                                             count_of(late.size(), "task"), label_of(target)),
+                                             count_of(late.size(), "task"), label_of(version)),
                                  "move fewer, with --count", first_few(std::move(late))});
     }
     return plan;

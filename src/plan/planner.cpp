@@ -1,30 +1,107 @@
 #include "retime/plan/planner.hpp"
 
-#include "retime/plan/stranded.hpp"
-#include "scope.hpp"
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "project_context.hpp"
+#include "retime/model/url.hpp"
+#include "retime/plan/eligibility.hpp"
+#include "retime/plan/limits.hpp"
 
 namespace retime::plan {
+namespace {
+
+void report_unused_cards(const Host& host, Findings& findings) {
+    for (const Card& card : host.cards) {
+        if (card.use != CardUse::lesser) continue;
+        findings.push_back(
+            {.code = FindingCode::card_unused,
+             .severity = Severity::info,
+             .message = fmt::format("{} idles, as BOINC thinks it a lesser card", label_of(card)),
+             .remedy =
+                 "set use_all_gpus in cc_config.xml, restart the client, then run boinc-retime fix",
+             .subject = to_string(card.id)});
+    }
+}
+
+// One finding for each version whose tasks would wait for ever.
+void report_tasks_without_gpu(const Host& host, const Project& project, Findings& findings) {
+    std::set<std::tuple<std::size_t, std::optional<Vendor>, double>> judged;
+    for (const Task& task : project.tasks) {
+        const Resources& needs = project.resources_of(task);
+        if (task.finished || present_card(project, task) ||
+            !judged.insert({task.version, needs.vendor, needs.gpus}).second) {
+            continue;
+        }
+        if (auto finding =
+                why_no_usable_gpu(host, project, project.versions[task.version], needs)) {
+            finding->evidence.push_back(fmt::format("{} waits for it", task.name));
+            findings.push_back(std::move(*finding));
+        }
+    }
+}
+
+}  // namespace
+
+const Policy& Policy::for_project(std::string_view url) const {
+    const auto own = std::ranges::find(projects, project_key(url),
+                                       [](const Policy& one) { return project_key(one.project); });
+    return own == projects.end() ? *this : *own;
+}
 
 Plan make_plan(const Host& host, const Speeds& speeds, const EditHistory& edit_history,
                const Policy& policy, WallTime now) {
-    const Paces paces{host.cards, speeds};
-    Plan plan{.findings = paces.findings()};
+    const Slowdowns slowdowns{host.cards, speeds};
+    Plan plan{.findings = slowdowns.findings()};
+    report_unused_cards(host, plan.findings);
+    std::vector<const Project*> ignored;
     for (const Project& project : host.projects) {
-        const Rates rates{host, project, paces, edit_history};
-        const Scope scope{project, rates, policy.for_project(project.url), now};
-        if (scope.policy.ignore) {
-            plan_nothing(scope, plan);
+        const FlopsEstimates estimates{host, project, slowdowns, edit_history};
+        const ProjectContext context{project, estimates, policy.for_project(project.url), now};
+        if (context.policy.ignore) {
+            ignored.push_back(&project);
+            Plan unused;
+            Bounds bounds{project, edit_history, {}};
+            check_tasks(context, bounds, unused);
+            std::ranges::move(unused.unsafe_to_start, std::back_inserter(plan.unsafe_to_start));
+            plan.findings.push_back(
+                {FindingCode::project_ignored, Severity::info,
+                 project.name + " is ignored, so its tasks are not judged",
+                 "none is needed; boinc-retime config shows where that is set"});
             continue;
         }
-        plan_bounds(scope, plan);
-        plan_estimates(scope, plan);
-        report_stranded_tasks(host, project, plan.findings);
+        plan_estimates(context, plan);
+        Bounds bounds{project, edit_history, plan.changes};
+        check_tasks(context, bounds, plan);
+        bounds.raise(Keep::todays_limits, plan.changes);
+        report_tasks_without_gpu(host, project, plan.findings);
     }
+    // A restart for another project's sake must not shorten the limit of a task that is running.
     if (!plan.has_work()) return plan;
-    for (const Project& project : host.projects) {
-        if (policy.for_project(project.url).ignore) keep_limits_in_force(project, plan);
+    for (const Project* project : ignored) {
+        Bounds{*project, edit_history, {}}.raise(Keep::todays_limits, plan.changes);
     }
     return plan;
+}
+
+void keep_started_tasks_alive(const Host& host, const EditHistory& edit_history,
+                              std::vector<Change>& changes) {
+    for (const Project& project : host.projects) {
+        Bounds bounds{project, edit_history, changes};
+        for (const Task& task : project.tasks) {
+            if (task.finished || !task.progress) continue;
+            if (!project.versions[task.version].has_time_limit) continue;
+            const Seconds limit = bounds.planned_limit(task);
+            const Seconds needed = projected_time(*task.progress).value_or(task.progress->elapsed);
+            if (needed > limit && task.progress->elapsed >= limit * credible_share_of_limit) {
+                bounds.require({&task, needed * rescue_factor,
+                                "keeps a started task alive through the restart"});
+            }
+        }
+        bounds.raise(Keep::planned_limits, changes);
+    }
 }
 
 }  // namespace retime::plan

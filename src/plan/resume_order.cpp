@@ -5,7 +5,7 @@
 #include <map>
 
 #include "retime/plan/eligibility.hpp"
-#include "retime/plan/progress.hpp"
+#include "retime/plan/limits.hpp"
 
 namespace retime::plan {
 namespace {

@@ -1,10 +1,10 @@
-#include "retime/plan/undo.hpp"
-
+// The changes that put back what we overwrote.
 #include <fmt/core.h>
 
+#include "bounds.hpp"
 #include "retime/model/text.hpp"
 #include "retime/plan/limits.hpp"
-#include "retime/plan/progress.hpp"
+#include "retime/plan/planner.hpp"
 
 namespace retime::plan {
 namespace {
@@ -12,64 +12,69 @@ namespace {
 class ProjectUndo {
 public:
     ProjectUndo(const Project& project, const EditHistory& edit_history, Plan& plan)
-        : project_(project), edit_history_(edit_history), plan_(plan) {}
+        : project_(project),
+          edit_history_(edit_history),
+          plan_(plan),
+          keeps_its_bound_(project.workunits.size()) {}
 
     void run() {
-        std::vector<std::optional<Ops>> needed(project_.workunits.size());
         for (const Task& task : project_.tasks) {
-            if (!task.finished && task.progress) needed[task.workunit] = bound_needed_by(task);
+            if (task.finished || !project_.versions[task.version].has_time_limit) continue;
+            if (task.progress) spare_started_task(task);
         }
-        for (std::size_t i = 0; i < needed.size(); ++i) {
-            const Workunit& workunit = project_.workunits[i];
-            const double bound = workunit.bound.value.value;
-            if (!needed[i]) {
-                restore(Field::bound, workunit.name, bound, workunit.bound.span);
-            } else if (needed[i]->value != bound) {
-                plan_.changes.push_back({{Field::bound, project_.url, workunit.name},
-                                         bound,
-                                         needed[i]->value,
-                                         "keeps a started task alive under the server's flops",
-                                         workunit.bound.span});
-            }
-            if (workunit.own_resources) {
-                restore_flops(workunit.name, *workunit.own_resources, false);
-            }
-        }
-        for (const AppVersion& version : project_.versions) {
-            restore_flops(key_of(version), version.resources, project_.has_app_info);
-        }
-        restore(Field::dcf, project_.url, project_.dcf.value, project_.dcf.span);
+        restore_values();
+        Bounds bounds{project_, edit_history_, plan_.changes};
+        for (MinLimit& limit : required_) bounds.require(std::move(limit));
+        bounds.raise(Keep::planned_limits, plan_.changes);
     }
 
 private:
-    // The bound that a started task must have if the original would end it.
-    std::optional<Ops> bound_needed_by(const Task& task) {
-        const Workunit& workunit = project_.workunits[task.workunit];
-        const Flops flops{edit_history_.original_of(flops_id_of(project_, task),
-                                                    project_.resources_of(task).flops.value.value)};
-        const Ops bound = workunit.bound.value;
-        const Ops original{
-            edit_history_.original_of({Field::bound, project_.url, workunit.name}, bound.value)};
+    void spare_started_task(const Task& task) {
+        const Ops bound = project_.workunits[task.workunit].bound.value;
+        const Flops flops = project_.resources_of(task).flops.value;
+        const Flops original_flops{
+            edit_history_.original_of(flops_id_of(project_, task), flops.value)};
         const Seconds time = projected_time(*task.progress).value_or(task.progress->elapsed);
-        const Seconds limit = effective_limit(original, flops);
-        if (!is_too_close(time, limit)) return std::nullopt;
+        const Seconds limit = effective_limit(original_bound(task), original_flops);
+        const Seconds limit_today = effective_limit(bound, flops);
+        if (!is_too_close(time, limit) || limit_today <= limit) return;
 
-        const Seconds limit_now = effective_limit(bound, project_.resources_of(task).flops.value);
-        if (limit_now <= limit) return std::nullopt;
+        keeps_its_bound_[task.workunit] = true;
+        if (is_too_close(time, effective_limit(bound, original_flops))) {
+            required_.push_back(
+                {&task, limit_today, "keeps a started task alive under the server's flops"});
+        }
         plan_.findings.push_back(
             {FindingCode::limit_kept, Severity::warning,
              fmt::format("{}: {} keeps its raised limit, as it needs at least {} and the original "
                          "allows {}",
                          project_.name, task.name, duration_text(time), duration_text(limit)),
              "none is needed; the bound goes when the task ends"});
-        if (!is_too_close(time, effective_limit(bound, flops))) return bound;
-        const MinLimit keep{flops, limit_now};
-        return least_bound(bound, {&keep, 1});
     }
 
-    void restore_flops(const std::string& target, const Resources& resources, bool in_app_info) {
-        restore(Field::flops, target, resources.flops.value.value, resources.flops.span,
-                in_app_info);
+    Ops original_bound(const Task& task) const {
+        const Workunit& workunit = project_.workunits[task.workunit];
+        return Ops{edit_history_.original_of({Field::bound, project_.url, workunit.name},
+                                             workunit.bound.value.value)};
+    }
+
+    void restore_values() {
+        for (std::size_t i = 0; i < project_.workunits.size(); ++i) {
+            const Workunit& workunit = project_.workunits[i];
+            if (!keeps_its_bound_[i]) {
+                restore(Field::bound, workunit.name, workunit.bound.value.value,
+                        workunit.bound.span);
+            }
+            if (const auto& own = workunit.own_resources) {
+                restore(Field::flops, workunit.name, own->flops.value.value, own->flops.span);
+            }
+        }
+        for (const AppVersion& version : project_.versions) {
+            const XmlValue<Flops>& flops = version.resources.flops;
+            restore(Field::flops, key_of(version), flops.value.value, flops.span,
+                    project_.has_app_info);
+        }
+        restore(Field::dcf, project_.url, project_.dcf.value, project_.dcf.span);
     }
 
     void restore(Field field, const std::string& target, double current, Span span,
@@ -84,6 +89,8 @@ private:
     const Project& project_;
     const EditHistory& edit_history_;
     Plan& plan_;
+    std::vector<bool> keeps_its_bound_;  // by workunit
+    std::vector<MinLimit> required_;
 };
 
 }  // namespace

@@ -33,30 +33,29 @@ std::string rules_outcome(const Report& report) {
 
 }  // namespace
 
-std::string fits_section(const std::vector<CardFit>& fits) {
-    if (fits.empty()) return "";
+std::string fits_section(const CompatTable& versions) {
     std::set<CardId> cards;
-    std::map<std::pair<std::string, std::string>, std::map<CardId, const Verdict*>> rows;
-    for (const CardFit& fit : fits) {
-        cards.insert(fit.card);
-        rows[{fit.project_name, fit.version}][fit.card] = &fit.verdict;
+    for (const VersionCompat& version : versions) {
+        for (const auto& entry : version.cards) cards.insert(entry.first);
     }
+    if (cards.empty()) return "";
     std::vector<std::string> headings{"project", "app"};
     for (const CardId card : cards) headings.push_back(to_string(card));
     Table table{headings};
     std::set<std::string> doubts;
-    for (const auto& [names, verdicts] : rows) {
-        std::vector row{names.first, names.second};
+    for (const VersionCompat& version : versions) {
+        if (version.cards.empty()) continue;
+        std::vector row{version.project_name, version.label};
         for (const CardId card : cards) {
-            const auto found = verdicts.find(card);
-            if (found == verdicts.end()) {
+            const auto found = version.cards.find(card);
+            if (found == version.cards.end()) {
                 row.emplace_back("-");
                 continue;
             }
-            const Verdict& verdict = *found->second;
-            row.emplace_back(std::array{"runs", "CANNOT RUN", "unknown"}.at(
-                static_cast<std::size_t>(verdict.fit)));
-            if (verdict.fit == Fit::unknown) doubts.insert(names.second + ": " + verdict.evidence);
+            const auto& [answer, evidence] = found->second;
+            row.emplace_back(
+                std::array{"runs", "CANNOT RUN", "unknown"}.at(static_cast<std::size_t>(answer)));
+            if (answer == Compatibility::unknown) doubts.insert(version.label + ": " + evidence);
         }
         table.add(std::move(row));
     }

@@ -109,13 +109,19 @@ Json finding_json(const Finding& finding) {
         {"remedy", remedy}};
 }
 
-Json fit_json(const CardFit& fit) {
-    return {{"project", fit.project},
-            {"version", fit.version},
-            {"device", to_string(fit.card)},
-            {"answer", std::array{"runs", "cannot-run", "unknown"}.at(
-                           static_cast<std::size_t>(fit.verdict.fit))},
-            {"evidence", fit.verdict.evidence}};
+Json fits_json(const CompatTable& versions) {
+    Json fits = Json::array();
+    for (const VersionCompat& version : versions) {
+        for (const auto& [card, result] : version.cards) {
+            fits.push_back({{"project", version.project},
+                            {"version", version.label},
+                            {"device", to_string(card)},
+                            {"answer", std::array{"runs", "cannot-run", "unknown"}.at(
+                                           static_cast<std::size_t>(result.answer))},
+                            {"evidence", result.evidence}});
+        }
+    }
+    return fits;
 }
 
 Json rule_json(const RuleLine& line) {
@@ -166,7 +172,7 @@ Json document_of(const Report& report) {
     document["changes"] = array_of(report.plan.changes, change_json);
     document["moves"] = array_of(report.plan.moves, move_json);
     document["rules"] = array_of(report.rules, rule_json);
-    document["fits"] = array_of(report.fits, fit_json);
+    document["fits"] = fits_json(report.fits);
     document["next_run_within_s"] = seconds_or_null(report.next_run_within);
     document["history"] = array_of(report.history, group_json);
     document["settings"] = array_of(report.settings, setting_json);

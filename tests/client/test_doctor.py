@@ -287,8 +287,8 @@ def test_a_lesser_card_and_what_using_it_would_do(make_host, doctor):
     assert finding(before, "card-unused")["evidence"][1:] == [
         f"with use_all_gpus, search 1.00 (cuda) would have a headroom of {headroom:.1f} there, "
         "by its given speed",
-        f"with use_all_gpus, {len(after.json['at_risk'])} tasks would be at risk, against 0 now, "
-        "and fix would raise 2 limits"]
+        f"with use_all_gpus, {len(after.json['at_risk'])} more tasks could run out of time until "
+        "boinc-retime fix has run"]
 
 
 @pytest.mark.parametrize("peak, speed, evidence", [

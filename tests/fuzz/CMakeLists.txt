@@ -1,7 +1,7 @@
 foreach(name IN ITEMS scanner_fuzz binary_fuzz)
   # Other builds compile the target without linking it, so that clang-tidy sees it.
   add_library(${name}_target OBJECT ${name}.cpp)
-  target_link_libraries(${name}_target PUBLIC retime_boinc retime_plan)
+  target_link_libraries(${name}_target PUBLIC retime_cuda_compat retime_plan)
 
   if(RETIME_FUZZ)
     add_executable(${name})

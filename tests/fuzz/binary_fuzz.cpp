@@ -6,12 +6,12 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "retime/boinc/app_binary.hpp"
-#include "retime/plan/fit.hpp"
+#include "retime/cuda_compat/gpu_code.hpp"
 
 namespace {
 
 using namespace retime;
+using namespace retime::cuda_compat;
 
 void require(bool condition) {
     if (!condition) std::abort();
@@ -27,14 +27,15 @@ os::Path file_holding(const std::uint8_t* data, std::size_t size) {
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-    const GpuCode code = boinc::read_gpu_code(file_holding(data, size));
+    const GpuCode code = cuda_compat::read_gpu_code(file_holding(data, size));
     require(code.problem != "is missing" && !code.problem.starts_with("cannot be read"));
     require(code.problem.empty() == (code.kind != GpuCode::Kind::unread));
     require(code.kind == GpuCode::Kind::program || code.modules.empty());
     for (const auto& [card, driver] : {std::pair{60, 0}, {87, 9010}, {110, 13000}}) {
-        const Verdict verdict = plan::judge_fit({code}, card, driver);
-        require(!verdict.evidence.empty());
-        require(verdict.fit == Fit::unknown || (!code.modules.empty() && !code.loads_code));
+        const CompatResult result = cuda_compat::check_code({code}, card, driver);
+        require(!result.evidence.empty());
+        require(result.answer == Compatibility::unknown ||
+                (!code.modules.empty() && !code.loads_code));
     }
     return 0;
 }

@@ -1,5 +1,5 @@
 // The reader of an app's files, on programs made by hand. tests/cuda has those made by nvcc.
-#include "retime/boinc/app_binary.hpp"
+#include "retime/cuda_compat/gpu_code.hpp"
 
 #include <elf.h>
 #include <gtest/gtest.h>
@@ -11,12 +11,15 @@
 #include "scratch.hpp"
 
 namespace retime::testing::app_binary_test {
+
+using namespace cuda_compat;
+
 namespace {
 
 using namespace std::string_literals;
 using Form = CudaImage::Form;
 using Kind = GpuCode::Kind;
-using Reach = CudaImage::Reach;
+using ArchSuffix = CudaImage::ArchSuffix;
 using Modules = std::set<CudaModule>;
 
 template <class Record>
@@ -114,7 +117,7 @@ protected:
     GpuCode read(const std::string& bytes, const std::string& name = "app") {
         std::filesystem::remove(path(name));  // some file systems flush a file that is rewritten
         scratch_.write(name, bytes);
-        return boinc::read_gpu_code(path(name));
+        return cuda_compat::read_gpu_code(path(name));
     }
 
     os::Path path(const std::string& name) const { return scratch_.path() / name; }
@@ -122,7 +125,7 @@ protected:
     const std::string containers_ = container(machine_code(61) + ptx_8_5(75));
     const std::string good_ = library("\0libown.so\0libc.so\0"s,
                                       dynamic(DT_SONAME, 1) + dynamic(DT_NEEDED, 11), containers_);
-    const Modules good_modules_{{{Form::machine_code, 61}, {Form::ptx, 75, Reach::usual, 85}}};
+    const Modules good_modules_{{{Form::machine_code, 61}, {Form::ptx, 75, ArchSuffix::none, 85}}};
 
 private:
     Scratch scratch_;
@@ -139,8 +142,8 @@ TEST_F(AppBinary, FlagsAndUnknownKindsAreKept) {
     const std::string entries = with(machine_code(90), flags, 0x100011) +
                                 with(machine_code(100), flags, 0x1200011) + entry(8, 120, "");
     EXPECT_EQ(read(program(container(entries))).modules,
-              (Modules{{{Form::machine_code, 90, Reach::exact_card},
-                        {Form::machine_code, 100, Reach::family},
+              (Modules{{{Form::machine_code, 90, ArchSuffix::exact_card},
+                        {Form::machine_code, 100, ArchSuffix::family},
                         {Form::other, 120}}}));
 }
 
@@ -240,7 +243,7 @@ TEST_F(AppBinary, WorkIsLimitedWhateverTheFileClaims) {
     const auto read_huge = [&](Field size_of_section, std::size_t size) {
         read(with(elf({{".nv_fatbin", ""}}), size_of_section, size));
         std::filesystem::resize_file(path("app"), std::uintmax_t{1} << 33);
-        return boinc::read_gpu_code(path("app"));
+        return cuda_compat::read_gpu_code(path("app"));
     };
     const std::size_t names_entry = elf({{".nv_fatbin", ""}}).size() - sizeof(Elf64_Shdr);
     const Field names_size{names_entry + offsetof(Elf64_Shdr, sh_size), 8};
@@ -294,12 +297,13 @@ TEST_F(AppBinary, OtherFilesAreToldApart) {
 }
 
 TEST_F(AppBinary, WhatCannotBeOpenedIsSaidSo) {
-    EXPECT_EQ(boinc::read_gpu_code(path("gone")), (GpuCode{"gone", Kind::unread, "is missing"}));
+    EXPECT_EQ(cuda_compat::read_gpu_code(path("gone")),
+              (GpuCode{"gone", Kind::unread, "is missing"}));
     ASSERT_EQ(::mkfifo(path("pipe").c_str(), 0600), 0);
     std::filesystem::create_directory(path("folder"));
     std::filesystem::create_symlink("loop", path("loop"));
     for (const char* name : {"pipe", "folder", "loop"}) {
-        const GpuCode code = boinc::read_gpu_code(path(name));
+        const GpuCode code = cuda_compat::read_gpu_code(path(name));
         EXPECT_EQ(code.kind, Kind::unread) << name;
         EXPECT_TRUE(code.problem.starts_with("cannot be read (")) << code.problem;
     }

@@ -3,9 +3,7 @@
 #include "hosts.hpp"
 #include "retime/plan/limits.hpp"
 #include "retime/plan/resume_order.hpp"
-#include "retime/plan/survival.hpp"
 #include "retime/plan/timing.hpp"
-#include "retime/plan/undo.hpp"
 
 namespace retime::testing::planner_test {
 namespace {
@@ -177,7 +175,7 @@ TEST(Flops, IsEditedInTheWorkunitThatHasItsOwn) {
 TEST(Flops, OnTheAnonymousPlatformLaterTasksAreSizedForOurs) {
     Scene scene;
     scene.project().has_app_info = true;
-    EXPECT_TRUE(scene.plan().changes.back().in_app_info);
+    EXPECT_TRUE(scene.plan().changes.front().in_app_info);
     add_task(scene.fix().project(), 100, 1000);
     EXPECT_NEAR(scene.fix().limit(1) / mean_of_both, 7000, 1e-3);
 }
@@ -234,10 +232,10 @@ TEST(Restart, ForAnyPurposeKeepsATaskThatHasOutlivedItsLimit) {
     Scene scene;
     std::vector<Change> changes;
     scene.project().tasks[0].progress = Progress{.elapsed = Seconds{900}};
-    plan::keep_started_tasks_alive(scene.host, changes);
+    plan::keep_started_tasks_alive(scene.host, {}, changes);
     EXPECT_TRUE(changes.empty());
     scene.project().tasks[0].progress->elapsed = Seconds{2000};
-    plan::keep_started_tasks_alive(scene.host, changes);
+    plan::keep_started_tasks_alive(scene.host, {}, changes);
     scene.apply({changes});
     EXPECT_NEAR(scene.limit(), 4 * 2000, close);
 }

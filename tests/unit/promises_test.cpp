@@ -7,7 +7,6 @@
 
 #include "hosts.hpp"
 #include "retime/boinc/rewrite.hpp"
-#include "retime/plan/undo.hpp"
 #include "scratch.hpp"
 
 namespace retime::testing::promises_test {

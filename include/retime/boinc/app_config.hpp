@@ -9,4 +9,12 @@ namespace retime::boinc {
 std::optional<ParseError> apply_app_config(std::string_view text,
                                            std::vector<AppVersion>& versions);
 
+struct TagLine {
+    std::string name;
+    std::size_t line = 0;
+};
+
+// Each opening tag, where it first stands.
+std::vector<TagLine> tags_in(std::string_view text);
+
 }  // namespace retime::boinc

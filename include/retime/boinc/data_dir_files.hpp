@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "retime/boinc/app_config.hpp"
 #include "retime/boinc/client_config.hpp"
 #include "retime/model/finding.hpp"
 #include "retime/os/file.hpp"
@@ -18,6 +19,19 @@ struct EditableFiles {
     std::map<std::string, os::File> app_infos;  // by project URL
 };
 
+// What the client noted as it last looked for cards.
+struct CardDetection {
+    std::optional<WallTime> at;
+    std::vector<std::string> warnings;   // of the drivers that it could not use
+    std::map<Vendor, int> cards_in_use;  // it chooses them once, as it starts
+};
+
+// The tags in a project's app_config.xml, even in one that the client rejects.
+struct AppConfigTags {
+    os::Path path;
+    std::vector<TagLine> tags;
+};
+
 struct DataDirFiles {
     os::Path folder;
     EditableFiles editable;
@@ -26,6 +40,8 @@ struct DataDirFiles {
     std::vector<std::string>
         would_discard;  // what the client would discard at its next start, and why
     Findings findings;
+    CardDetection detection;
+    std::map<std::string, AppConfigTags> app_configs;  // by project URL
 };
 
 os::Path project_folder(const os::Path& folder, const Project& project);
@@ -33,7 +49,18 @@ os::Path project_folder(const os::Path& folder, const Project& project);
 // A running client replaces its state file now and then, so an absent one is waited for.
 DataDirFiles read_data_dir(const os::Path& folder, bool client_is_running);
 
-Finding card_unused(const Card& card);
+struct FileRecord {
+    bool is_present = false;
+    double size = 0;  // 0 where the server gave none
+};
+
+// What the state file says of a project's files, by name. Only some commands need it.
+std::map<std::string, FileRecord> file_records_of(const DataDirFiles& files,
+                                                  const Project& project);
+
+// What a task that has ended wrote to its standard error. It is a stranger's text: match it, and
+// never show it.
+std::string_view error_output_of(const DataDirFiles& files, const Task& task);
 
 // Throws if the client would ignore or misread its state file.
 void check_state_file(const os::Path& folder);

@@ -5,6 +5,7 @@
 #include <array>
 #include <cstddef>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -42,6 +43,8 @@ struct AppVersion {
     std::string platform;
     Resources resources;
     std::vector<std::string> files;  // the main program first
+    bool has_time_limit = true;      // not if its app or project is non_cpu_intensive or sporadic
+    int max_concurrent = 0;          // of its app, from app_config.xml; 0 for no limit
 };
 
 struct Workunit {
@@ -69,6 +72,9 @@ struct Progress {
     // The client works a limit out when the task or the client starts, and keeps it when flops
     // changes. This is the one that we saw first since then.
     std::optional<Seconds> limit_in_force;
+
+    // The running client says that its app is sporadic, and so has no limit until the next start.
+    bool is_sporadic = false;
 
     // The time between its checkpoints. Unless that is sure, it may be a multiple of the true one.
     std::optional<Seconds> checkpoint_period;
@@ -98,6 +104,7 @@ struct Task {
     TaskEnd end;  // once it has finished
     bool is_downloaded = true;
     std::size_t record = 0;  // where its <result> starts in the state file
+    WallTime received{};
 };
 
 struct LoggedJob {
@@ -127,6 +134,10 @@ struct Project {
     std::vector<Exclusion> exclusions;
     std::vector<LoggedJob> recent_jobs;
     std::vector<TaskRun> runs;  // oldest first
+    bool suspended = false;
+    bool no_new_tasks = false;
+    int max_concurrent = 0;                 // from app_config.xml; 0 for no limit
+    std::vector<std::size_t> file_records;  // where each <file> starts in the state file
 
     const Resources& resources_of(const Task& task) const;
 };
@@ -135,6 +146,10 @@ struct Host {
     std::vector<Card> cards;
     std::vector<Project> projects;
     std::array<int, 3> client_version{};  // zeros if it is not known
+    Flops cpu_speed{giga};                // p_fpops
+
+    // "vbox" under dont_use_vbox, and so on, if this client drops tasks of such plan classes.
+    std::set<std::string> forbidden;
 };
 
 // Task names repeat across projects.

@@ -85,6 +85,19 @@ struct CardHeadroom {
     std::size_t samples = 0;  // the real runs that it rests on
 };
 
+// What the `flops` that an app version came with describes.
+enum class FlopsBasis {
+    best_card,     // the server scaled it from the peak of BOINC's "best" card
+    host_average,  // the server learnt it from this host's results
+    no_card,       // it is a guess from the speed of the CPU
+    not_learnt,    // it stays as it is, whatever the results
+};
+
+constexpr std::string_view to_string(FlopsBasis basis) {
+    return std::array{"best-card", "host-average", "no-card", "not-learnt"}.at(
+        static_cast<std::size_t>(basis));
+}
+
 struct AppHeadroom {
     std::string project;
     std::string project_name;
@@ -92,8 +105,9 @@ struct AppHeadroom {
     std::size_t tasks = 0;
     std::size_t tasks_at_risk = 0;
     Seconds work_left{};
-    std::map<CardId, CardHeadroom> cards;  // those that its tasks can be given
-    double min_headroom = 0;               // its project's
+    std::map<CardId, CardHeadroom> cards;   // those that its tasks can be given
+    double min_headroom = 0;                // its project's
+    std::optional<FlopsBasis> flops_basis;  // none for CPU work
 };
 
 struct Plan {

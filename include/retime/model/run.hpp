@@ -32,6 +32,12 @@ struct TaskRun {
     WallTime seen{};
 };
 
+// An app that has no code for a card fails well within this.
+inline constexpr Seconds quick_failure_time{60};
+
+// Whether it got past the point where such an app fails.
+bool shows_that_it_runs(const TaskRun& run);
+
 // The runs of one app version on one card, or a project's job log from before we watched it.
 struct RunGroup {
     std::string project;

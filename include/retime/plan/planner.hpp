@@ -22,4 +22,13 @@ struct Policy {
 Plan make_plan(const Host& host, const Speeds& speeds, const EditHistory& edit_history,
                const Policy& policy, WallTime now);
 
+// Puts back what we overwrote. Values that the client or a server has changed since are left alone,
+// and so is any bound that a started task now depends on.
+Plan make_undo_plan(const Host& host, const EditHistory& edit_history);
+
+// A start recomputes every limit, and so can end a task that has been living on an older, longer
+// one. Adds to `changes`, or amends in them, the bounds that started tasks need to outlive it.
+void keep_started_tasks_alive(const Host& host, const EditHistory& edit_history,
+                              std::vector<Change>& changes);
+
 }  // namespace retime::plan

@@ -3,8 +3,8 @@
 
 #include <optional>
 
+#include "retime/model/compatibility.hpp"
 #include "retime/model/error.hpp"
-#include "retime/model/installation.hpp"
 #include "retime/model/plan.hpp"
 #include "retime/report/settings.hpp"
 
@@ -57,7 +57,7 @@ struct Report {
     std::vector<RunGroup> history;
     std::optional<RestartStats> restart_stats;  // from status, if it may read our records
     std::vector<ShownSetting> settings;
-    std::vector<CardFit> fits;
+    CompatTable fits;
     std::vector<RuleLine> rules;
     std::optional<Error> error;
 

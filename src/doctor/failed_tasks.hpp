@@ -1,0 +1,25 @@
+// The tasks that have lately failed, from the queue, the client's memory and our own records.
+#pragma once
+
+#include "retime/doctor/diagnosis.hpp"
+
+namespace retime::doctor {
+
+enum class FailureKind { app, not_started, time_limit, disk_limit, memory_limit };
+
+struct FailedTask {
+    std::string task;
+    FailureKind kind = FailureKind::app;
+    Seconds elapsed{};
+    // The client records neither of these two, so both may be unknown.
+    const AppVersion* version = nullptr;
+    std::optional<CardId> card;
+    bool blames_kernel_image = false;  // in its own words
+    std::optional<int> exit_status;    // our own records do not keep it
+    std::string app;
+};
+
+// Tasks that the user or the server aborted, or whose transfers failed, are not among them.
+std::vector<FailedTask> find_failed_tasks(const DoctorInput& input, const Project& project);
+
+}  // namespace retime::doctor

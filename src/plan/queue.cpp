@@ -1,0 +1,89 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "retime/model/text.hpp"
+#include "task_check.hpp"
+
+namespace retime::plan {
+namespace {
+
+// One version's tasks, taken in the order in which the client would start them.
+class Queue {
+public:
+    Queue(const ProjectContext& context, std::size_t version)
+        : context_(context),
+          app_{context.project.url, context.project.name,
+               label_of(context.project.versions[version])},
+          checkpoints_(is_known_to_checkpoint(context.project, version)) {
+        app_.min_headroom = context.policy.min_headroom;
+    }
+
+    void add(const Task& task, Bounds& bounds, Plan& plan) {
+        TaskCheck check{context_, task, bounds};
+        auto risk = check.judge({task.progress ? Seconds{} : earliest_start(task), checkpoints_});
+        check.add_headroom_to(app_);
+        ++app_.tasks;
+        app_.work_left += check.work_left();
+        if (!task.progress && !task.suspended) {
+            work_ahead_.push_back(check.work_left() +
+                                  (work_ahead_.empty() ? Seconds{} : work_ahead_.back()));
+            if (!checkpoints_ && !app_.cards.empty()) {
+                plan.unsafe_to_start.push_back({context_.project.url, task.name});
+            }
+        }
+        if (!risk) return;
+        ++app_.tasks_at_risk;
+        if (!worst_ || risk->headroom() < worst_->headroom()) worst_ = risk;
+        plan.risks.push_back(std::move(*risk));
+    }
+
+    void report_to(Plan& plan) const {
+        if (!app_.cards.empty() || worst_) plan.apps.push_back(app_);
+        if (!worst_) return;
+        plan.findings.push_back(
+            {FindingCode::limit_too_short,
+             Severity::error,
+             fmt::format("{}: {} of {} {} at risk; {} is allowed {} and {} {}{}", app_.project_name,
+                         count_of(app_.tasks_at_risk, "task"), app_.version,
+                         app_.tasks_at_risk == 1 ? "is" : "are", worst_->task.name,
+                         duration_text(worst_->limit),
+                         worst_->basis == Basis::progress ? "will need" : "may need",
+                         duration_text(worst_->expected),
+                         worst_->card ? " on " + to_string(*worst_->card) : ""),
+             "boinc-retime fix raises the limits",
+             {fmt::format("that is a headroom of {:.1f}, judged by {}", worst_->headroom(),
+                          description_of(worst_->basis))}});
+    }
+
+private:
+    // Every place on the cards could come free now, and the tasks ahead could run twice as fast.
+    Seconds earliest_start(const Task& task) const {
+        const double gpus = std::max(context_.project.resources_of(task).gpus, 0.01);
+        const auto places = static_cast<std::size_t>(
+            static_cast<double>(context_.estimates.of(task).cards.size()) / gpus);
+        return work_ahead_.size() > places ? work_ahead_[work_ahead_.size() - places - 1] / 2
+                                           : Seconds{};
+    }
+
+    const ProjectContext& context_;
+    AppHeadroom app_;
+    bool checkpoints_;
+    std::vector<Seconds> work_ahead_;  // running totals over the tasks that wait
+    std::optional<Risk> worst_;
+};
+
+}  // namespace
+
+void check_tasks(const ProjectContext& context, Bounds& bounds, Plan& plan) {
+    const Project& project = context.project;
+    std::map<std::size_t, Queue> queues;
+    for (const Task& task : project.tasks) {
+        if (task.finished) continue;
+        queues.try_emplace(task.version, context, task.version)
+            .first->second.add(task, bounds, plan);
+    }
+    for (const auto& entry : queues) entry.second.report_to(plan);
+}
+
+}  // namespace retime::plan

@@ -1,0 +1,47 @@
+// Judges one unfinished task: what its limit must be, whether it is at risk, and how soon.
+#pragma once
+
+#include "project_context.hpp"
+#include "retime/plan/limits.hpp"
+
+namespace retime::plan {
+
+struct StartForecast {
+    Seconds earliest_start{};
+    bool checkpoints = false;  // as far as we have seen
+};
+
+class TaskCheck {
+public:
+    TaskCheck(const ProjectContext& context, const Task& task, Bounds& bounds);
+
+    std::optional<Risk> judge(const StartForecast& forecast);
+
+    // How long what is left of it would keep all of its cards busy.
+    Seconds work_left() const;
+
+    void add_headroom_to(AppHeadroom& app) const;
+
+private:
+    std::optional<Risk> judge_by_speed(const StartForecast& forecast);
+    std::optional<Risk> judge_by_progress();
+    std::optional<Risk> judge_no_progress();
+    bool is_safe_where_it_runs() const;
+    std::optional<Seconds> credible_projection() const;
+    Risk running_out(Seconds needed) const;
+    Seconds limit_today() const;
+    Seconds limit_under(Flops flops) const;
+    Seconds expected_on(CardId card) const;
+    bool is_overdue() const;
+    bool is_more_than_it_has(Seconds limit) const;
+
+    const ProjectContext& context_;
+    const Task& task_;
+    Bounds& bounds_;
+    const Workunit& workunit_;
+    const FlopsEstimate& flops_;
+    Seconds limit_;  // the one that it could count on after a restart
+    bool has_expectations_;
+};
+
+}  // namespace retime::plan
