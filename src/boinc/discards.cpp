@@ -18,7 +18,7 @@ bool has_usable_account(const os::Path& folder, const Project& project) {
     } catch (const Error& error) {
         if (error.failure() != Failure::permission) throw;
         // What we may not read, the client still may, unless we are its user.
-        return os::status_of(folder).value().owner != os::acting_credentials().user;
+        return !os::acts_as_owner_of(folder);
     }
     if (!file) return false;
     std::string url;

@@ -45,7 +45,7 @@ std::optional<bool> is_unfinished(const os::Path& folder) {
     const os::ActingAs until_we_have_looked{os::acting_credentials()};
     try {
         os::act_as_owner_of(folder);
-        return store::Store{folder}.open_journal().has_value();
+        return store::Store{folder, store::Access::read_only}.open_journal().has_value();
     } catch (const Error&) {
         return std::nullopt;
     }

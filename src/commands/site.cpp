@@ -19,7 +19,7 @@ os::Descriptor enter(const os::Path& folder, Access access, report::Report& repo
     report.data_dir = folder;
     os::act_as_owner_of(folder);
     if (access == Access::look) return {};
-    if (os::status_of(folder).value().owner != os::acting_credentials().user) {
+    if (!os::acts_as_owner_of(folder)) {
         throw Error(Failure::permission, fmt::format("{} belongs to another user", folder.native()),
                     "run as root or as the folder's owner");
     }
@@ -73,17 +73,13 @@ Site::Site(const Options& chosen, report::Report& record, const os::Path& data_d
       report(record),
       folder(data_dir),
       lock_(enter(folder, access, record)),
-      store(folder),
+      store(folder, access == Access::look ? store::Access::read_only : store::Access::read_write),
       progress(!chosen.quiet) {
     report.min_headroom = options.policy.min_headroom;
     if (access == Access::change && !options.data_dir && !client::is_usual_place(folder)) {
         if (auto warning = enrol({folder})) note(std::move(*warning));
     }
-    if (store.is_hidden()) {
-        note({FindingCode::records_unreadable, Severity::info,
-              "measured speeds and earlier edits are not taken into account",
-              "run as root or as the data folder's owner"});
-    }
+    add_findings(report.findings, store.findings());
     if (access == Access::look && store.open_journal()) {
         note({FindingCode::run_unfinished, Severity::warning,
               "a run is under way, or one died before it had put the client back",

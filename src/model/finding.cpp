@@ -40,6 +40,7 @@ std::string_view to_string(FindingCode code) {
         case probe_deferred: return "probe-deferred";
         case project_ignored: return "project-ignored";
         case quick_failures: return "quick-failures";
+        case records_damaged: return "records-damaged";
         case records_unreadable: return "records-unreadable";
         case restart_blocked: return "restart-blocked";
         case restart_needed: return "restart-needed";

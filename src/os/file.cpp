@@ -122,6 +122,12 @@ std::optional<FileStatus> status_of(const Path& path) {
     return std::nullopt;
 }
 
+FileStatus status_of_existing(const Path& path) {
+    if (const auto status = status_of(path)) return *status;
+    throw Error(Failure::no_data, fmt::format("{} has gone", path.native()),
+                "check that its disk is mounted");
+}
+
 Path resolved(const Path& path) {
     std::error_code error;
     Path target = std::filesystem::canonical(path, error);
@@ -167,6 +173,11 @@ void Replacement::commit(const std::function<void()>& renamed) {
     }
     renamed();
     sync_folder_of(target_);
+}
+
+void write_private_file(const Path& path, std::string_view text) {
+    const Credentials us = acting_credentials();
+    Replacement{path, text, {us.user, us.group, 0600}}.commit();
 }
 
 void overwrite(const File& file, std::string_view text) {

@@ -42,17 +42,20 @@ Credentials credentials_of_owner(const FileStatus& folder) {
     return owner;
 }
 
+bool acts_as_owner_of(const Path& path) {
+    return status_of_existing(path).owner == acting_credentials().user;
+}
+
 void act_as_owner_of(const Path& folder) {
     if (::geteuid() != 0) return;
-    const auto status = status_of(folder);
-    if (!status) throw_errno("examine", folder.native());
-    if (status->owner == 0) {
-        if (!status->others_may_write()) return;
+    const FileStatus status = status_of_existing(folder);
+    if (status.owner == 0) {
+        if (!status.others_may_write()) return;
         throw Error(Failure::permission,
                     fmt::format("{} belongs to root, but others may write to it", folder.native()),
                     "give the folder to the user who runs the client");
     }
-    if (!act_as(credentials_of_owner(*status))) throw_errno("become the owner of", folder.native());
+    if (!act_as(credentials_of_owner(status))) throw_errno("become the owner of", folder.native());
 }
 
 Credentials acting_credentials() {

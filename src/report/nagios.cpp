@@ -18,6 +18,7 @@ constexpr std::size_t longest_message = 600;
 constexpr FindingCode causes_for_doubt[] = {FindingCode::tasks_would_be_discarded,
                                             FindingCode::abort_on_exit,
                                             FindingCode::records_unreadable,
+                                            FindingCode::records_damaged,
                                             FindingCode::client_not_handled,
                                             FindingCode::client_unreachable,
                                             FindingCode::cards_unknown,

@@ -2,14 +2,15 @@
 
 #include <fmt/core.h>
 
-#include "retime/model/error.hpp"
+#include <algorithm>
 
 namespace retime::store {
 
-Database::Database(os::Path path) : path_(std::move(path)) {
+Database::Database(os::Path path, Mode mode) : path_(std::move(path)), mode_(mode) {
     sqlite3* connection = nullptr;
-    const int opened = sqlite3_open_v2(path_.c_str(), &connection,
-                                       SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, nullptr);
+    const int opened = sqlite3_open_v2(
+        is_in_memory() ? ":memory:" : path_.c_str(), &connection,
+        mode == Mode::read_only ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE, nullptr);
     connection_.reset(connection);
     check(opened);
     // Anything that runs as the folder's owner could have written this file.
@@ -29,21 +30,43 @@ void Database::execute(const std::string& sql) {
     check(sqlite3_exec(connection_.get(), sql.c_str(), nullptr, nullptr, nullptr));
 }
 
-void Database::reject(std::string_view cause) const {
-    throw Error(
-        Failure::bad_input, fmt::format("{} is unusable: {}", path_.native(), cause),
-        "move it aside; that loses cached speeds and what undo would put back, but no task");
+void Database::copy_from(const Database& other) {
+    sqlite3_backup* const backup =
+        sqlite3_backup_init(connection_.get(), "main", other.connection_.get(), "main");
+    const int copied = backup ? sqlite3_backup_step(backup, -1) : SQLITE_NOMEM;
+    sqlite3_backup_finish(backup);
+    check(copied);
+}
+
+std::string Database::image() const {
+    sqlite3_int64 size = 0;
+    const std::unique_ptr<void, void (*)(void*)> bytes{
+        sqlite3_serialize(connection_.get(), "main", &size, 0), sqlite3_free};
+    if (!bytes) check(SQLITE_NOMEM);
+    return {static_cast<const char*>(bytes.get()), static_cast<std::size_t>(size)};
+}
+
+void Database::load_image(std::string_view bytes) {
+    auto* const copy = static_cast<unsigned char*>(sqlite3_malloc64(bytes.size() + 1));
+    if (!copy) check(SQLITE_NOMEM);
+    std::ranges::copy(bytes, copy);
+    const auto size = static_cast<sqlite3_int64>(bytes.size());
+    check(sqlite3_deserialize(connection_.get(), "main", copy, size, size,
+                              SQLITE_DESERIALIZE_FREEONCLOSE | SQLITE_DESERIALIZE_READONLY));
 }
 
 void Database::check(int result) const {
     if (result == SQLITE_OK || result == SQLITE_ROW || result == SQLITE_DONE) return;
     const char* const cause = sqlite3_errmsg(connection_.get());
     const auto message = fmt::format("cannot use {}: {}", path_.native(), cause);
+    if (sqlite3_extended_errcode(connection_.get()) == SQLITE_READONLY_ROLLBACK) {
+        throw Unfinished(Failure::deferred, message);
+    }
     switch (result) {
         case SQLITE_ERROR:
         case SQLITE_CONSTRAINT:
         case SQLITE_CORRUPT:
-        case SQLITE_NOTADB: reject(cause);
+        case SQLITE_NOTADB: throw Damaged(cause);
         case SQLITE_BUSY: throw Error(Failure::deferred, message);
         case SQLITE_PERM:
         case SQLITE_READONLY:
@@ -52,10 +75,20 @@ void Database::check(int result) const {
     }
 }
 
-Statement::Statement(const Database& database, const char* sql) : database_(database) {
+Statement::Statement(const Database& database, const std::string& sql) : database_(database) {
     sqlite3_stmt* statement = nullptr;
-    database.check(sqlite3_prepare_v2(database.connection_.get(), sql, -1, &statement, nullptr));
+    database.check(
+        sqlite3_prepare_v2(database.connection_.get(), sql.c_str(), -1, &statement, nullptr));
     statement_.reset(statement);
+}
+
+Statement& Statement::with_row(const Statement& row) {
+    sqlite3_reset(statement_.get());
+    for (int column = 0; column < row.columns(); ++column) {
+        database_.check(sqlite3_bind_value(statement_.get(), column + 1,
+                                           sqlite3_column_value(row.statement_.get(), column)));
+    }
+    return *this;
 }
 
 bool Statement::step() {

@@ -7,15 +7,26 @@
 #include <optional>
 #include <string>
 
+#include "retime/model/error.hpp"
 #include "retime/os/file.hpp"
 
 namespace retime::store {
 
 class Database;
 
+// The file is not as we wrote it.
+struct Damaged : Error {
+    explicit Damaged(const std::string& cause) : Error(Failure::bad_input, cause) {}
+};
+
+// A writer died in a transaction, which only another writer can roll back.
+struct Unfinished : Error {
+    using Error::Error;
+};
+
 class Statement {
 public:
-    Statement(const Database& database, const char* sql);
+    Statement(const Database& database, const std::string& sql);
 
     // Starts it afresh with these parameters.
     template <class... Values>
@@ -26,9 +37,13 @@ public:
         return *this;
     }
 
+    // The same, with the columns of a row of another database.
+    Statement& with_row(const Statement& row);
+
     // True while there is a row to read.
     bool step();
 
+    int columns() const { return sqlite3_column_count(statement_.get()); }
     std::string bytes(int column) const;
     double real(int column) const;
     std::optional<double> optional_real(int column) const;
@@ -43,8 +58,17 @@ private:
 
 class Database {
 public:
-    // Creates the file if there is none.
-    explicit Database(os::Path path);
+    enum class Mode { read_only, read_write, in_memory };
+
+    // Never creates the file. In memory it starts empty, and `path` only names it in messages.
+    Database(os::Path path, Mode mode);
+
+    bool is_in_memory() const { return mode_ == Mode::in_memory; }
+    void copy_from(const Database& other);
+
+    // The bytes of a database file.
+    std::string image() const;
+    void load_image(std::string_view bytes);
 
     void execute(const std::string& sql);
 
@@ -60,13 +84,14 @@ public:
         }
     }
 
-    [[noreturn]] void reject(std::string_view cause) const;
+    const os::Path& path() const { return path_; }
 
 private:
     friend class Statement;
     void check(int result) const;
 
     os::Path path_;
+    Mode mode_;
     std::unique_ptr<sqlite3, int (*)(sqlite3*)> connection_{nullptr, sqlite3_close};
 };
 

@@ -1,8 +1,7 @@
 // The store's record of which card ran what.
 #include <algorithm>
 
-#include "database.hpp"
-#include "retime/store/store.hpp"
+#include "queries.hpp"
 
 namespace retime::store {
 namespace {
@@ -32,23 +31,23 @@ TaskRun run_in(const Statement& row) {
 }  // namespace
 
 std::vector<TaskRun> Store::runs_of(const std::string& project) {
-    std::vector<TaskRun> runs;
-    if (!database_) return runs;
-    Statement row{*database_,
-                  "SELECT task, version, version_label, card, card_name, estimate, time_limit, "
-                  "elapsed, fraction_done, "
-                  "fraction_done_at, has_checkpointed, ending, seen_at FROM runs "
-                  "WHERE project = ? AND estimate BETWEEN 0 AND 1e50 AND elapsed BETWEEN 0 AND "
-                  "1e12 ORDER BY seen_at"};
-    for (row.with(project); row.step();) runs.push_back(run_in(row));
-    return runs;
+    return read([&](Database& database) {
+        std::vector<TaskRun> runs;
+        Statement row{database,
+                      "SELECT task, version, version_label, card, card_name, estimate, time_limit, "
+                      "elapsed, fraction_done, "
+                      "fraction_done_at, has_checkpointed, ending, seen_at FROM runs "
+                      "WHERE project = ? AND estimate BETWEEN 0 AND 1e50 AND elapsed BETWEEN 0 AND "
+                      "1e12 ORDER BY seen_at"};
+        for (row.with(project); row.step();) runs.push_back(run_in(row));
+        return runs;
+    });
 }
 
 void Store::keep_runs(const std::multimap<std::string, TaskRun>& runs_by_project,
                       std::size_t most_of_a_kind) {
     if (runs_by_project.empty()) return;
-    Database& database = for_writing();
-    database.in_transaction([&] {
+    write([&](Database& database) {
         Statement insert{database,
                          "REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"};
         Statement trim{database,

@@ -1,6 +1,6 @@
 #include "schema.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 
@@ -32,26 +32,87 @@ constexpr std::array steps{R"(
 
 constexpr int current_version = steps.size();
 
+// Tables that an earlier release ignores, and so need no new format. This runs at every opening.
+// A released table is never altered: new columns go in a new table.
+constexpr const char* additions = R"(
+    CREATE TABLE IF NOT EXISTS lost_journal (id INTEGER PRIMARY KEY CHECK (id = 1));
+)";
+
+// SQLite opens no file that is shorter than its header says, though the first tables may be whole.
+void restore_length(std::string& image) {
+    const auto number_at = [&](std::size_t offset, std::size_t size) {
+        std::size_t number = 0;
+        for (const char byte : image.substr(std::min(offset, image.size()), size)) {
+            number = number << 8U | static_cast<unsigned char>(byte);
+        }
+        return number;
+    };
+    const std::size_t page_size = number_at(16, 2);
+    const std::size_t pages = std::min<std::size_t>(number_at(28, 4), 1U << 20U);
+    const std::size_t length = page_size * pages;
+    if (length > image.size() && length <= 64 * os::mebibyte) image.resize(length);
+}
+
+void copy_table(const std::string& table, const Database& from, Database& to) {
+    Statement row{from, fmt::format("SELECT * FROM {} ORDER BY rowid", table)};
+    const std::vector<char> marks(static_cast<std::size_t>(row.columns()), '?');
+    Statement insert{to, fmt::format("INSERT INTO {} VALUES ({})", table, fmt::join(marks, ","))};
+    to.in_transaction([&] {
+        while (row.step()) insert.with_row(row).step();
+    });
+}
+
+int version_of(Database& database) {
+    Statement query{database, "PRAGMA user_version"};
+    return query.step() ? static_cast<int>(query.real(0)) : 0;
+}
+
+void run_steps_from(int version, Database& database) {
+    for (; version < current_version; ++version) {
+        database.execute(steps.at(static_cast<std::size_t>(version)));
+    }
+    database.execute(fmt::format("PRAGMA user_version = {}", current_version));
+}
+
 }  // namespace
 
-int schema_version(Database& database) {
-    Statement query{database, "PRAGMA user_version"};
-    const int version = query.step() ? static_cast<int>(query.real(0)) : 0;
-    if (version < 0 || version > current_version) {
-        database.reject(
-            fmt::format("its format, {}, is from a later release of boinc-retime", version));
-    }
-    return version;
+std::unique_ptr<Database> empty_database(const os::Path& file) {
+    auto database = std::make_unique<Database>(file, Database::Mode::in_memory);
+    run_steps_from(0, *database);
+    database->execute(additions);
+    return database;
 }
 
 void migrate(Database& database) {
-    if (schema_version(database) == current_version) return;
-    database.in_transaction([&] {
-        for (int version = schema_version(database); version < current_version; ++version) {
-            database.execute(steps.at(static_cast<std::size_t>(version)));
-        }
-        database.execute(fmt::format("PRAGMA user_version = {}", current_version));
+    const int version = version_of(database);
+    if (version <= 0) throw Damaged("it is empty, or holds something else");
+    if (version > current_version) {
+        throw Error(Failure::bad_input,
+                    fmt::format("{} is in format {}, from a later release of boinc-retime. Nothing "
+                                "was changed",
+                                database.path().native(), version),
+                    "install that release again, or move the file aside, which loses measured "
+                    "speeds and what undo would put back");
+    }
+    if (version < current_version) {
+        database.in_transaction([&] { run_steps_from(version, database); });
+    }
+    database.execute(additions);
+}
+
+std::set<std::string> salvage(std::string image, Database& database) {
+    std::set<std::string> tables;
+    for (Statement row{database, "SELECT name FROM sqlite_master WHERE type = 'table'"};
+         row.step();) {
+        tables.insert(row.bytes(0));
+    }
+    restore_length(image);
+    Database damaged{database.path(), Database::Mode::in_memory};
+    damaged.load_image(image);
+    std::erase_if(tables, [&](const std::string& table) {
+        return !failure_of([&] { copy_table(table, damaged, database); });
     });
+    return tables;
 }
 
 }  // namespace retime::store

@@ -1,6 +1,7 @@
 #include "retime/store/store.hpp"
 
 #include <gtest/gtest.h>
+#include <sqlite3.h>
 
 #include "hosts.hpp"
 #include "retime/model/text.hpp"
@@ -46,7 +47,7 @@ void fill(store::Store& store) {
 }
 
 void expect_filled(const os::Path& folder) {
-    store::Store store{folder};
+    store::Store store{folder, store::Access::read_only};
     EXPECT_EQ(store.cached_speed("card").value().fp64, Flops{70 * giga});
     EXPECT_EQ(store.edit_history().original_of(some_bound, 7e13), 1e13);
     EXPECT_EQ(store.last_restart(), today);
@@ -70,7 +71,7 @@ void expect_filled(const os::Path& folder) {
 
 TEST(Store, KeepsWhatItIsGiven) {
     const Scratch folder;
-    store::Store store{folder.path()};
+    store::Store store{folder.path(), store::Access::read_write};
     fill(store);
     expect_filled(folder.path());
     if (const char* keep = std::getenv("RETIME_KEEP_STORE")) {
@@ -90,7 +91,7 @@ TEST(Store, OpensEveryReleasedFormatWhole) {
 
 TEST(Store, KeepsOnlyTheNewestRunsOfEachCard) {
     const Scratch folder;
-    store::Store store{folder.path()};
+    store::Store store{folder.path(), store::Access::read_write};
     store.keep_runs({{"p", some_run("s", slow, today)}}, 3);
     for (int i = 1; i <= 5; ++i) {
         store.keep_runs({{"p", some_run(std::to_string(i), fast, today + Seconds{i})}}, 3);
@@ -102,15 +103,15 @@ TEST(Store, KeepsOnlyTheNewestRunsOfEachCard) {
 
 TEST(Store, ReadingCreatesNothing) {
     const Scratch folder;
-    store::Store store{folder.path()};
+    store::Store store{folder.path(), store::Access::read_write};
     EXPECT_FALSE(store.open_journal() || store.last_restart() || store.cached_speed("card"));
     EXPECT_FALSE(store.last_success() || store.restart_count() > 0 || !store.added_rules().empty());
     EXPECT_TRUE(std::filesystem::is_empty(folder.path()));
 }
 
-TEST(Store, CountsOnlyOutagesThatRestartedTheClient) {
+TEST(Store, CountsOnlyRestartsThatStoppedTheClient) {
     const Scratch folder;
-    store::Store store{folder.path()};
+    store::Store store{folder.path(), store::Access::read_write};
     store.close_journal(std::nullopt);
     EXPECT_EQ(store.restart_count(), 0U);
     store.close_journal(today);
@@ -120,7 +121,7 @@ TEST(Store, CountsOnlyOutagesThatRestartedTheClient) {
 
 TEST(Store, RecordsASuccessEveryTenMinutesOrWhenTheClockGoesBack) {
     const Scratch folder;
-    store::Store store{folder.path()};
+    store::Store store{folder.path(), store::Access::read_write};
     for (const auto& [now, recorded] : {std::pair{0, 0}, {599, 0}, {600, 600}, {30, 30}}) {
         store.record_success(today + Seconds{now});
         EXPECT_EQ(store.last_success(), today + Seconds{recorded});
@@ -129,31 +130,165 @@ TEST(Store, RecordsASuccessEveryTenMinutesOrWhenTheClockGoesBack) {
 
 TEST(Store, ANewDriverReplacesACardsSpeed) {
     const Scratch folder;
-    store::Store store{folder.path()};
+    store::Store store{folder.path(), store::Access::read_write};
     store.cache_speed(fast, "old", given(1), today);
     store.cache_speed(fast, "new", given(2), today);
     EXPECT_FALSE(store.cached_speed("old"));
     EXPECT_EQ(store.cached_speed("new").value().fp32, Flops{2 * giga});
 }
 
-TEST(Store, RefusesJunkAndLaterFormats) {
-    const Scratch folder;
-    const auto failure_on = [&](const std::string& bytes) {
-        folder.write("retime/retime.db", bytes);
-        return failure_of([&] { const store::Store store{folder.path()}; });
-    };
-    EXPECT_TRUE(failure_on(std::string(4096, 'x')).starts_with("65: "));
+// A data folder with the store that release 0.1.0 wrote.
+class StoreFile : public ::testing::Test {
+protected:
+    static constexpr std::size_t page = 4096;
 
-    constexpr std::size_t user_version_byte = 63;
-    std::string later =
+    StoreFile() { put(sound); }
+    void put(const std::string& bytes) const { folder.write("retime/retime.db", bytes); }
+    std::string bytes_of(const std::string& name) const {
+        return os::read_file(folder.path() / "retime" / name, os::mebibyte).value().text;
+    }
+    void run_sql(const char* sql) const {
+        sqlite3* database = nullptr;
+        sqlite3_open((folder.path() / "retime/retime.db").c_str(), &database);
+        EXPECT_EQ(sqlite3_exec(database, sql, nullptr, nullptr, nullptr), SQLITE_OK);
+        sqlite3_close(database);
+    }
+    store::Store reader() const { return {folder.path(), store::Access::read_only}; }
+    store::Store writer() const { return {folder.path(), store::Access::read_write}; }
+
+    // What the user hears, once everything has been read.
+    static std::string findings_of(store::Store&& store) {
+        store.cached_speed("card");
+        store.edit_history();
+        store.runs_of(latin1_task.project);
+        store.open_journal();
+        store.restart_count();
+        store.last_success();
+        store.added_rules();
+        std::string text;
+        for (const Finding& finding : store.findings()) {
+            text += std::string{to_string(finding.code)} + ": " + finding.message + finding.remedy;
+        }
+        return text;
+    }
+
+    const Scratch folder;
+    const std::string sound =
         os::read_file(os::Path{STORE_FIXTURES} / "format-1.db", os::mebibyte).value().text;
-    later[user_version_byte] = 99;
-    EXPECT_TRUE(contains(failure_on(later), "from a later release"));
+};
+
+TEST_F(StoreFile, ASoundOneHasNothingToSayAndIsWrittenOnlyOnce) {
+    EXPECT_EQ(findings_of(reader()), "");
+    EXPECT_EQ(findings_of(writer()), "");
+    const std::string with_additions = bytes_of("retime.db");
+    writer();
+    EXPECT_EQ(bytes_of("retime.db"), with_additions);
+    expect_filled(folder.path());
+}
+
+TEST_F(StoreFile, AReaderChangesOnlyItsCopy) {
+    store::Store store = reader();
+    store.close_journal(today);
+    store.back_up("state", "x", today);
+    EXPECT_EQ(store.restart_count(), 2U);
+    EXPECT_EQ(bytes_of("retime.db"), sound);
+    EXPECT_EQ(os::entries_of(folder.path() / "retime").size(), 1U);
+}
+
+TEST_F(StoreFile, ALaterFormatIsRefusedAndKept) {
+    run_sql("PRAGMA user_version = 99");
+    const std::string later = bytes_of("retime.db");
+    for (const std::string& failure :
+         {failure_of([&] { reader(); }), failure_of([&] { writer(); })}) {
+        EXPECT_TRUE(failure.starts_with("65: ") && contains(failure, "later release")) << failure;
+    }
+    EXPECT_EQ(bytes_of("retime.db"), later);
+}
+
+TEST_F(StoreFile, AnImpossibleSpeedIsSkipped) {
+    run_sql("UPDATE speeds SET fp32 = -1");
+    EXPECT_FALSE(writer().cached_speed("card"));
+    EXPECT_EQ(findings_of(writer()), "");
+}
+
+TEST_F(StoreFile, JunkIsSetAsideByTheWriterAlone) {
+    for (const std::string& junk : {std::string{}, std::string(sound.size(), '\0'),
+                                    std::string(page, 'x'), sound.substr(0, 50)}) {
+        put(junk);
+        EXPECT_TRUE(findings_of(reader()).starts_with("records-damaged"));
+        EXPECT_EQ(bytes_of("retime.db"), junk);
+
+        const std::string said = findings_of(writer());
+        EXPECT_TRUE(contains(said, "may still be suspended") && contains(said, "Resume")) << said;
+        EXPECT_EQ(bytes_of("retime.db.damaged"), junk);
+        EXPECT_EQ(findings_of(writer()), "");
+    }
+}
+
+TEST_F(StoreFile, TheJournalOutlivesDamageToAnyOtherTable) {
+    int journals_lost = 0;
+    for (std::size_t start = page; start < sound.size(); start += page) {
+        put(std::string{sound}.replace(start, page, page, '\xff'));
+        const std::string said = findings_of(writer());
+        const bool is_lost = !reader().open_journal();
+        EXPECT_EQ(is_lost, contains(said, "may still be suspended")) << start;
+        journals_lost += is_lost ? 1 : 0;
+        store::Store store = writer();
+        fill(store);
+        EXPECT_EQ(reader().added_rules(), some_rules);
+    }
+    EXPECT_EQ(journals_lost, 1);
+}
+
+TEST_F(StoreFile, TheJournalOutlivesACutAfterIt) {
+    put(sound.substr(0, 6 * page + 1));
+    const std::string said = findings_of(writer());
+    EXPECT_TRUE(contains(said, "run times") && !contains(said, "suspended")) << said;
+    EXPECT_EQ(reader().open_journal().value().suspended_by_us, std::vector{latin1_task});
+}
+
+TEST_F(StoreFile, ABadJournalLosesNothingElse) {
+    run_sql("UPDATE journal SET cbor = 'nonsense'");
+    EXPECT_TRUE(contains(findings_of(writer()), "Lost: the record of any unfinished restart"));
+    EXPECT_EQ(reader().added_rules(), some_rules);
+    EXPECT_EQ(reader().edit_history().original_of(some_bound, 7e13), 1e13);
+}
+
+TEST_F(StoreFile, ALostJournalIsRememberedUntilNoTaskIsSuspended) {
+    Host host;
+    bool& suspended = host.projects.emplace_back().tasks.emplace_back().suspended;
+    suspended = true;
+    EXPECT_FALSE(writer().check_suspensions(host));
+    put("junk");
+    writer();
+    EXPECT_TRUE(reader().check_suspensions(host));
+    suspended = false;
+    EXPECT_FALSE(writer().check_suspensions(host));
+    suspended = true;
+    EXPECT_FALSE(reader().check_suspensions(host));
+}
+
+TEST_F(StoreFile, OnlyTheWriterRollsBackWhatADeadRunLeft) {
+    const os::Path file = folder.path() / "retime/retime.db";
+    sqlite3* database = nullptr;
+    sqlite3_open(file.c_str(), &database);
+    sqlite3_exec(database, "BEGIN; DELETE FROM journal", nullptr, nullptr, nullptr);
+    sqlite3_db_cacheflush(database);
+    const std::string torn = bytes_of("retime.db");
+    const std::string rollback = bytes_of("retime.db-journal");
+    sqlite3_close(database);
+    put(torn);
+    folder.write("retime/retime.db-journal", rollback);
+
+    EXPECT_TRUE(findings_of(reader()).starts_with("records-unreadable"));
+    EXPECT_EQ(bytes_of("retime.db"), torn);
+    EXPECT_EQ(findings_of(writer()), "");
+    expect_filled(folder.path());
 }
 
 TEST(Store, KeepsTheNewestFiveBackupsOfEachFile) {
     const Scratch folder;
-    store::Store store{folder.path()};
+    store::Store store{folder.path(), store::Access::read_write};
     store.back_up("state.other", "x", today);
     for (int i = 0; i < 8; ++i) store.back_up("state", std::to_string(i), today + Seconds{i});
     std::string kept;

@@ -39,6 +39,7 @@ enum class FindingCode {
     probe_deferred,
     project_ignored,
     quick_failures,
+    records_damaged,
     records_unreadable,
     restart_blocked,
     restart_needed,

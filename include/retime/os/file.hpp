@@ -45,6 +45,9 @@ std::optional<File> read_tail(const Path& path, std::size_t size);
 
 std::optional<FileStatus> status_of(const Path& path);
 
+// The same, for what ought to be there: throws no_data if it has gone.
+FileStatus status_of_existing(const Path& path);
+
 // With every link followed.
 Path resolved(const Path& path);
 
@@ -69,6 +72,9 @@ private:
     Path target_;
     Path temporary_;
 };
+
+// A Replacement, committed at once, that only the user we act as may read.
+void write_private_file(const Path& path, std::string_view text);
 
 // For a small file in a folder that we may not write to, such as /etc. A full disk leaves its
 // meaning as it was, provided that trailing white space has none; a power cut may not.

@@ -22,6 +22,7 @@ Credentials credentials_of_owner(const FileStatus& folder);
 
 // Does nothing unless we are root. Refuses a folder of root's that others may write to.
 void act_as_owner_of(const Path& folder);
+bool acts_as_owner_of(const Path& path);
 
 Credentials acting_credentials();
 bool started_as_root();

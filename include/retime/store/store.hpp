@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "retime/model/edit_history.hpp"
+#include "retime/model/finding.hpp"
 #include "retime/model/journal.hpp"
 #include "retime/os/file.hpp"
 
@@ -11,14 +12,25 @@ namespace retime::store {
 
 class Database;
 
+// Only the holder of the data folder's lock may ask for read_write. With read_only the store is a
+// copy in memory: it can be written to, and no file is ever made or changed.
+enum class Access { read_only, read_write };
+
 class Store {
 public:
-    explicit Store(const os::Path& data_dir);
+    // Throws if the file is in the format of a later release, but never because it is damaged.
+    Store(const os::Path& data_dir, Access access);
     Store(const Store&) = delete;
     ~Store();
 
-    // Only root and the folder's owner may read it; to others it is empty.
+    // Whether it only seems empty: none but root and the folder's owner may read it.
     bool is_hidden() const { return hidden_; }
+
+    // That the records are unreadable or damaged. Any query may meet damage, so ask last.
+    Findings findings() const { return findings_; }
+
+    // Once a journal was lost to damage, a warning for as long as any task stays suspended.
+    std::optional<Finding> check_suspensions(const Host& host);
 
     std::optional<Speed> cached_speed(const std::string& cache_key);
     void cache_speed(CardId card, const std::string& cache_key, const Speed& speed, WallTime now);
@@ -44,18 +56,27 @@ public:
     std::optional<WallTime> last_success();
 
     // The rules that we have added to the client's configuration, as opaque texts in their order.
-    std::vector<std::string> added_rules() const;
+    std::vector<std::string> added_rules();
     void replace_added_rules(const std::vector<std::string>& rules);
 
     // Keeps a copy as <label>.<time>.xml, and drops the oldest copies with that label.
     void back_up(const std::string& label, std::string_view text, WallTime now);
 
 private:
-    Database& for_writing();
+    // Every query goes through these two, which repair damage and try again. See queries.hpp.
+    template <class Work>
+    auto read(const Work& work);
+    void write(const std::function<void(Database&)>& work);
 
-    os::Path folder_;
-    std::unique_ptr<Database> database_;
+    void open();
+    void repair(const std::string& cause);
+    void move_to_disk();
+
+    os::Path file_;
+    Access access_;
+    std::unique_ptr<Database> database_;  // in memory, unless we may write and the file exists
     bool hidden_ = false;
+    Findings findings_;
 };
 
 }  // namespace retime::store

@@ -58,7 +58,7 @@ bool Service::needs_stop_marker() const {
 os::Path Service::stop_marker_path() const {
     // Not the device number, which can change at a reboot.
     return fmt::format("{}/stopped-{}-{}", stop_marker_dir, os::acting_credentials().user,
-                       os::status_of(folder_).value().inode);
+                       os::status_of_existing(folder_).inode);
 }
 
 std::string Service::stop_marker_text() const {
