@@ -122,6 +122,15 @@ void FakeBoinc::run_apps(Seconds until) {
     }
 }
 
+void FakeBoinc::set_contention(double slowdown) {
+    const double change = slowdown / std::exchange(contention_, slowdown);
+    if (!process_) return;
+    for (Slot& slot : process_->slots) {
+        if (slot.resources.vendor) slot.run_time *= change;
+    }
+    if (is_loaded() && process_->phase == Phase::running) plan_next_poll();
+}
+
 void FakeBoinc::launch(Slot& slot) {
     if (slot.state == AppState::paused) slot.state = AppState::executing;
     if (slot.state != AppState::none) return;
@@ -136,7 +145,7 @@ void FakeBoinc::launch(Slot& slot) {
     slot.state = AppState::executing;
     slot.pid = ++last_pid_;
     slot.launched = time_;
-    slot.run_time = record.job.work * slowdown;
+    slot.run_time = record.job.work * slowdown * (slot.resources.vendor ? contention_ : 1);
     slot.elapsed = record.checkpoint_elapsed;
     slot.exits_at.reset();
 }

@@ -102,6 +102,9 @@ public:
     void crash();
     void reboot();  // as after a power cut, so a save of the last seconds is lost unless synced
 
+    // Another program takes most of every card, so that GPU tasks run this many times slower.
+    void set_contention(double slowdown);
+
     bool has_process() const { return process_.has_value(); }
     bool answers() const;
     const os::Path& data_dir() const { return data_dir_.path(); }
@@ -244,6 +247,7 @@ private:
     Seconds time_;
     int boot_ = 1;
     int last_pid_ = 1000;
+    double contention_ = 1;
     std::optional<Process> process_;
 
     std::shared_ptr<const StateFile> saved_;
