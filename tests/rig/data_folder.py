@@ -122,7 +122,9 @@ def _programs(project: Project, app: Path) -> dict[str, bytes]:
     plain = (app / APP_FILE).read_bytes()
     own = {records.program_of(version): with_cuda_code(plain, version.cuda_code)
            for version in project.versions if version.cuda_code}
-    return {APP_FILE: plain, **own}
+    jobs = {records.vbox_job_of(version): element("vbox_job", version.vbox_job).encode()
+            for version in project.versions if version.vbox_job is not None}
+    return {APP_FILE: plain, **own, **jobs}
 
 
 def _started_tasks(host: HostDescription) -> Iterator[tuple[int, str, Task]]:

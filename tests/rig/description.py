@@ -21,6 +21,7 @@ class Version:
     cpus: float = 0.1
     number: int = 100
     cuda_code: tuple[int, ...] = ()  # capabilities, such as 61, for a program of its own
+    vbox_job: str | None = None  # the elements in its vbox_job.xml
 
     @property
     def effective_flops(self) -> float:

@@ -36,10 +36,16 @@ def program_of(version: Version) -> str:
     return f"{version.app}_{version.number}_{version.plan_class}" if version.cuda_code else APP_FILE
 
 
+def vbox_job_of(version: Version) -> str:
+    return f"{version.app}_vbox_job.xml"
+
+
 def app_version(version: Version) -> str:
     return element(
         "app_version",
         element("file_ref", file_name=program_of(version), main_program=True),
+        "" if version.vbox_job is None
+        else element("file_ref", file_name=vbox_job_of(version), open_name="vbox_job.xml"),
         _coproc(version),
         app_name=version.app,
         version_num=version.number,

@@ -6,16 +6,22 @@
 //   --checkpoint-once     only the first, as under BOINC's wrapper
 //   --no-progress         never tell the client the fraction done
 //   --fail-on CARD        end at once on that gpu_device_num, as an app with no code for it does
+//   --vbox SECONDS        as vboxwrapper: it obeys vbox_job.xml, and takes this long to save a
+//   machine
+//   --docker              as docker_wrapper: its work lasts while its container's `conmon` does
 //
 // It appends "EVENT MONOTONIC_TIME PID CARD FRACTION_DONE" lines to TASK.log in its project's
 // folder, which outlives the slot.
 
 #include <boinc/boinc_api.h>
 #include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
@@ -41,6 +47,10 @@ struct Options {
     bool checkpoints_once = false;
     bool reports_progress = true;
     std::optional<int> failing_card;
+    std::optional<Seconds> vbox_save_time;
+    bool is_docker = false;
+
+    bool is_wrapper() const { return vbox_save_time || is_docker; }
 
     Seconds work_on(int card) const {
         return card >= 0 && card < std::ssize(slowdowns) ? work * slowdowns[card] : work;
@@ -65,6 +75,8 @@ Options parse_options(const std::vector<std::string>& words) {
         if (word == "--checkpoint-once") options.checkpoints_once = true;
         if (word == "--no-progress") options.reports_progress = false;
         if (word == "--fail-on") options.failing_card = std::stoi(words.at(++i));
+        if (word == "--vbox") options.vbox_save_time = Seconds{std::stod(words.at(++i))};
+        if (word == "--docker") options.is_docker = true;
     }
     return options;
 }
@@ -94,22 +106,83 @@ double load_checkpoint() {
     return done;
 }
 
-void save_checkpoint(double done) {
-    boinc_begin_critical_section();
+void store(double done) {
     std::ofstream("checkpoint.new") << done << '\n';
     std::filesystem::rename("checkpoint.new", "checkpoint");
-    boinc_checkpoint_completed();  // Also ends the critical section.
+}
+
+// How an app differs from one that leaves a quit to the API and whose checkpoints are real.
+struct Habits {
+    bool checkpoints_are_real = true;
+    std::optional<Seconds> saves_on_quit_after;
+};
+
+Habits vbox_habits(Seconds save_time) {
+    std::string path;
+    boinc_resolve_filename_s("vbox_job.xml", path);
+    std::string job;
+    std::getline(std::ifstream(path), job, '\0');
+    const auto has = [&](const char* tag) { return job.find(tag) != std::string::npos; };
+    return {!has("<disable_automatic_checkpoints/>"),
+            has("<enable_vm_savestate_usage/>") ? std::optional{save_time} : std::nullopt};
+}
+
+// As Podman's does, it leaves our family but not our control group. It ends with the slot's files.
+void start_container() {
+    if (fork() == 0) {
+        setsid();
+        if (fork() != 0) _exit(0);
+        prctl(PR_SET_NAME, "conmon");
+        std::ofstream("container") << getpid() << '\n';
+        while (std::filesystem::exists("container")) sleep(1);
+        _exit(0);
+    }
+    wait(nullptr);
+}
+
+Habits docker_habits() {
+    std::fputs("docker_wrapper 22 starting\n", stderr);
+    int container = 0;
+    std::ifstream("container") >> container;
+    if (container == 0 || kill(container, 0) != 0) {
+        std::filesystem::remove("checkpoint");
+        start_container();
+    }
+    return {false, Seconds{0}};
+}
+
+// The wrappers see to these themselves, and so hear a quit even while they are suspended.
+void obey_client(const Habits& habits, double done, const Log& log) {
+    BOINC_STATUS status;
+    for (boinc_get_status(&status);
+         !status.quit_request && !status.no_heartbeat && !status.abort_request;
+         boinc_get_status(&status)) {
+        if (!status.suspended) return;
+        std::this_thread::sleep_for(tick);
+    }
+    if (habits.saves_on_quit_after) {
+        std::this_thread::sleep_for(*habits.saves_on_quit_after);
+        store(done);
+        log.record("saved", done);
+    }
+    std::_Exit(0);
 }
 
 void work(const Options& options, int card, const Log& log) {
+    const Habits habits = options.vbox_save_time ? vbox_habits(*options.vbox_save_time)
+                          : options.is_docker    ? docker_habits()
+                                                 : Habits{};
     double done = load_checkpoint();
     log.record("start", done);
     Seconds unsaved{0};
     bool has_saved = done > 0;
     for (auto before = Clock::now(); done < 1;) {
+        if (options.is_wrapper()) obey_client(habits, done, log);
         if (options.reports_progress) boinc_fraction_done(done);
         if (unsaved >= options.checkpoint_period && !(options.checkpoints_once && has_saved)) {
-            save_checkpoint(done);
+            boinc_begin_critical_section();
+            if (habits.checkpoints_are_real) store(done);
+            boinc_checkpoint_completed();  // Also ends the critical section.
             log.record("checkpoint", done);
             unsaved = {};
             has_saved = true;
@@ -130,7 +203,10 @@ void work(const Options& options, int card, const Log& log) {
 
 int main(int argc, char** argv) try {
     const Options options = parse_options({argv + 1, argv + argc});
-    if (const int error = boinc_init()) return error;
+    BOINC_OPTIONS api;
+    boinc_options_defaults(api);
+    api.direct_process_action = !options.is_wrapper();
+    if (const int error = boinc_init_options(&api)) return error;
     APP_INIT_DATA task;
     boinc_get_init_data(task);
     const int card = task.gpu_type[0] != '\0' ? task.gpu_device_num : no_card;
