@@ -21,7 +21,8 @@ struct Peaks {
     std::optional<double> fp32;
     std::optional<double> fp64;
     std::optional<double> memory;
-    double clock_hertz = 0;  // the clock that the two arithmetic peaks assume
+    double clock_hertz = 0;         // the clock that the two arithmetic peaks assume
+    double memory_clock_hertz = 0;  // and the one that the memory's does
 };
 
 struct DeviceLimits {
@@ -35,7 +36,7 @@ struct DeviceLimits {
 };
 
 // An open card, which runs the kernels of workload.hpp. A run waits for its launch and returns
-// the time between the card's own events.
+// the time between the card's own events, which may be any nonsense.
 class Card {
 public:
     virtual ~Card() = default;

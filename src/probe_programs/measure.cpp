@@ -72,24 +72,28 @@ std::optional<std::uint32_t> fill_largest_buffer(Card& card) {
     return std::nullopt;
 }
 
-}  // namespace
+// Throws if the kernel's output is wrong.
+Sampled sample_checked(Card& card, const Kernel& kernel, const SamplingPolicy& policy) {
+    std::uint64_t groups_done = 0;
+    const auto launch = [&](std::uint32_t groups) {
+        return kernel.run(std::exchange(groups_done, groups_done + groups), groups);
+    };
+    card.clear_sums();
+    const Sampled sampled = sample(launch, card.limits().compute_units, policy);
+    const std::vector<std::uint32_t> sums = card.sums();
+    if (std::accumulate(sums.begin(), sums.end(), 0U) != kernel.checksum(groups_done)) {
+        throw std::runtime_error("the " + kernel.name + " kernel gave a wrong result");
+    }
+    return sampled;
+}
 
-Measurement measure(Card& card, const NvmlCard& nvml, const SamplingPolicy& policy) {
+Measurement run_each_kernel(Card& card, const NvmlCard& nvml, const SamplingPolicy& policy) {
     const DeviceLimits limits = card.limits();
     Measurement result;
     Messages& messages = result.messages;
 
     const auto result_of = [&](const Kernel& kernel) {
-        std::uint64_t groups_done = 0;
-        const auto launch = [&](std::uint32_t groups) {
-            return kernel.run(std::exchange(groups_done, groups_done + groups), groups);
-        };
-        card.clear_sums();
-        const Sampled sampled = sample(launch, limits.compute_units, policy);
-        const std::vector<std::uint32_t> sums = card.sums();
-        if (std::accumulate(sums.begin(), sums.end(), 0U) != kernel.checksum(groups_done)) {
-            throw std::runtime_error("the " + kernel.name + " kernel gave a wrong result");
-        }
+        const Sampled sampled = sample_checked(card, kernel, policy);
         judge_throttling(nvml, limits.peaks, messages);
         judge_samples(kernel.name, sampled, messages);
         return KernelResult{sampled.groups_per_second * kernel.work_per_group, sampled.noise,
@@ -116,10 +120,36 @@ Measurement measure(Card& card, const NvmlCard& nvml, const SamplingPolicy& poli
     warn_on_failure([&] {
         if (const auto tiles = fill_largest_buffer(card)) {
             result.memory = result_of(read_kernel(card, *tiles));
+            judge_memory_clock(nvml, limits.peaks, *result.memory, messages);
         } else {
             messages.notes.emplace_back("too little free memory to measure its bandwidth");
         }
     });
+    return result;
+}
+
+// An idle clock looks as steady as a working one. Only a later look, of a few launches, shows it.
+bool has_sped_up(Card& card, const Measurement& earlier, SamplingPolicy policy) {
+    constexpr double beyond_noise = 1.25;
+    // A kernel that failed may have lost the card, and has left its warning.
+    if (!earlier.messages.warnings.empty() && !(earlier.fp64 && earlier.memory)) return false;
+    policy.most_warm_up = std::min(policy.most_warm_up, 2 * policy.launch);
+    policy.deadline = Seconds::zero();
+    const Kernel kernel = fma_kernel(card, Precision::fp32);
+    const double rate =
+        sample_checked(card, kernel, policy).groups_per_second * kernel.work_per_group;
+    return rate > beyond_noise * earlier.fp32.value().rate;
+}
+
+}  // namespace
+
+Measurement measure(Card& card, const NvmlCard& nvml, const SamplingPolicy& policy) {
+    Measurement result = run_each_kernel(card, nvml, policy);
+    if (!has_sped_up(card, result, policy)) return result;
+    result = run_each_kernel(card, nvml, policy);
+    if (has_sped_up(card, result, policy)) {
+        result.messages.warnings.emplace_back("the card was still getting faster");
+    }
     return result;
 }
 

@@ -12,6 +12,7 @@ constexpr int success = 0;
 constexpr int insufficient_size = 7;
 constexpr int function_not_found = 13;
 constexpr int multiprocessor_clock = 1;
+constexpr int memory_clock = 2;
 constexpr unsigned text_size = 96;
 
 struct Utilization {
@@ -101,7 +102,7 @@ std::optional<std::string> NvmlCard::driver_version() const {
 // Only the count is asked for: the records change size between drivers, and their process ids
 // mean nothing inside a container.
 std::optional<unsigned> NvmlCard::compute_processes() const {
-    if (!handle_) return std::nullopt;
+    if (!handle_ || is_sliced()) return std::nullopt;
     for (const char* function :
          {"nvmlDeviceGetComputeRunningProcesses_v3", "nvmlDeviceGetComputeRunningProcesses"}) {
         unsigned count = 0;
@@ -122,7 +123,21 @@ std::optional<std::uint64_t> NvmlCard::throttle_reasons() const {
 }
 
 std::optional<double> NvmlCard::clock_hertz() const {
-    const auto megahertz = ask<unsigned>("nvmlDeviceGetClockInfo", multiprocessor_clock);
+    return hertz_of(multiprocessor_clock);
+}
+
+std::optional<double> NvmlCard::memory_clock_hertz() const {
+    return hertz_of(memory_clock);
+}
+
+bool NvmlCard::is_sliced() const {
+    unsigned now = 0;
+    unsigned after_reset = 0;
+    return call("nvmlDeviceGetMigMode", handle_, &now, &after_reset) == success && now != 0;
+}
+
+std::optional<double> NvmlCard::hertz_of(int clock) const {
+    const auto megahertz = ask<unsigned>("nvmlDeviceGetClockInfo", clock);
     if (megahertz.value_or(0) == 0) return std::nullopt;
     return *megahertz * 1e6;
 }

@@ -14,6 +14,7 @@ Peaks nvidia_peaks(unsigned capability, unsigned multiprocessors, double clock_h
 
 // Why a card holds its clock down.
 namespace throttle {
+constexpr std::uint64_t owners_setting = 0x02;
 constexpr std::uint64_t power_cap = 0x04;
 constexpr std::uint64_t hardware_slowdown = 0x08;
 constexpr std::uint64_t software_thermal = 0x20;
@@ -35,12 +36,17 @@ public:
     std::optional<std::string> uuid() const;
     std::optional<std::string> driver_version() const;
 
+    // Unknown on a card that MIG has sliced, where the other slices' processes do no harm.
     std::optional<unsigned> compute_processes() const;
-    std::optional<unsigned> busy_percent() const;  // over the last sixth of a second, or more
+    std::optional<unsigned> busy_percent() const;  // over a past period of 1/6 s to 1 s
     std::optional<std::uint64_t> throttle_reasons() const;
     std::optional<double> clock_hertz() const;
+    std::optional<double> memory_clock_hertz() const;
 
 private:
+    bool is_sliced() const;
+    std::optional<double> hertz_of(int clock) const;
+
     template <typename... Arguments>
     int call(const char* function, Arguments... arguments) const;
 

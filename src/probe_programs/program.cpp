@@ -61,7 +61,7 @@ Reply measure_device(Backend& backend, unsigned index, const SamplingPolicy& pol
         const NvmlCard nvml(device);
         complete_identity(device, nvml);
 
-        const OtherLoad other_load = await_quiet(nvml);
+        const OtherLoad other_load = await_quiet(nvml, policy);
         card = backend.open(index);
         report.measurement = measure(*card, nvml, policy);
         judge_other_load(other_load, nvml, report.measurement.messages);

@@ -77,6 +77,7 @@ std::string json(const Device& device) {
                    {"platform_index", json(device.platform_index)},
                    {"driver", json(device.driver)},
                    {"pci", json(device.pci)},
+                   {"pci_has_domain", device.pci_has_domain ? "true" : "false"},
                    {"uuid", json(device.uuid)},
                    {"smi_index", json(device.smi_index)},
                    {"memory_bytes", json(device.memory_bytes)}});

@@ -18,6 +18,7 @@ struct Device {
     unsigned platform_index = 0;
     std::string driver;
     std::optional<std::string> pci;
+    bool pci_has_domain = false;  // without it, the address begins 0000 whatever the truth
     std::optional<std::string> uuid;
     std::optional<unsigned> smi_index;
     std::uint64_t memory_bytes = 0;

@@ -13,6 +13,7 @@ namespace retime::probe_programs {
 using Launch = std::function<Seconds(std::uint32_t groups)>;
 
 Seconds steady_now();
+void sleep_for(Seconds time);
 
 struct SamplingPolicy {
     Seconds launch{0.012};  // long beside the launch overhead, short beside a display watchdog
@@ -22,17 +23,21 @@ struct SamplingPolicy {
     unsigned wanted_samples = 10;
     double wanted_error = 0.005;  // the median's relative standard error
     std::function<Seconds()> host_clock = steady_now;
+    std::function<void(Seconds)> sleep = sleep_for;
 };
+
+enum class Timer { card, host };
 
 struct Sampled {
     double groups_per_second = 0;  // the median
     double noise = 0;              // a relative standard deviation
     unsigned samples = 0;
-    double card_share = 0;  // the part of the host's wait that the card's events account for
+    Timer timer = Timer::card;     // the host's, where that shows the card's to be wrong
+    bool clocks_disagree = false;  // and it is not certain which of them timed the work alone
 };
 
 // Launches are multiples of `granule` groups, so that no compute unit idles at the end of one.
-// Throws if the card's timer is unusable.
+// Throws if neither clock can time them.
 Sampled sample(const Launch& launch, std::uint32_t granule, const SamplingPolicy& policy);
 
 }  // namespace retime::probe_programs

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <thread>
 
 namespace retime::probe_programs {
 namespace {
@@ -14,8 +13,8 @@ constexpr unsigned busy_with_compute = 10;
 constexpr double lowest_warm_clock = 0.75;    // of the nominal one
 constexpr double lowest_share_of_peak = 0.6;  // Kepler reaches two thirds, a shared card half
 constexpr double highest_noise = 0.05;
-constexpr double lowest_card_share = 0.5;
-constexpr double highest_card_share = 1.1;
+constexpr double highest_idle_clock = 1.0 / 3;
+constexpr double lowest_working_memory_clock = 0.75;
 
 std::string percent(double fraction) {
     return std::to_string(std::lround(100 * fraction)) + '%';
@@ -46,12 +45,12 @@ std::optional<double> share_of_clock(const NvmlCard& nvml, const Peaks& peaks) {
 
 }  // namespace
 
-OtherLoad await_quiet(const NvmlCard& nvml) {
-    constexpr std::chrono::milliseconds pause{50};
-    for (int pauses_left = 12;; --pauses_left) {
+OtherLoad await_quiet(const NvmlCard& nvml, const SamplingPolicy& policy) {
+    constexpr Seconds pause{0.05};
+    for (int pauses_left = 44;; --pauses_left) {
         const OtherLoad other_load{nvml.compute_processes(), nvml.busy_percent()};
         if (pauses_left == 0 || !other_load.busy_percent || !is_busy(other_load)) return other_load;
-        std::this_thread::sleep_for(pause);
+        policy.sleep(pause);
     }
 }
 
@@ -85,6 +84,9 @@ void judge_throttling(const NvmlCard& nvml, const Peaks& peaks, Messages& messag
         add_once(messages.warnings, "the card is throttled: it is too hot or short of power");
     } else if (*reasons & throttle::power_cap) {
         add_once(messages.notes, "the card reached its power limit");
+    } else if (!(*reasons & throttle::owners_setting) &&
+               share_of_clock(nvml, peaks).value_or(1) < highest_idle_clock) {
+        add_once(messages.warnings, "the card stayed at its idle clock");
     }
 }
 
@@ -100,14 +102,28 @@ void judge_share_of_peak(double fp32_rate, const NvmlCard& nvml, const Peaks& pe
     }
 }
 
+// GeForce cards compute in power state P2, which lowers the memory's clock by up to a seventh.
+void judge_memory_clock(const NvmlCard& nvml, const Peaks& peaks, KernelResult& memory,
+                        Messages& messages) {
+    const auto hertz = nvml.memory_clock_hertz();
+    if (!hertz || !memory.peak || peaks.memory_clock_hertz <= 0) return;
+    const double share = *hertz / peaks.memory_clock_hertz;
+    if (share < lowest_working_memory_clock || share > 0.99) return;
+    *memory.peak *= share;
+    messages.notes.push_back("while the card computes, its memory runs at " + percent(share) +
+                             " of the rated clock");
+}
+
 void judge_samples(const std::string& kernel, const Sampled& sampled, Messages& messages) {
     if (sampled.noise > highest_noise) {
         messages.warnings.push_back("the " + kernel + " samples vary by " + percent(sampled.noise));
     }
-    if (sampled.card_share < lowest_card_share || sampled.card_share > highest_card_share) {
+    if (sampled.clocks_disagree) {
         add_once(messages.warnings,
                  "the card's timer disagrees with the host's: the card is shared, or the driver "
                  "is at fault");
+    } else if (sampled.timer == Timer::host) {
+        add_once(messages.notes, "the driver's timer is wrong, so the host's clock was used");
     }
 }
 

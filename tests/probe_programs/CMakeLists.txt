@@ -45,6 +45,8 @@ if(TARGET retime_probe_programs_opencl)
   add_probe_test(probe_opencl_identity_test
     SOURCES opencl_identity_test.cpp
     LIBRARIES retime_probe_programs_opencl OpenCL::OpenCL)
+  add_executable(show_build_options show_build_options.cpp)
+  target_link_libraries(show_build_options PRIVATE retime_probe_programs_opencl OpenCL::OpenCL)
   add_probe_script_test(Opencl.SaysThatThereIsNoDriver no_driver_test
     $<TARGET_FILE:boinc-retime-probe-opencl> "no OpenCL driver is installed")
 endif()

@@ -48,6 +48,7 @@ TEST_F(Cuda, ListsCardsByOrdinalWithoutAContext) {
         "protocol": 1, "backend": "cuda", "error": null, "devices": [{
             "index": 1, "name": "Stand-in", "board_name": null, "vendor": "nvidia", "kind": "gpu",
             "platform": "CUDA", "platform_index": 0, "driver": "535.104.05", "pci": "0001:af:02",
+            "pci_has_domain": true,
             "uuid": "GPU-f0f1f2f3-f4f5-f6f7-f8f9-fafbfcfdfeff", "smi_index": 3,
             "memory_bytes": 17179869184}]})"));
     EXPECT_EQ(cudart.opened, -1);
@@ -79,6 +80,7 @@ TEST_F(Cuda, PeaksOfAnH100Sxm) {
     EXPECT_NEAR(peaks.fp32.value_or(0), 66.9e12, 0.05e12);
     EXPECT_NEAR(peaks.fp64.value_or(0), 33.5e12, 0.05e12);
     EXPECT_NEAR(peaks.memory.value_or(0), 3.35e12, 0.005e12);
+    EXPECT_EQ(peaks.memory_clock_hertz, 2619e6);
 
     set_capability(42, 0);
     EXPECT_FALSE(backend->open(1)->limits().peaks.fp32);

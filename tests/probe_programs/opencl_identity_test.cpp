@@ -71,7 +71,7 @@ namespace {
 
 _cl_device_id gt_430() {
     return {{{CL_DEVICE_NAME, "GeForce GT 430"},
-             {CL_DEVICE_VENDOR_ID, bytes_of(0x10de)},
+             {CL_DEVICE_VENDOR, "NVIDIA Corporation"},
              {CL_DEVICE_EXTENSIONS, "cl_khr_fp64 cl_nv_device_attribute_query "},
              {0x4008, bytes_of(2)},
              {0x4009, bytes_of(0)},
@@ -88,7 +88,7 @@ _cl_device_id radeon_under_amd() {
     std::string topology = bytes_of(1) + std::string(20, '\0');
     topology[21] = '\xc3';
     return {{{CL_DEVICE_NAME, "gfx1030"},
-             {CL_DEVICE_VENDOR_ID, bytes_of(0x1002)},
+             {CL_DEVICE_VENDOR, "Advanced Micro Devices, Inc."},
              {CL_DEVICE_EXTENSIONS, "cl_amd_device_attribute_query"},
              {0x4037, topology},
              {CL_DEVICE_BOARD_NAME_AMD, "Radeon RX 6800"}}};
@@ -96,16 +96,17 @@ _cl_device_id radeon_under_amd() {
 
 _cl_device_id radeon_under_mesa() {
     return {{{CL_DEVICE_NAME, "  AMD Radeon RX 6800 "},
-             {CL_DEVICE_VENDOR_ID, bytes_of(0x1002)},
+             {CL_DEVICE_VENDOR, "AMD"},
              {CL_DEVICE_EXTENSIONS, "cl_khr_icd cl_khr_pci_bus_info"},
              {0x410F, bytes_of(std::array{0, 0xc3, 0, 0})}}};
 }
 
 TEST(OpenclIdentity, EveryVendorsAddressIsRead) {
-    installed = {{"NVIDIA CUDA", {gt_430()}},
-                 {"Clover", {}},
-                 {"AMD APP", {radeon_under_amd()}},
-                 {"rusticl", {radeon_under_mesa(), {{{CL_DEVICE_VENDOR_ID, bytes_of(0x8086)}}}}}};
+    installed = {
+        {"NVIDIA CUDA", {gt_430()}},
+        {"Clover", {}},
+        {"AMD APP", {radeon_under_amd()}},
+        {"rusticl", {radeon_under_mesa(), {{{CL_DEVICE_VENDOR, "Intel(R) Corporation"}}}}}};
     std::vector<std::string> rows;
     for (const Device& device : make_backend()->devices()) {
         rows.push_back(std::to_string(device.index) + '|' + std::to_string(device.platform_index) +
@@ -118,6 +119,21 @@ TEST(OpenclIdentity, EveryVendorsAddressIsRead) {
                         "2|3|rusticl|amd|AMD Radeon RX 6800||0000:c3:00",
                         "3|3|rusticl|intel|||none",
                     }));
+}
+
+TEST(OpenclIdentity, NvidiasSlotIsTheDeviceNumberAndItsDomainMayBeRefused) {
+    _cl_device_id card = gt_430();
+    card.answers[0x4008] = bytes_of(0);
+    card.answers[0x4009] = bytes_of(5);
+    installed = {{"NVIDIA CUDA", {card, card}}};
+    installed[0].devices[1].answers[0x4009] = bytes_of(0x1e);
+    installed[0].devices[1].answers[0x400A] = bytes_of(2);
+
+    const std::vector<Device> devices = make_backend()->devices();
+    EXPECT_EQ(devices.at(0).pci, "0000:00:05");
+    EXPECT_FALSE(devices.at(0).pci_has_domain);
+    EXPECT_EQ(devices.at(1).pci, "0002:00:1e");
+    EXPECT_TRUE(devices.at(1).pci_has_domain);
 }
 
 TEST(OpenclIdentity, Gt430GetsAGpusLayoutAndItsNominalPeak) {

@@ -104,16 +104,19 @@ TEST_F(Opencl, KernelsAreRightInAGpusLayout) {
     const auto card = open_opencl_card(
         platform, cpu, {.group_size = 256, .fp32_width = 1, .fp64_width = 2, .read_width = 4});
     card->clear_sums();
-    card->run_fma(Precision::fp32, 70, 2);
-    EXPECT_EQ(take_checksum(*card), 70 * fma_checksum(256, 2));
-    card->run_fma(Precision::fp64, 3, 16);
-    EXPECT_EQ(take_checksum(*card), 3 * fma_checksum(512, 16));
+    card->run_fma(Precision::fp32, 66, 1);
+    EXPECT_EQ(take_checksum(*card), 66 * fma_checksum(256, 1));
+    card->run_fma(Precision::fp64, 3, 4);
+    EXPECT_EQ(take_checksum(*card), 3 * fma_checksum(512, 4));
 
     ASSERT_TRUE(card->fill_buffer(7));
     card->run_read(0, 5);
     card->run_read(5, 20);
     EXPECT_EQ(take_checksum(*card), read_checksum(25, 7));
+}
 
+TEST_F(Opencl, BufferThatIsTooLargeIsNoError) {
+    const auto card = open_opencl_card(platform, cpu, choose_layout(cpu));
     const auto most = device_value<cl_ulong>(cpu, CL_DEVICE_MAX_MEM_ALLOC_SIZE).value_or(0);
     EXPECT_FALSE(card->fill_buffer(static_cast<std::uint32_t>(most / tile_bytes + 1)));
 }

@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <cmath>
+
 #include "probe_programs/nvidia.hpp"
 #include "replies.hpp"
 #include "scripted_backend.hpp"
@@ -10,7 +13,9 @@ protected:
     Program() { nvml = {}; }
 
     Json measure() {
-        return ask(backend, {"--device", "0"}, {.host_clock = [&] { return card.now; }});
+        return ask(backend, {"--device", "0"},
+                   {.host_clock = [&] { return card.now; },
+                    .sleep = [&](Seconds time) { card.now += time; }});
     }
 
     Json listed_device() { return ask(backend, {"--list"})["devices"][0]; }
@@ -119,22 +124,47 @@ TEST_F(Program, CacheIsNeverMeasuredInPlaceOfMemory) {
     EXPECT_EQ(reply["notes"], just("too little free memory to measure its bandwidth"));
 }
 
+// scripts/gpu-check wants 90% of the peak.
+TEST_F(Program, MemorysPeakFollowsAGeForcesClockInP2) {
+    nvml.memory_megahertz = 3005;
+    card.memory_rate = 720e9;
+    Json reply = measure();
+    EXPECT_NEAR(reply["memory"]["peak"], 771.4e9, 0.1e9);
+    EXPECT_EQ(reply["notes"],
+              just("while the card computes, its memory runs at 86% of the rated clock"));
+
+    for (const unsigned idle_or_full : {405U, 3505U}) {
+        nvml.memory_megahertz = idle_or_full;
+        EXPECT_EQ(measure()["memory"]["peak"], 900e9);
+    }
+}
+
+TEST_F(Program, CardThatALaterKernelLosesKeepsItsFp32) {
+    card.on_launch = [lost = false](const std::string& kernel, std::uint32_t&) mutable {
+        lost = lost || kernel == "memory";
+        if (lost) throw std::runtime_error("the card is gone");
+    };
+    Json reply = measure();
+    EXPECT_EQ(reply["fp32"]["rate"], 14e12);
+    EXPECT_EQ(reply["doubts"], just("the card is gone"));
+}
+
 using Warnings = Program;
 
 TEST_F(Warnings, BusyComputeProcess) {
     nvml.compute_processes = 1;
-    nvml.busy_percents = {30};
+    nvml.busy_percent = [] { return 30U; };
     EXPECT_EQ(measure()["doubts"], just("another process is using the card"));
 }
 
 TEST_F(Warnings, ComputeProcessOfUnknownLoad) {
     nvml.compute_processes = 1;
-    nvml.busy_percents = {};
+    nvml.busy_percent = nullptr;
     EXPECT_EQ(measure()["doubts"], just("another process is using the card"));
 }
 
 TEST_F(Warnings, Game) {
-    nvml.busy_percents = {97};
+    nvml.busy_percent = [] { return 97U; };
     EXPECT_EQ(measure()["doubts"], just("another process is using the card"));
 }
 
@@ -175,10 +205,24 @@ TEST_F(Warnings, DeepThermalCut) {
     EXPECT_EQ(measure()["doubts"], just("the card is throttled: it is too hot"));
 }
 
+TEST_F(Warnings, CardThatNeverLeavesItsIdleClock) {
+    nvml.clock_megahertz = 135;
+    card.fp32_rate = 1.3e12;
+    EXPECT_EQ(measure()["doubts"], just("the card stayed at its idle clock"));
+}
+
+TEST_F(Warnings, CardThatKeepsGettingFaster) {
+    card.limits.peaks = {};
+    card.share_of_speed = [](double seconds) {
+        return seconds < 0.4 ? 0.1 : seconds < 1.15 ? 0.3 : 1;
+    };
+    EXPECT_EQ(measure()["doubts"], just("the card was still getting faster"));
+}
+
 using NoWarning = Program;
 
 TEST_F(NoWarning, Desktop) {
-    nvml.busy_percents = {30};
+    nvml.busy_percent = [] { return 30U; };
     EXPECT_EQ(measure()["doubts"], none());
 }
 
@@ -189,8 +233,56 @@ TEST_F(NoWarning, IdleComputeContext) {
     EXPECT_EQ(reply["notes"], just("another process has the card open, but was idle"));
 }
 
+// NVML gives the load of its last whole period, and the tasks may stop anywhere in one.
 TEST_F(NoWarning, LoadOfTasksThatWereJustPaused) {
-    nvml.busy_percents = {100, 100, 0};
+    for (const double period : {1.0 / 6, 1.0}) {
+        for (int tenths = 0; tenths < 10; ++tenths) {
+            const double stopped = period * (10 + tenths) / 10;
+            card.now = Seconds(stopped);
+            nvml = {.compute_processes = 1, .busy_percent = [&] {
+                        const double start = (std::floor(card.now.count() / period) - 1) * period;
+                        return unsigned(100 * std::clamp((stopped - start) / period, 0.0, 1.0));
+                    }};
+            EXPECT_EQ(measure()["doubts"], none()) << period << ' ' << tenths;
+        }
+    }
+}
+
+TEST_F(NoWarning, ProcessesOnOtherMigSlices) {
+    nvml = {.compute_processes = 3, .busy_percent = nullptr, .mig_mode = 1};
+    Json reply = measure();
+    EXPECT_EQ(reply["doubts"], none());
+    EXPECT_EQ(reply["notes"], just("could not tell whether other processes use the card"));
+
+    nvml.mig_mode = 0;
+    EXPECT_EQ(measure()["doubts"], just("another process is using the card"));
+}
+
+TEST_F(NoWarning, WrongTimerThatTheHostsClockReplaces) {
+    card.timer_error = 1e-5;
+    Json reply = measure();
+    EXPECT_EQ(reply["fp32"]["rate"], 14e12);
+    EXPECT_EQ(reply["memory"]["rate"], 800e9);
+    EXPECT_EQ(reply["doubts"], none());
+    EXPECT_EQ(reply["notes"], just("the driver's timer is wrong, so the host's clock was used"));
+}
+
+TEST_F(NoWarning, CardThatLeavesItsIdleClockLate) {
+    card.limits.peaks = {};  // as for AMD and Intel
+    for (const double wakes : {0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5, 0.6}) {
+        card.now = {};
+        card.share_of_speed = [=](double seconds) { return seconds < wakes ? 0.08 : 1; };
+        Json reply = measure();
+        EXPECT_EQ(reply["fp32"]["rate"], 14e12) << wakes;
+        EXPECT_EQ(reply["fp64"]["rate"], 7e12) << wakes;
+        EXPECT_EQ(reply["memory"]["rate"], 800e9) << wakes;
+        EXPECT_EQ(reply["doubts"], none()) << wakes;
+    }
+}
+
+TEST_F(NoWarning, ClockThatTheOwnerHasSetLow) {
+    nvml = {.throttle_reasons = throttle::owners_setting, .clock_megahertz = 135};
+    card.fp32_rate = 1.3e12;
     EXPECT_EQ(measure()["doubts"], none());
 }
 
@@ -208,8 +300,9 @@ TEST_F(NoWarning, BoostTrimmedAtTheTemperatureTarget) {
 }
 
 TEST_F(NoWarning, SilentNvmlMeansUnknown) {
-    const NvmlState old_card{
-        .compute_processes = std::nullopt, .busy_percents = {}, .throttle_reasons = std::nullopt};
+    const NvmlState old_card{.compute_processes = std::nullopt,
+                             .busy_percent = nullptr,
+                             .throttle_reasons = std::nullopt};
     for (const NvmlState& state : {old_card, NvmlState{.driver_loaded = false}}) {
         nvml = state;
         Json reply = measure();

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <cmath>
 #include <stdexcept>
 
 namespace retime::probe_programs {
@@ -17,9 +18,9 @@ protected:
         const auto launch = [&](std::uint32_t groups) {
             EXPECT_EQ(groups % granule, 0U);
             const double seconds = groups / speed(now, launches.size());
-            now += seconds + (launches.empty() ? first_launch_delay : 20e-6);
+            now += seconds + (launches.empty() ? first_launch_delay : wait_per_launch);
             launches.push_back(seconds);
-            return Seconds(seconds * timer_error);
+            return Seconds(seconds * timer_error(launches.size()));
         };
         return sample(launch, granule, {.host_clock = [&] { return Seconds(now); }});
     }
@@ -32,7 +33,8 @@ protected:
 
     std::uint32_t granule = 132;
     double first_launch_delay = 0;
-    double timer_error = 1;
+    double wait_per_launch = 20e-6;
+    std::function<double(std::size_t launch)> timer_error = [](std::size_t) { return 1.0; };
     double now = 0;
     std::vector<double> launches;
 };
@@ -42,7 +44,7 @@ TEST_F(Sampling, SteadyCardNeedsTenSamplesAndAQuarterOfASecond) {
     EXPECT_NEAR(result.groups_per_second, 5e6, 1);
     EXPECT_EQ(result.samples, 10U);
     EXPECT_EQ(result.noise, 0);
-    EXPECT_NEAR(result.card_share, 1, 0.01);
+    EXPECT_EQ(result.timer, Timer::card);
     EXPECT_LT(now, 0.25);
 }
 
@@ -110,15 +112,52 @@ TEST_F(Sampling, VerySlowCardStillGivesThreeSamples) {
     EXPECT_EQ(launches.size(), 5U);
 }
 
-TEST_F(Sampling, SlowTimerShowsAndDoesNotLengthenLaunches) {
-    timer_error = 1.0 / 80;
-    EXPECT_NEAR(run(steady(1e6)).card_share, 1.0 / 80, 1e-4);
-    EXPECT_LT(longest_launch(), 0.020);
+TEST_F(Sampling, TheHostsClockReplacesATimerThatItRefutes) {
+    for (const double error : {1e-7, 1.0 / 80, 0.6, 1.3, 1e3, 0.0, -1.0, std::nan(""), HUGE_VAL}) {
+        launches.clear();
+        timer_error = [=](std::size_t) { return error; };
+        const Sampled result = run(steady(1e6));
+        EXPECT_NEAR(result.groups_per_second, 1e6, 3e3) << error;
+        EXPECT_EQ(result.timer, Timer::host) << error;
+        EXPECT_FALSE(result.clocks_disagree) << error;
+        EXPECT_LT(longest_launch(), 0.025) << error;
+    }
 }
 
-TEST_F(Sampling, DeadTimerIsAnError) {
-    timer_error = 0;
-    EXPECT_THROW(run(steady(1e6)), std::runtime_error);
+TEST_F(Sampling, AnEndBeforeItsStartNowAndThenDoesNoHarm) {
+    timer_error = [](std::size_t launch) { return launch % 3 == 0 ? -1.0 : 1.0; };
+    const Sampled result = run(steady(1e6));
+    EXPECT_NEAR(result.groups_per_second, 1e6, 1);
+    EXPECT_LT(result.noise, 0.003);
+    EXPECT_EQ(result.timer, Timer::card);
+}
+
+TEST_F(Sampling, ADriverThatIsSlowToLaunchKeepsItsTimer) {
+    wait_per_launch = 0.004;
+    const Sampled result = run(steady(1e6));
+    EXPECT_NEAR(result.groups_per_second, 1e6, 1);
+    EXPECT_FALSE(result.clocks_disagree);
+}
+
+TEST_F(Sampling, LongWaitsAreNotTakenForAWrongTimer) {
+    for (const double wait : {0.008, 0.1}) {
+        wait_per_launch = wait;
+        const Sampled result = run(steady(1e6));
+        EXPECT_NEAR(result.groups_per_second, 1e6, 1) << wait;
+        EXPECT_TRUE(result.clocks_disagree) << wait;
+    }
+}
+
+// Rusticl 22.3 says that every launch took a nanosecond.
+TEST_F(Sampling, ATimerThatIgnoresTheWorkIsNotUsedEvenOnASharedCard) {
+    wait_per_launch = 0.003;
+    timer_error = [&](std::size_t) { return 1e-9 / launches.back(); };
+    const Sampled result = run(steady(1e6));
+    EXPECT_NEAR(result.groups_per_second, 0.75e6, 0.02e6);
+    EXPECT_TRUE(result.clocks_disagree);
+
+    wait_per_launch = 0.1;
+    EXPECT_THROW(run(steady(1e6)), std::runtime_error) << "the host would be 750 times too low";
 }
 
 }  // namespace

@@ -17,12 +17,14 @@ struct Script {
                         .fp64_lanes = 256,
                         .cache_bytes = 6 << 20,
                         .spare_bytes = std::uint64_t{8} << 30,
-                        .peaks = {15e12, 7.5e12, 900e9, 1500e6}};
+                        .peaks = {15e12, 7.5e12, 900e9, 1500e6, 3506e6}};
     double fp32_rate = 14e12;
     double fp64_rate = 7e12;
     double memory_rate = 800e9;
     std::uint32_t room_in_tiles = 1 << 20;
     double wait_per_launch = 0;
+    double timer_error = 1;
+    std::function<double(double seconds)> share_of_speed = [](double) { return 1.0; };
 
     // Runs in each launch of "fp32", "fp64" or "memory". It may spoil the sum, or throw.
     std::function<void(const std::string& kernel, std::uint32_t& sum)> on_launch;
@@ -62,8 +64,9 @@ public:
 private:
     Seconds spend(const std::string& kernel, double seconds) {
         if (script_.on_launch) script_.on_launch(kernel, sum_);
+        seconds /= script_.share_of_speed(script_.now.count());
         script_.now += Seconds(seconds + script_.wait_per_launch);
-        return Seconds(seconds);
+        return Seconds(seconds * script_.timer_error);
     }
 
     Script& script_;

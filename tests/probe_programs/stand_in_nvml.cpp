@@ -69,10 +69,9 @@ int nvmlDeviceGetComputeRunningProcesses(NvmlState* card, unsigned* count, void*
 }
 
 int nvmlDeviceGetUtilizationRates(NvmlState* card, unsigned* gpu_and_memory) {
-    if (card->busy_percents.empty()) return not_supported;
-    gpu_and_memory[0] = card->busy_percents.front();
+    if (!card->busy_percent) return not_supported;
+    gpu_and_memory[0] = card->busy_percent();
     gpu_and_memory[1] = 0;
-    if (card->busy_percents.size() > 1) card->busy_percents.pop_front();
     return success;
 }
 
@@ -82,8 +81,15 @@ int nvmlDeviceGetCurrentClocksThrottleReasons(NvmlState* card, unsigned long lon
 
 int nvmlDeviceGetClockInfo(NvmlState* card, int clock, unsigned* megahertz) {
     constexpr int multiprocessor_clock = 1;
+    constexpr int memory_clock = 2;
+    if (clock == memory_clock) return give(card->memory_megahertz, megahertz);
     if (clock != multiprocessor_clock) return invalid_argument;
     return give(card->clock_megahertz, megahertz);
+}
+
+int nvmlDeviceGetMigMode(NvmlState* card, unsigned* now, unsigned* after_reset) {
+    give(card->mig_mode, after_reset);
+    return give(card->mig_mode, now);
 }
 
 }  // extern "C"

@@ -2,7 +2,7 @@
 // already loaded. An empty value is answered with "not supported".
 #pragma once
 
-#include <deque>
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -13,9 +13,11 @@ struct NvmlState {
     std::string pci = "0000:65:00.0";
     unsigned smi_index = 3;
     std::optional<unsigned> compute_processes = 0;
-    std::deque<unsigned> busy_percents = {0};  // one for each question; the last one stays
+    std::function<unsigned()> busy_percent = [] { return 0U; };
     std::optional<unsigned long long> throttle_reasons = 0;
     std::optional<unsigned> clock_megahertz;
+    std::optional<unsigned> memory_megahertz;
+    std::optional<unsigned> mig_mode;
 };
 
 NvmlState& nvml_state();

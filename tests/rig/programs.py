@@ -31,6 +31,12 @@ def request_fault() -> Path:
                      "build with RETIME_TESTS=ON, or set RETIME_BUILD")
 
 
+def opencl_drivers() -> Path:
+    """Where Mesa's and Intel's real drivers are unpacked."""
+    folder = REPOSITORY / "build/opencl-drivers"
+    return _existing(folder / "complete", "run scripts/fetch-opencl-drivers").parent
+
+
 def client(version: str) -> Path:
     remedy = "run scripts/unpack-clients" + ("" if version == "system" else " --all")
     return _existing(REPOSITORY / "build/clients" / version / "usr/bin/boinc", remedy).resolve()

@@ -103,7 +103,8 @@ DeviceLimits read_limits(int ordinal) {
     const unsigned multiprocessors = attribute(cudaDevAttrMultiProcessorCount, ordinal);
     Peaks peaks = nvidia_peaks(capability(ordinal), multiprocessors,
                                1e3 * attribute(cudaDevAttrClockRate, ordinal));
-    const double transfers = 2 * 1e3 * attribute(cudaDevAttrMemoryClockRate, ordinal);
+    peaks.memory_clock_hertz = 1e3 * attribute(cudaDevAttrMemoryClockRate, ordinal);
+    const double transfers = 2 * peaks.memory_clock_hertz;
     const double bandwidth = transfers * attribute(cudaDevAttrGlobalMemoryBusWidth, ordinal) / 8;
     if (bandwidth > 0) peaks.memory = bandwidth;
 
@@ -218,6 +219,7 @@ public:
                 .platform = "CUDA",
                 .driver = driver_level(),
                 .pci = pci_address(card.pciDomainID, card.pciBusID, card.pciDeviceID),
+                .pci_has_domain = true,
                 .uuid = uuid_text(card.uuid),
                 .memory_bytes = card.totalGlobalMem,
             });

@@ -2,6 +2,7 @@
 #include "probe_programs/backend.hpp"
 
 #include <array>
+#include <cstring>
 
 #include "probe_programs/opencl/api.hpp"
 #include "probe_programs/opencl/card.hpp"
@@ -63,37 +64,41 @@ std::vector<Entry> entries() {
     return found;
 }
 
-// A CPU must not pass for its maker's GPU.
+// By the vendor's name, as BOINC does it. A CPU must not pass for its maker's GPU.
 std::string vendor_of(cl_device_id device) {
     if (is_cpu(device)) return "other";
-    switch (device_value<cl_uint>(device, CL_DEVICE_VENDOR_ID).value_or(0)) {
-        case 0x10de: return "nvidia";
-        case 0x1002: return "amd";
-        case 0x8086: return "intel";
-        default: return "other";
-    }
+    const std::string name = device_text(device, CL_DEVICE_VENDOR);
+    const auto has = [&](const char* part) { return name.find(part) != std::string::npos; };
+    if (has("NVIDIA")) return "nvidia";
+    if (has("ATI") || has("AMD") || has("Advanced Micro Devices, Inc.")) return "amd";
+    return strcasestr(name.c_str(), "intel") != nullptr ? "intel" : "other";
 }
 
-std::optional<std::string> pci_address_of(cl_device_id device) {
+struct Address {
+    std::optional<std::string> text;
+    bool has_domain = false;
+};
+
+Address pci_address_of(cl_device_id device) {
     if (has_extension(device, "cl_khr_pci_bus_info")) {
         if (const auto info = device_value<std::array<cl_uint, 4>>(device, pci_bus_info_khr)) {
             const auto [domain, bus, slot, function] = *info;
-            return pci_address(domain, bus, slot);
+            return {pci_address(domain, bus, slot), true};
         }
     }
     if (has_extension(device, "cl_nv_device_attribute_query")) {
-        const auto domain = device_value<cl_uint>(device, pci_domain_nv);
+        const auto domain = device_value<cl_uint>(device, pci_domain_nv);  // old drivers refuse
         const auto bus = device_value<cl_uint>(device, pci_bus_nv);
-        const auto slot = device_value<cl_uint>(device, pci_slot_nv);  // device * 8 + function
-        if (bus && slot) return pci_address(domain.value_or(0), *bus, *slot / 8);
+        const auto slot = device_value<cl_uint>(device, pci_slot_nv);
+        if (bus && slot) return {pci_address(domain.value_or(0), *bus, *slot), domain.has_value()};
     }
     if (has_extension(device, "cl_amd_device_attribute_query")) {
         const auto topology = device_value<TopologyAmd>(device, topology_amd);
         if (topology && topology->type == TopologyAmd::pcie) {
-            return pci_address(0, topology->bus, topology->device);
+            return {pci_address(0, topology->bus, topology->device), false};
         }
     }
-    return std::nullopt;
+    return {};
 }
 
 // AMD's device name is the chip's, such as gfx1030.
@@ -111,6 +116,7 @@ public:
     std::vector<Device> devices() override {
         std::vector<Device> found;
         for (const auto& [platform, platform_index, device] : entries()) {
+            const Address address = pci_address_of(device);
             found.push_back({
                 .index = static_cast<unsigned>(found.size()),
                 .name = device_text(device, CL_DEVICE_NAME),
@@ -120,7 +126,8 @@ public:
                 .platform = platform_name(platform),
                 .platform_index = platform_index,
                 .driver = device_text(device, CL_DRIVER_VERSION),
-                .pci = pci_address_of(device),
+                .pci = address.text,
+                .pci_has_domain = address.has_domain,
                 .memory_bytes =
                     device_value<cl_ulong>(device, CL_DEVICE_GLOBAL_MEM_SIZE).value_or(0),
             });

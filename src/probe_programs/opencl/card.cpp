@@ -93,28 +93,17 @@ HostMemory allocate_huge_pages(std::size_t bytes) {
     return {address, std::free};
 }
 
-std::string build_options(const Layout& layout) {
-    const auto constant = [](const std::string& name, std::uint32_t value) {
-        return " -D " + name + '=' + std::to_string(value) + 'u';
+// Zero if the driver will not say, which leaves the timing to the host's clock.
+Seconds time_of(cl_event event) {
+    cl_ulong start = 0;
+    cl_ulong end = 0;
+    const auto read = [&](cl_profiling_info moment, cl_ulong& nanoseconds) {
+        return clGetEventProfilingInfo(event, moment, sizeof nanoseconds, &nanoseconds, nullptr) ==
+               CL_SUCCESS;
     };
-    const auto vector = [](const std::string& name, const char* scalar, std::uint32_t width) {
-        if (width == 0) return std::string();
-        return " -D " + name + '=' + scalar + (width > 1 ? std::to_string(width) : "");
-    };
-    return "-cl-std=CL1.1 -cl-mad-enable -D GROUP_SIZE=" + std::to_string(layout.group_size) +
-           vector("FLOATS", "float", layout.fp32_width) +
-           vector("DOUBLES", "double", layout.fp64_width) +
-           vector("WORDS", "uint", layout.read_width) + constant("CHAINS", fma_chains) +
-           constant("STEPS_PER_ROUND", fma_steps_per_round) + constant("TILE_WORDS", tile_words) +
-           constant("PATTERN_PERIOD", pattern_period) + constant("PATTERN_FACTOR", pattern_factor) +
-           constant("SUM_SLOTS", sum_slots);
-}
-
-std::chrono::nanoseconds timestamp(cl_event event, cl_profiling_info moment) {
-    cl_ulong nanoseconds = 0;
-    check_status(clGetEventProfilingInfo(event, moment, sizeof nanoseconds, &nanoseconds, nullptr),
-                 "read the timer");
-    return std::chrono::nanoseconds(nanoseconds);
+    const bool is_known =
+        read(CL_PROFILING_COMMAND_START, start) && read(CL_PROFILING_COMMAND_END, end);
+    return Seconds(is_known && end > start ? 1e-9 * static_cast<double>(end - start) : 0);
 }
 
 class OpenclCard final : public Card {
@@ -221,8 +210,7 @@ private:
                      "launch a kernel");
         const Owned<cl_event> owner(event);
         check_status(clFinish(queue_.get()), "finish a kernel");
-        return timestamp(event, CL_PROFILING_COMMAND_END) -
-               timestamp(event, CL_PROFILING_COMMAND_START);
+        return time_of(event);
     }
 
     cl_device_id device_;
@@ -264,6 +252,24 @@ DeviceLimits limits_of(cl_device_id device, const Layout& layout) {
         .spare_bytes = spare_bytes(device),
         .peaks = peaks_of(device),
     };
+}
+
+// No -cl-std: with CL1.1, Intel's compiler fails on its own header, from Skylake to Ice Lake.
+std::string build_options(const Layout& layout) {
+    const auto constant = [](const std::string& name, std::uint32_t value) {
+        return " -D " + name + '=' + std::to_string(value) + 'u';
+    };
+    const auto vector = [](const std::string& name, const char* scalar, std::uint32_t width) {
+        if (width == 0) return std::string();
+        return " -D " + name + '=' + scalar + (width > 1 ? std::to_string(width) : "");
+    };
+    return "-cl-mad-enable -D GROUP_SIZE=" + std::to_string(layout.group_size) +
+           vector("FLOATS", "float", layout.fp32_width) +
+           vector("DOUBLES", "double", layout.fp64_width) +
+           vector("WORDS", "uint", layout.read_width) + constant("CHAINS", fma_chains) +
+           constant("STEPS_PER_ROUND", fma_steps_per_round) + constant("TILE_WORDS", tile_words) +
+           constant("PATTERN_PERIOD", pattern_period) + constant("PATTERN_FACTOR", pattern_factor) +
+           constant("SUM_SLOTS", sum_slots);
 }
 
 std::unique_ptr<Card> open_opencl_card(cl_platform_id platform, cl_device_id device,

@@ -20,6 +20,9 @@ Layout choose_layout(cl_device_id device);
 
 DeviceLimits limits_of(cl_device_id device, const Layout& layout);
 
+// What kernels.cl is compiled with.
+std::string build_options(const Layout& layout);
+
 std::unique_ptr<Card> open_opencl_card(cl_platform_id platform, cl_device_id device,
                                        const Layout& layout);
 
