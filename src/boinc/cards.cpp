@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <tuple>
+#include <utility>
 
 #include "retime/model/error.hpp"
 #include "retime/model/text.hpp"
@@ -18,7 +20,35 @@ struct Record {
     int count = 1;
     int generation = 0;  // capability, OpenCL version or FP64 support: what "best" goes by first
     double memory = 0;
+    std::string platform;  // OpenCL's, by its version
+    int place_in_platform = -1;
 };
+
+// What an NVIDIA card's peak is worked out from.
+struct NvidiaDesign {
+    int multiprocessors = 0;
+    double kilohertz = 0;  // from CUDA
+    double megahertz = 0;  // from OpenCL
+
+    bool read(Scanner& scanner) {
+        return scanner.read("multiProcessorCount", multiprocessors) ||
+               scanner.read("max_compute_units", multiprocessors) ||
+               scanner.read("clockRate", kilohertz) ||
+               scanner.read("max_clock_frequency", megahertz);
+    }
+};
+
+// A client gives a design that is newer than itself the cores of the last that it knows: 64 in a
+// multiprocessor for 128, or the reverse.
+std::optional<Flops> corrected_peak(Flops peak, int capability, const NvidiaDesign& design) {
+    constexpr int first_design = 50, last_design = 121;
+    if (capability < first_design || capability > last_design) return std::nullopt;
+    const int cores = capability == 60 || (capability >= 70 && capability <= 80) ? 64 : 128;
+    const double hertz = std::max(1e3 * design.kilohertz, 1e6 * design.megahertz);
+    const Flops right{2.0 * cores * design.multiprocessors * hertz};
+    const double ratio = cores == 128 ? right / peak : peak / right;
+    return std::abs(ratio - 2) < 0.01 ? std::optional{right} : std::nullopt;
+}
 
 int opencl_generation(std::string_view version) {  // "OpenCL 2.1 AMD-APP"
     take_until(version, ' ');
@@ -33,6 +63,7 @@ Record read_record(Scanner& scanner, Vendor vendor) {
     const bool is_cuda = scanner.at("coproc_cuda");
     int major = 0, minor = 0, domain = 0, bus = -1, device = 0;
     std::string version;
+    NvidiaDesign design;
     scanner.descendants([&] {
         if (scanner.at("coproc_opencl")) {
             scanner.descendants([] {});
@@ -45,6 +76,10 @@ Record read_record(Scanner& scanner, Vendor vendor) {
         return scanner.read("count", record.count) || scanner.read("peak_flops", card.peak.value) ||
                scanner.read("device_num", card.id.device_num) || scanner.read("major", major) ||
                scanner.read("minor", minor) || scanner.read("doublePrecision", major) ||
+               scanner.read("nv_compute_capability_major", major) ||
+               scanner.read("nv_compute_capability_minor", minor) || design.read(scanner) ||
+               scanner.read("opencl_platform_version", record.platform) ||
+               scanner.read("opencl_device_index", record.place_in_platform) ||
                scanner.read("opencl_device_version", version) ||
                scanner.read(is_cuda ? "available_ram" : "localRAM", record.memory) ||
                scanner.read("global_mem_size", record.memory) ||
@@ -56,9 +91,12 @@ Record read_record(Scanner& scanner, Vendor vendor) {
     });
     record.generation =
         version.empty() ? 100 * (major & 0xff) + (minor & 0xff) : opencl_generation(version);
-    if (is_cuda) card.capability = 10 * (major & 0xff) + (minor & 0xff);
+    const int capability = 10 * (major & 0xff) + (minor & 0xff);
+    if (is_cuda) card.capability = capability;
     if (bus >= 0) card.pci = fmt::format("{:04x}:{:02x}:{:02x}", domain, bus, device);
     if (card.peak < Flops{1e6} || card.peak > Flops{1e30}) card.peak = placeholder_peak;
+    if (vendor == Vendor::nvidia)
+        card.corrected_peak = corrected_peak(card.peak, capability, design);
     return record;
 }
 
@@ -75,6 +113,30 @@ std::optional<Vendor> opencl_record_at(const Scanner& scanner) {
     return std::nullopt;
 }
 
+// The client lists one platform after another. A later platform's second RX 580 is taken for the
+// first platform's second.
+void mark_repeats(std::vector<Record>& records) {
+    std::vector<const Card*> distinct;
+    std::vector<const Card*> unclaimed;  // of those, the ones that this platform has not shown
+    const Record* previous = nullptr;
+    for (Record& record : records) {
+        const bool starts_platform = previous != nullptr && record.place_in_platform >= 0 &&
+                                     (record.platform != previous->platform ||
+                                      record.place_in_platform <= previous->place_in_platform);
+        previous = &record;
+        if (starts_platform) unclaimed = distinct;
+        const auto first = std::ranges::find_if(unclaimed, [&](const Card* earlier) {
+            return is_same_model(earlier->name, record.card.name);
+        });
+        if (first == unclaimed.end()) {
+            distinct.push_back(&record.card);
+        } else {
+            record.card.same_as = (*first)->id;
+            unclaimed.erase(first);
+        }
+    }
+}
+
 // CUDA or CAL decides which cards there are; OpenCL does so only where they found none.
 std::vector<Record> merged(std::vector<Record> native, std::vector<Record> opencl) {
     for (std::size_t i = 0; i < opencl.size(); ++i) {
@@ -82,6 +144,7 @@ std::vector<Record> merged(std::vector<Record> native, std::vector<Record> openc
         card.has_opencl = true;
         if (card.id.device_num < 0) card.id.device_num = static_cast<int>(i);
     }
+    mark_repeats(opencl);
     for (std::size_t i = 0; i < native.size(); ++i) {
         Card& card = native[i].card;
         card.id.device_num = static_cast<int>(i);
@@ -173,6 +236,18 @@ std::vector<std::string> parse_detection_warnings(std::string_view text) {
         if (scanner.at("warning")) warnings.emplace_back(trimmed(scanner.read_raw("</warning>")));
     }
     return warnings;
+}
+
+std::vector<std::string> parse_other_card_names(std::string_view text) {
+    std::vector<std::string> names;
+    bool is_wanted = false;
+    for (Scanner scanner{text}; scanner.next();) {
+        if (scanner.at("other_opencl")) is_wanted = true;
+        if (!scanner.at("name")) continue;
+        const std::string_view name = trimmed(scanner.read_raw("</name>"));
+        if (std::exchange(is_wanted, false)) names.emplace_back(name);
+    }
+    return names;
 }
 
 bool read_card_summary(Scanner& scanner, std::vector<Card>& cards) {

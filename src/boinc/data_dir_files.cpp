@@ -111,6 +111,14 @@ void add_cards(DataDirFiles& files, std::vector<Card> summary) {
         files.host.cards = parse_cards(file->text, path.native(), files.config);
         files.detection.at = file->status.changed();
         files.detection.warnings = parse_detection_warnings(file->text);
+        if (const auto others = parse_other_card_names(file->text); !others.empty()) {
+            files.findings.push_back(
+                {FindingCode::card_not_compared, Severity::info,
+                 fmt::format("BOINC has found {}, and boinc-retime compares the speeds of NVIDIA, "
+                             "AMD and Intel cards only",
+                             listed(others)),
+                 "nothing to do: BOINC keeps separate estimates and limits for each such model"});
+        }
     } else if (!summary.empty()) {
         files.host.cards = std::move(summary);
         files.findings.push_back(

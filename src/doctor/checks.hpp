@@ -18,6 +18,9 @@ void check_unseen_cards(const DoctorInput& input, Findings& findings);
 // Adds to each of the plan's card-unused findings what use_all_gpus would do.
 void explain_unused_cards(const DoctorInput& input, Plan& plan);
 
+// Cards that the client uses under two numbers.
+void check_repeated_cards(const std::vector<Card>& cards, Findings& findings);
+
 // Whether the running client uses fewer of this vendor's cards than cc_config.xml now gives it.
 bool awaits_restart(const DoctorInput& input, Vendor vendor);
 

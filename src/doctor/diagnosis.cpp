@@ -35,6 +35,10 @@ void check_peak(const Card& card, const Speed& speed, Findings& findings) {
                     "credit may be off"};
     if (card.peak == boinc::placeholder_peak) {
         finding.evidence = {"exactly 100 GFLOPS is what the client puts where it cannot tell"};
+    } else if (card.corrected_peak) {
+        finding.evidence = {fmt::format(
+            "its cores and clock give {:.0f} GFLOPS; this client is older than the card's design",
+            card.corrected_peak->value / giga)};
     } else if (is_known && speed.fp32 / card.peak > most_boost) {
         finding.evidence = {fmt::format("its {} speed is {:.0f} GFLOPS, {:.1f} times as much",
                                         to_string(speed.source), speed.fp32.value / giga,
@@ -87,6 +91,7 @@ Diagnosis diagnose(const DoctorInput& input) {
              "restart the client, then run boinc-retime fix",
              {"it reads use_all_gpus and ignore_*_dev only as it starts"}});
     }
+    check_repeated_cards(input.host().cards, diagnosis.findings);
     check_unseen_cards(input, diagnosis.findings);
     return diagnosis;
 }

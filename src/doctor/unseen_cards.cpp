@@ -34,7 +34,7 @@ std::vector<std::string> detected_names(const std::vector<Card>& cards, Vendor v
     std::vector<std::string> names;
     for (const Card& card : cards) {
         const bool has_it = backend == probe::Backend::cuda ? card.capability > 0 : card.has_opencl;
-        if (card.id.vendor == vendor && has_it) names.push_back(card.name);
+        if (card.id.vendor == vendor && has_it && !card.same_as) names.push_back(card.name);
     }
     return names;
 }

@@ -1,4 +1,4 @@
-// Cards that the client has found and does not use.
+// Cards that the client has found and does not use, or uses twice.
 #include <fmt/core.h>
 
 #include "checks.hpp"
@@ -34,7 +34,47 @@ std::string forecast_of_risks(const Plan& with_all, const Plan& today) {
                        count_of(with_all.risks.size() - today.risks.size(), "more task"));
 }
 
+std::string ignore_option(CardId card) {
+    constexpr std::array names{"nvidia", "ati", "intel"};
+    return fmt::format("<ignore_{0}_dev>{1}</ignore_{0}_dev>",
+                       names.at(static_cast<std::size_t>(card.vendor)), card.device_num);
+}
+
+// The idle numbers that use_all_gpus would turn on, though each only repeats another.
+std::vector<Card> idle_repeats(const std::vector<Card>& cards) {
+    std::vector<Card> with_all = cards;
+    std::vector<Card> repeats;
+    for (Card& card : with_all) {
+        if (card.use != CardUse::lesser) continue;
+        if (repeats_a_used_card(card, with_all)) {
+            repeats.push_back(card);
+        } else {
+            card.use = CardUse::used;
+        }
+    }
+    return repeats;
+}
+
 }  // namespace
+
+void check_repeated_cards(const std::vector<Card>& cards, Findings& findings) {
+    std::map<CardId, CardId> first_in_use;
+    for (const Card& card : cards) {
+        if (card.use != CardUse::used) continue;
+        const auto [first, is_new] = first_in_use.emplace(card.same_as.value_or(card.id), card.id);
+        if (is_new) continue;
+        findings.push_back(
+            {.code = FindingCode::card_listed_twice,
+             .severity = Severity::info,
+             .message = fmt::format("{} seems to be the same card as {}, shown by a second OpenCL "
+                                    "driver, so BOINC gives that card twice the tasks",
+                                    label_of(card), to_string(first->second)),
+             .remedy = fmt::format(
+                 "if so, add {} to the options in cc_config.xml, and restart the client",
+                 ignore_option(card.id)),
+             .subject = to_string(card.id)});
+    }
+}
 
 bool awaits_restart(const DoctorInput& input, Vendor vendor) {
     const auto in_use = input.files.detection.cards_in_use.find(vendor);
@@ -48,9 +88,17 @@ bool awaits_restart(const DoctorInput& input, Vendor vendor) {
 void explain_unused_cards(const DoctorInput& input, Plan& plan) {
     if (std::ranges::count(input.host().cards, CardUse::lesser, &Card::use) == 0) return;
     Host host = input.host();
+    const std::vector<Card> repeats = idle_repeats(host.cards);
+    const auto is_repeat = [&](CardId id) {
+        return std::ranges::count(repeats, id, &Card::id) > 0;
+    };
     for (Card& card : host.cards) {
-        if (card.use == CardUse::lesser) card.use = CardUse::used;
+        if (card.use == CardUse::lesser && !is_repeat(card.id)) card.use = CardUse::used;
     }
+    std::erase_if(plan.findings, [&](const Finding& finding) {
+        const auto card = parse_card_id(finding.subject);
+        return finding.code == FindingCode::card_unused && card && is_repeat(*card);
+    });
     const Plan with_all =
         plan::make_plan(host, input.speeds, input.edit_history, input.policy, input.now);
     for (Finding& finding : plan.findings) {
@@ -60,6 +108,11 @@ void explain_unused_cards(const DoctorInput& input, Plan& plan) {
             "its generation or memory differs from the best card's, and use_all_gpus is not set"};
         add_forecast(input, *card, with_all, finding.evidence);
         finding.evidence.push_back(forecast_of_risks(with_all, plan));
+        for (const Card& repeat : repeats) {
+            finding.evidence.push_back(
+                fmt::format("{} is a second number for one of these cards, so add {} as well",
+                            to_string(repeat.id), ignore_option(repeat.id)));
+        }
     }
 }
 

@@ -13,6 +13,8 @@ std::string_view to_string(FindingCode code) {
         case abort_on_exit: return "abort-on-exit";
         case app_has_no_card: return "app-has-no-card";
         case card_changed: return "card-changed";
+        case card_listed_twice: return "card-listed-twice";
+        case card_not_compared: return "card-not-compared";
         case card_not_measured: return "card-not-measured";
         case card_not_seen_by_client: return "card-not-seen-by-client";
         case card_unused: return "card-unused";

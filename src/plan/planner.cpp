@@ -15,7 +15,7 @@ namespace {
 
 void report_unused_cards(const Host& host, Findings& findings) {
     for (const Card& card : host.cards) {
-        if (card.use != CardUse::lesser) continue;
+        if (card.use != CardUse::lesser || repeats_a_used_card(card, host.cards)) continue;
         findings.push_back(
             {.code = FindingCode::card_unused,
              .severity = Severity::info,

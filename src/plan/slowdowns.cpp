@@ -36,12 +36,14 @@ double worst_ratio(const Card& a, const Card& b, const Speeds& speeds) {
     double ratio = ratios(speed_a, speed_b).back();
     if (speed_a.source == Source::nominal || speed_b.source == Source::nominal) ratio *= margin;
     // A fast card that was measured while busy would hide the difference.
-    if (speed_a.doubtful || speed_b.doubtful) ratio = std::max(ratio, a.peak / b.peak * margin);
+    if (speed_a.doubtful || speed_b.doubtful)
+        ratio = std::max(ratio, nominal_peak(a) / nominal_peak(b) * margin);
     return ratio;
 }
 
 double typical_ratio(const Card& a, const Card& b, const Speeds& speeds) {
-    if (speeds.at(a.id).doubtful || speeds.at(b.id).doubtful) return a.peak / b.peak;
+    if (speeds.at(a.id).doubtful || speeds.at(b.id).doubtful)
+        return nominal_peak(a) / nominal_peak(b);
     const auto all = ratios(speeds.at(a.id), speeds.at(b.id));
     return all.size() == 2 ? std::sqrt(all[0] * all[1]) : all[all.size() / 2];
 }

@@ -36,6 +36,7 @@ Json device_json(const Device& device) {
         {"backend", or_null(speed.backend)},
         {"doubtful", speed.doubtful},
         {"reason", or_null(speed.note)},
+        {"notes", speed.probe_notes},
         {"pci", or_null(identity.pci)},
         {"uuid", or_null(identity.uuid)},
         {"cuda_ordinal", or_null(identity.cuda_ordinal)},

@@ -34,7 +34,7 @@ std::string source_text(const Device& device) {
 
 std::string cards_section(const Report& report) {
     if (report.devices.empty()) {
-        return report.data_dir.empty() ? "" : "BOINC has found no GPU here.\n";
+        return report.data_dir.empty() ? "" : "BOINC has found no NVIDIA, AMD or Intel card.\n";
     }
     Table table{{"card", "name", ">FP32 GFLOPS", ">FP64", ">GB/s", "speed is"}};
     std::map<std::string, std::vector<std::string>> notes;
@@ -44,6 +44,7 @@ std::string cards_section(const Report& report) {
                    speed.fp64 ? in_giga(speed.fp64->value) : "-", in_giga(speed.bytes_per_second),
                    source_text(device)});
         if (!speed.note.empty()) notes[speed.note].push_back(device.id);
+        for (const std::string& note : speed.probe_notes) notes[note].push_back(device.id);
     }
     std::string text = "Cards\n" + table.text();
     for (const auto& [note, ids] : notes) {

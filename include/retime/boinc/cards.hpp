@@ -18,6 +18,9 @@ std::vector<Card> parse_cards(std::string_view text, std::string_view origin,
 // What the client noted, in the same file, of the drivers that it could not use.
 std::vector<std::string> parse_detection_warnings(std::string_view text);
 
+// The cards in the same file that are not NVIDIA's, AMD's or Intel's, such as "Mali-T628".
+std::vector<std::string> parse_other_card_names(std::string_view text);
+
 // At a state file's <coproc_cuda> or the like: that vendor's best card, once for each in use.
 // False at any other tag.
 bool read_card_summary(Scanner& scanner, std::vector<Card>& cards);

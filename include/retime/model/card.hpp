@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "retime/model/units.hpp"
 
@@ -45,6 +46,8 @@ struct Card {
     std::string driver;
     int capability = 0;    // 61 for 6.1; 0 unless the client found the card through CUDA
     int cuda_version = 0;  // the newest that its driver serves: 12020 for 12.2
+    std::optional<Flops> corrected_peak;  // where the client is too old to know its design
+    std::optional<CardId> same_as;        // BOINC numbers a card again for each OpenCL platform
 };
 
 enum class Source { measured, given, nominal };
@@ -59,9 +62,15 @@ struct Speed {
     std::string backend;
     bool doubtful = false;  // measured, but while busy, throttled or not surely identified
     std::string note;       // why it is nominal or doubtful
+    std::vector<std::string> probe_notes;  // what else the probe said; none casts doubt
 };
 
 using Speeds = std::map<CardId, Speed>;
+
+// The card's speed on paper. `peak` is what servers are told.
+inline Flops nominal_peak(const Card& card) {
+    return card.corrected_peak.value_or(card.peak);
+}
 
 Speed nominal_speed(const Card& card, std::string why);
 
@@ -72,6 +81,13 @@ std::string to_string(CardId id);
 
 // "nvidia:1 (GeForce GT 430)".
 std::string label_of(const Card& card);
+
+// Whether two drivers' names are for one product, as "Radeon RX 580 Series" and
+// "AMD Radeon RX 580 Series (polaris10, LLVM 15.0.6)" are.
+bool is_same_model(std::string_view a, std::string_view b);
+
+// Whether `card` is a second number for a card that the client uses.
+bool repeats_a_used_card(const Card& card, const std::vector<Card>& cards);
 
 std::optional<Vendor> parse_vendor(std::string_view name);
 std::optional<CardId> parse_card_id(std::string_view text);

@@ -12,6 +12,8 @@ enum class FindingCode {
     abort_on_exit,
     app_has_no_card,
     card_changed,
+    card_listed_twice,
+    card_not_compared,
     card_not_measured,
     card_not_seen_by_client,
     card_unused,
