@@ -26,6 +26,7 @@ public:
             user && user->user == os::acting_credentials().user) {
             seen.environment = process_->environment();
             seen.groups = user->groups;
+            seen.groups.push_back(user->group);
         }
         return seen;
     }

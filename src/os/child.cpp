@@ -75,7 +75,9 @@ Child::Child(const Command& command)
         const AsRoot root;  // safe: a command's program is ours or the system's, never the folder's
         fallback = Descriptor{::open(program.c_str(), O_PATH | O_CLOEXEC)};
     }
-    const Credentials acting = acting_credentials();
+    Credentials acting = acting_credentials();
+    acting.groups.insert(acting.groups.end(), command.extra_groups.begin(),
+                         command.extra_groups.end());
     const Descriptor input = command.input.empty() ? Descriptor{} : make_input(command.input);
     pid_ = spawn({program, command.arguments, command.environment, fallback.get()}, [&] {
         return (command.privileged ? regain_root() : become_for_good(acting)) &&

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "retime/model/text.hpp"
+
 namespace retime::probe {
 namespace {
 
@@ -17,7 +19,47 @@ std::vector<Device> on_one_platform(std::vector<Device> devices) {
     return devices;
 }
 
+// AMD's driver and old ones of NVIDIA's give only the "01:00" of "0002:01:00".
+bool is_same_address(std::string_view a, std::string_view b, bool both_have_domain) {
+    return both_have_domain ? a == b : a.substr(a.find(':') + 1) == b.substr(b.find(':') + 1);
+}
+
+// MIG's slices have their card's address, and names such as "NVIDIA A100 MIG 1g.5gb".
+bool are_unlike_slices(std::string_view a, std::string_view b) {
+    return a != b && (contains(a, " MIG ") || contains(b, " MIG "));
+}
+
+bool have_addresses(const Device& a, const Device& b) {
+    return !a.pci.empty() && !b.pci.empty();
+}
+
+bool have_one_driver(const Device& a, const Device& b) {
+    return a.backend == b.backend && a.platform == b.platform;
+}
+
+// Whether `a` could be `b`, as another driver shows it.
+bool looks_like(const Device& a, const Device& b) {
+    if (have_one_driver(a, b) || !may_share_a_card(a, b)) return false;
+    return have_addresses(a, b) ? !are_unlike_slices(a.name, b.name)
+                                : is_same_model(a.name, b.name);
+}
+
 }  // namespace
+
+bool may_share_a_card(const Device& a, const Device& b) {
+    if (a.vendor != b.vendor || a.is_cpu != b.is_cpu) return false;
+    if (!have_addresses(a, b)) return !have_one_driver(a, b);
+    return is_same_address(a.pci, b.pci, a.pci_has_domain && b.pci_has_domain);
+}
+
+bool is_same_card(const Device& a, const Device& b, const DeviceList& device_list) {
+    const auto is_only_choice = [&](const Device& choice, const Device& device) {
+        return std::ranges::count_if(device_list.devices, [&](const Device& other) {
+                   return have_one_driver(other, choice) && looks_like(other, device);
+               }) == 1;
+    };
+    return looks_like(a, b) && is_only_choice(a, b) && is_only_choice(b, a);
+}
 
 Match match_card(const Card& card, const std::vector<Card>& cards, const DeviceList& device_list,
                  Backend backend) {
@@ -26,13 +68,18 @@ Match match_card(const Card& card, const std::vector<Card>& cards, const DeviceL
     for (const Device& device : device_list.devices) {
         if (device.backend != backend || device.vendor != card.id.vendor || device.is_cpu) continue;
         if (!card.pci.empty() && !device.pci.empty()) {
-            if (device.pci == card.pci) at_address.push_back(device);
+            if (is_same_address(device.pci, card.pci, device.pci_has_domain) &&
+                !are_unlike_slices(device.name, card.name)) {
+                at_address.push_back(device);
+            }
         } else if (device.name == card.name) {
             namesakes.push_back(device);
         }
     }
     if (!at_address.empty()) {
         at_address = on_one_platform(std::move(at_address));
+        // Several at one whole address are slices of one size.
+        if (at_address.front().pci_has_domain) at_address.resize(1);
         return {at_address, at_address.size() == 1};
     }
 
@@ -51,16 +98,21 @@ Match match_card(const Card& card, const std::vector<Card>& cards, const DeviceL
 
 std::vector<Card> cards_in(const DeviceList& device_list) {
     std::vector<Card> cards;
-    std::vector<const Device*> seen;
+    std::vector<const Device*> distinct;
+    std::vector<const Device*> unclaimed;  // of those, the ones that this driver has not shown
+    const Device* previous = nullptr;
     std::map<Vendor, int> counts;
     for (const Device& device : device_list.devices) {
-        const bool repeats = std::ranges::any_of(seen, [&](const Device* earlier) {
-            if (!device.pci.empty() && !earlier->pci.empty()) return device.pci == earlier->pci;
-            return device.name == earlier->name &&
-                   (device.backend != earlier->backend || device.platform != earlier->platform);
-        });
-        if (device.is_cpu || !device.vendor || repeats) continue;
-        seen.push_back(&device);
+        if (device.is_cpu || !device.vendor) continue;
+        if (previous != nullptr && !have_one_driver(*previous, device)) unclaimed = distinct;
+        previous = &device;
+        const auto first = std::ranges::find_if(
+            unclaimed, [&](const Device* earlier) { return looks_like(*earlier, device); });
+        if (first != unclaimed.end()) {
+            unclaimed.erase(first);
+            continue;
+        }
+        distinct.push_back(&device);
         cards.push_back({.id = {*device.vendor, counts[*device.vendor]++},
                          .name = device.name,
                          .pci = device.pci});

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace retime::probe {
 namespace {
@@ -31,6 +32,28 @@ std::string reasons(const Card& card, Reason reason_for) {
         }
     }
     return fmt::format("{}", fmt::join(parts, "; "));
+}
+
+// A doubtful figure still raises limits, and they are never lowered again, so it must be one that
+// a busy, hot or idling card could give.
+Speed within_reason(Speed speed, const Card& card) {
+    if (!speed.doubtful) return speed;
+    constexpr double furthest_from_rating = 100;
+    constexpr Flops best_true_rating{2e14};
+    const Flops rating = nominal_peak(card);
+    const Flops least =
+        rating > best_true_rating ? Flops{giga} : rating * (1 / furthest_from_rating);
+    if (speed.fp32 < least || speed.fp32 > rating * furthest_from_rating) {
+        return nominal_speed(card, fmt::format("the probe's {:.3g} GFLOPS cannot be right: {}",
+                                               speed.fp32.value / giga, speed.note));
+    }
+    // On real cards, FP64 and bytes a second are between 1/100 of FP32 and its equal.
+    const auto is_odd = [&](double rate) {
+        return rate < speed.fp32.value / 300 || rate > speed.fp32.value * 3;
+    };
+    if (speed.fp64 && is_odd(speed.fp64->value)) speed.fp64.reset();
+    if (speed.bytes_per_second && is_odd(*speed.bytes_per_second)) speed.bytes_per_second.reset();
+    return speed;
 }
 
 class Measuring {
@@ -89,7 +112,34 @@ private:
                 }
             }
         }
-        if (devices.empty()) return;
+        measure_each_card_once(std::move(devices));
+    }
+
+    // A card's second platform is tried only if its first fails.
+    void measure_each_card_once(std::vector<Device> waiting) {
+        while (!waiting.empty()) {
+            std::vector<Device> round;
+            std::vector<std::pair<Device, Device>> repeats;  // each with its entry in the round
+            for (const Device& device : std::exchange(waiting, {})) {
+                const auto first = std::ranges::find_if(round, [&](const Device& other) {
+                    return is_same_card(other, device, device_list_);
+                });
+                if (first == round.end()) {
+                    round.push_back(device);
+                } else {
+                    repeats.emplace_back(device, *first);
+                }
+            }
+            measure_together(round);
+            for (const auto& [repeat, first] : repeats) {
+                const Measurement& found = results_.at({first.backend, first.index});
+                results_.at({repeat.backend, repeat.index}) = found;
+                if (!found.speed) waiting.push_back(repeat);
+            }
+        }
+    }
+
+    void measure_together(const std::vector<Device>& devices) {
         const auto measurements = measure_(devices);
         for (std::size_t i = 0; i < devices.size(); ++i) {
             results_[{devices[i].backend, devices[i].index}] = measurements[i];
@@ -126,7 +176,7 @@ private:
 
     Speed speed_of(const Card& card, Backend preferred) const {
         for (const Backend backend : {preferred, other_than(preferred)}) {
-            if (const auto speed = result(card, backend).speed) return *speed;
+            if (const auto speed = result(card, backend).speed) return within_reason(*speed, card);
         }
         return nominal_speed(
             card, reasons(card, [&](Backend backend) { return result(card, backend).failure; }));

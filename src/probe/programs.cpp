@@ -5,11 +5,12 @@
 #include <algorithm>
 #include <list>
 #include <numeric>
-#include <set>
 
 #include "protocol.hpp"
 #include "retime/model/error.hpp"
+#include "retime/model/text.hpp"
 #include "retime/os/process.hpp"
+#include "retime/probe/identity.hpp"
 
 namespace retime::probe {
 namespace {
@@ -18,25 +19,57 @@ std::string program_name(Backend backend) {
     return fmt::format("boinc-retime-probe-{}", to_string(backend));
 }
 
-std::vector<std::string> probe_environment(const std::vector<std::string>& client_environment) {
-    std::map<std::string, std::string> variables;
-    const auto name_of = [](const std::string& entry) { return entry.substr(0, entry.find('=')); };
+using Variables = std::map<std::string, std::string>;
+
+Variables variables_in(const std::vector<std::string>& environment) {
+    Variables variables;
+    for (std::string_view entry : environment) {
+        const std::string_view name = take_until(entry, '=');
+        variables.emplace(name, entry);
+    }
+    return variables;
+}
+
+Variables own_variables() {
+    Variables variables = variables_in(os::own_environment());
     // The folder's owner can read a child's environment, so root's own stays behind.
-    const bool for_another_user = os::has_set_root_aside();
-    for (const std::string& entry : os::own_environment()) {
-        if (!for_another_user || steers_a_driver(name_of(entry))) variables[name_of(entry)] = entry;
+    if (os::has_set_root_aside()) {
+        std::erase_if(variables, [](const auto& entry) { return !steers_a_driver(entry.first); });
+        variables["PATH"] = "/usr/local/bin:/usr/bin:/bin";
+        variables["HOME"] = os::home_of(os::acting_credentials().user).value_or("/tmp");
     }
-    if (for_another_user) {
-        variables["PATH"] = "PATH=/usr/local/bin:/usr/bin:/bin";
-        variables["HOME"] = "HOME=" + os::home_of(os::acting_credentials().user).value_or("/tmp");
+    return variables;
+}
+
+// A program that cannot reach NVIDIA's MPS runs without it, silently. Our units have a /tmp of
+// their own, so the way to its pipes is through the client's view of the files.
+void join_clients_mps(Variables& variables, const os::Path& clients_root) {
+    const std::string name = "CUDA_MPS_PIPE_DIRECTORY";
+    const os::Path ours = variables.contains(name) ? variables[name] : "/tmp/nvidia-mps";
+    const os::Path theirs = clients_root / ours.relative_path();
+    std::error_code unseen;
+    if (ours.is_absolute() && std::filesystem::is_directory(theirs, unseen) &&
+        !std::filesystem::equivalent(ours, theirs, unseen)) {
+        variables[name] = theirs;
     }
-    for (const std::string& entry : client_environment) variables[name_of(entry)] = entry;
-    // NVIDIA's cards are matched by address, so hiding some could only lose them.
-    variables.erase("CUDA_VISIBLE_DEVICES");
+}
+
+std::vector<std::string> probe_environment(const ClientEnvironment& client) {
+    Variables ours = own_variables();
+    // Ours could only hide the client's cards. But a MIG slice can be chosen in no other way.
+    if (const auto visible = ours.find("CUDA_VISIBLE_DEVICES");
+        visible != ours.end() &&
+        (!client.variables.empty() || !contains(visible->second, "MIG-"))) {
+        ours.erase(visible);
+    }
+    Variables variables = variables_in(client.variables);
+    variables.merge(ours);
+    if (!client.root.empty()) join_clients_mps(variables, client.root);
 
     std::vector<std::string> environment;
     environment.reserve(variables.size());
-    for (auto& [name, entry] : variables) environment.push_back(std::move(entry));
+    for (const auto& [name, value] : variables)
+        environment.push_back(fmt::format("{}={}", name, value));
     return environment;
 }
 
@@ -87,8 +120,9 @@ os::Command Programs::command(Backend backend, std::vector<std::string> argument
                               const ClientEnvironment& environment) const {
     arguments.insert(arguments.begin(), program(backend));
     return {.arguments = std::move(arguments),
-            .environment = probe_environment(environment.variables),
-            .kill_on_exit = true};
+            .environment = probe_environment(environment),
+            .kill_on_exit = true,
+            .extra_groups = environment.groups};
 }
 
 DeviceList Programs::list(const ClientEnvironment& environment) {
@@ -117,12 +151,14 @@ std::vector<Measurement> Programs::measure(const std::vector<Device>& devices,
     std::list<std::size_t> waiting(devices.size());
     std::iota(waiting.begin(), waiting.end(), 0);
     while (!waiting.empty()) {
-        std::set<std::string> busy;
         std::vector<std::size_t> round;
         std::vector<os::Command> commands;
         waiting.remove_if([&](std::size_t i) {
             const Device& device = devices[i];
-            if (!device.pci.empty() && !busy.insert(device.pci).second) return false;
+            const auto is_in_the_way = [&](std::size_t k) {
+                return may_share_a_card(devices[k], device);
+            };
+            if (std::ranges::any_of(round, is_in_the_way)) return false;
             round.push_back(i);
             commands.push_back(
                 command(device.backend, {"--device", std::to_string(device.index)}, environment));

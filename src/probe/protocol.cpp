@@ -14,6 +14,7 @@ namespace {
 using nlohmann::json;
 
 constexpr int protocol_version = 1;
+constexpr double beyond_any_rate = 1e15;  // the fastest card does a sixth of this
 
 template <class Value>
 std::optional<Value> optional_in(const json& object, const char* key) {
@@ -41,23 +42,30 @@ json document_of(const os::Outcome& outcome) {
     return document;
 }
 
+// BOINC prefers the board's name, "AMD Radeon RX 6800 XT", to the chip's, "gfx1030".
+std::string name_in(const json& entry) {
+    const std::string board{trimmed(optional_in<std::string>(entry, "board_name").value_or(""))};
+    return board.empty() ? std::string{trimmed(entry.at("name").get<std::string>())} : board;
+}
+
 Device device_in(const json& entry, Backend backend) {
     return {backend,
             entry.at("index").get<int>(),
-            std::string{trimmed(entry.at("name").get<std::string>())},
+            name_in(entry),
             parse_vendor(entry.at("vendor").get<std::string>()),
             entry.at("kind") == "cpu",
             optional_in<int>(entry, "platform_index").value_or(0),
             optional_in<std::string>(entry, "pci").value_or(""),
             optional_in<std::string>(entry, "uuid").value_or(""),
-            optional_in<int>(entry, "smi_index")};
+            optional_in<int>(entry, "smi_index"),
+            optional_in<bool>(entry, "pci_has_domain").value_or(true)};
 }
 
 std::optional<double> rate_in(const json& document, const char* key) {
     const auto figure = optional_in<json>(document, key);
     if (!figure) return std::nullopt;
     const auto rate = figure->at("rate").get<double>();
-    if (rate < 1e3 || rate > 1e20) {
+    if (rate < 1e3 || rate > beyond_any_rate) {
         throw std::runtime_error(fmt::format("the probe gave an impossible {} rate", key));
     }
     return rate;
@@ -100,6 +108,7 @@ Measurement read_measurement(const os::Outcome& outcome, const Device& device) {
         speed.note = fmt::format(
             "{}", fmt::join(document.at("doubts").get<std::vector<std::string>>(), "; "));
         speed.doubtful = !speed.note.empty();
+        speed.probe_notes = document.value("notes", std::vector<std::string>{});
         return {speed, {}};
     } catch (const std::exception& error) {
         return {{}, error.what()};

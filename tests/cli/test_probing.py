@@ -20,9 +20,9 @@ def says(**fields):
     return "echo noise from the driver; echo " + shlex.quote(json.dumps({"protocol": 1, **fields}))
 
 
-def measures(index, gflops, doubts=()):
+def measures(index, gflops, doubts=(), notes=()):
     return says(device=CARDS[index], fp32={"rate": gflops * 1e9, "noise": 0.004, "peak": 1e12},
-                fp64=None, memory={"rate": gflops * 1e8}, doubts=doubts)
+                fp64=None, memory={"rate": gflops * 1e8}, doubts=doubts, notes=notes)
 
 
 SLOW, FAST = measures(0, 130), measures(1, 900)
@@ -86,8 +86,10 @@ def test_cards_are_measured_at_the_same_time(run, install, probes):
 @pytest.mark.parametrize("script, reason", [
     ("sleep 600", "did not finish in time"), ("kill -SEGV $$", "was killed by signal 11"),
     ("echo nonsense", "printed no result"), (says(error="no kernel image"), "no kernel image"),
-    (measures(0, 0), "impossible fp32 rate"), (FAST, "changed places")],
-    ids=["hang", "crash", "nonsense", "error", "zero", "wrong-card"])
+    (measures(0, 0), "impossible fp32 rate"), (FAST, "changed places"),
+    (measures(0, 3e6), "impossible fp32 rate"),
+    (measures(0, 0.001, doubts=["it varies"]), "0.001 GFLOPS cannot be right: it varies")],
+    ids=["hang", "crash", "nonsense", "error", "zero", "wrong-card", "huge", "tiny-and-doubtful"])
 def test_a_bad_card_falls_back_alone_with_the_reason(run, install, script, reason):
     install("cuda", slow=script)
 
@@ -96,6 +98,7 @@ def test_a_bad_card_falls_back_alone_with_the_reason(run, install, script, reaso
     assert outcome.json["changed"]
     assert speeds(outcome) == [("measured", 900), ("nominal", 268.8)]
     assert reason in outcome.json["devices"][1]["reason"]
+    assert max(change["new"] / change["old"] for change in outcome.json["changes"]) < 100
 
 
 def test_opencl_takes_over_for_all_when_cuda_cannot_serve_one(run, install):

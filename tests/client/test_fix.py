@@ -138,8 +138,10 @@ def test_the_cards_in_use_are_those_that_the_client_uses(make_host, retime, opti
 
 
 def test_amd_and_intel_cards_are_measured_and_their_speeds_cached(make_host, retime):
-    cards = [OpenClCard("amd", "Radeon A"), OpenClCard("amd", "Radeon B", slowdown=40),
-             OpenClCard("intel", "Iris C")]
+    # The clocks give ratings near enough for a busy machine's doubtful figures to count.
+    cards = [OpenClCard("amd", "Radeon A"),
+             OpenClCard("amd", "Radeon B", slowdown=40, clock_mhz=40),
+             OpenClCard("intel", "Iris C", clock_mhz=3000)]
     amd = Version(plan_class="opencl_ati", vendor="amd")
     host = make_host(Project("alpha", [Task("a", amd), Task("b", amd)]), cards=cards)
     host.start()

@@ -17,6 +17,7 @@ struct Command {
     bool privileged = false;    // run as whoever started us, not as the data folder's owner
     bool kill_on_exit = false;  // killed when we end or lose interest
     std::string input = {};
+    std::vector<gid_t> extra_groups = {};  // beside the owner's; only root can give them
 };
 
 struct Outcome {

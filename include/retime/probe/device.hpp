@@ -17,14 +17,15 @@ std::string_view to_string(Backend backend);
 
 struct Device {
     Backend backend = Backend::cuda;
-    int index = 0;  // the CUDA ordinal, or the place in OpenCL's list
-    std::string name;
+    int index = 0;     // the CUDA ordinal, or the place in OpenCL's list
+    std::string name;  // as BOINC would record it
     std::optional<Vendor> vendor;
     bool is_cpu = false;
     int platform = 0;
     std::string pci;
     std::string uuid;
     std::optional<int> smi_index;
+    bool pci_has_domain = true;  // without it, the address begins 0000 whatever the truth
 };
 
 struct DeviceList {

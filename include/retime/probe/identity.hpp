@@ -14,6 +14,12 @@ struct Match {
 Match match_card(const Card& card, const std::vector<Card>& cards, const DeviceList& device_list,
                  Backend backend);
 
+// Whether two entries of the list are surely one card, under two back ends or OpenCL platforms.
+bool is_same_card(const Device& a, const Device& b, const DeviceList& device_list);
+
+// Whether they could be one card, or slices of one, so that measuring one could disturb the other.
+bool may_share_a_card(const Device& a, const Device& b);
+
 // The host's GPUs, numbered as a client would number them, for when there is no client.
 std::vector<Card> cards_in(const DeviceList& device_list);
 

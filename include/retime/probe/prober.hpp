@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include "retime/os/file.hpp"
 #include "retime/probe/device.hpp"
 
 namespace retime::probe {
@@ -11,6 +12,7 @@ namespace retime::probe {
 struct ClientEnvironment {
     std::vector<std::string> variables;
     std::vector<gid_t> groups;
+    os::Path root;  // its file system, as /proc shows it
 };
 
 class Prober {

@@ -72,6 +72,19 @@ cl_int get_device_info(cl_device_id device, cl_device_info what, size_t capacity
     const Card* card = card_of(device);
     if (card == nullptr) return CL_INVALID_DEVICE;
     const Reply reply{capacity, buffer, size};
+    if (card->vendor_id == amd_vendor_id) {  // as ROCm answers
+        switch (what) {
+            case CL_DEVICE_NAME: return reply.text("gfx1030");
+            case CL_DEVICE_BOARD_NAME_AMD: return reply.text(card->name.c_str());
+            case CL_DEVICE_EXTENSIONS:
+                return reply.text("cl_khr_fp64 cl_amd_device_attribute_query");
+            case CL_DEVICE_SIMD_PER_COMPUTE_UNIT_AMD: return reply.number(cl_uint{4});
+            case CL_DEVICE_SIMD_WIDTH_AMD: return reply.number(cl_uint{16});
+            case CL_DEVICE_SIMD_INSTRUCTION_WIDTH_AMD: return reply.number(cl_uint{1});
+            case CL_DEVICE_TOPOLOGY_AMD: return CL_INVALID_VALUE;
+            default: break;
+        }
+    }
     switch (what) {
         case CL_DEVICE_TYPE: return reply.number(cl_device_type{CL_DEVICE_TYPE_GPU});
         case CL_DEVICE_NAME: return reply.text(card->name.c_str());
