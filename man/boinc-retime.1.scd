@@ -129,11 +129,12 @@ Options come after the command. Many can also be set in the environment or in
 	default is 3.
 
 *--max-loss* _seconds_
-	The most unsaved work, per task, that a stop or a pause may discard. The
-	default is 120.
+	Never discard more unsaved work than this, per task, even if a task is then
+	aborted. Without this option the limit is 120, but a restart that saves a task
+	from being aborted may discard more, as long as it saves more than it costs.
 
 *--wait* _seconds_
-	How long to wait for checkpoints before deferring. The default is 600.
+	How long to wait for checkpoints, or for a project's reply, before deferring. The default is 600.
 
 *--horizon* _seconds_
 	Make *fix* restart the client only for tasks that could fail before the next

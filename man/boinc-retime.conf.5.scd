@@ -60,8 +60,9 @@ switch off as in *--all=false*.
 	that is outranked gives way. The default is 3.
 
 *max-loss* = _seconds_ (*BOINC_RETIME_MAX_LOSS*)
-	The most unsaved work, per task, that a stop or a pause may discard. The
-	default is 120.
+	Never discard more unsaved work than this, per task, even if a task is then
+	aborted. If it is not set the limit is 120, but a restart that saves a task
+	from being aborted may discard more, as long as it saves more than it costs.
 
 *wait* = _seconds_ (*BOINC_RETIME_WAIT*)
 	How long to wait for checkpoints before deferring. The default is 600.
@@ -111,6 +112,9 @@ projects. There may be up to 1000 sections, with these keys:
 *min-headroom* = _n_
 	As above, for this project.
 
+*max-loss* = _seconds_
+	As above, for this project's tasks.
+
 # OWNER AND MODE
 
 *stop-command*, *start-command* and *probe-dir* name programs to run, often as root.
@@ -121,7 +125,7 @@ Otherwise *config* warns, and every other command refuses the file.
 # EXAMPLE
 
 ```
-max-loss = 300
+wait = 1800
 speed = nvidia:0=900
 speed = nvidia:1=130
 

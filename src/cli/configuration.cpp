@@ -58,16 +58,17 @@ public:
         if (is_new("headroom") && is_new("min-headroom") && headrooms_conflict()) {
             reject("min-headroom", "cannot be above", "headroom");
         }
-        if (is_new("data-dir") && !is_new("all")) forget("all", options_.all);
-        if (is_new("stop-command")) commanded_folder_ = options_.data_dir;
+        if (is_new("data-dir") && !is_new("all")) forget("all", options_.clients.all);
+        if (is_new("stop-command")) commanded_folder_ = options_.clients.data_dir;
     }
 
     Options finish() {
         settle_headrooms();
         settle_commands();
-        for (const auto& [card, speed] : options_.given_speeds) {
+        options_.policy.max_loss_is_set = words_.contains("max-loss");
+        for (const auto& [card, speed] : options_.speeds.given) {
             if (words_.at(to_string(card)).said->source != SettingSource::option) {
-                options_.configured_cards.insert(card);
+                options_.speeds.configured.insert(card);
             }
         }
         return options_;
@@ -147,12 +148,13 @@ private:
 
     // Commands that were written for one folder would stop the wrong client for another.
     void settle_commands() {
-        if (commanded_folder_ && !is_same_folder(*commanded_folder_, *options_.data_dir)) {
-            forget("stop-command", options_.supervisor.stop);
-            forget("start-command", options_.supervisor.start);
+        if (commanded_folder_ && !is_same_folder(*commanded_folder_, *options_.clients.data_dir)) {
+            forget("stop-command", options_.clients.commands.stop);
+            forget("start-command", options_.clients.commands.start);
         }
-        options_.supervisor.are_tied_to_the_folder = commanded_folder_.has_value();
-        if (options_.all && !options_.supervisor.stop.empty() && !options_.data_dir) {
+        options_.clients.commands.are_tied_to_the_folder = commanded_folder_.has_value();
+        if (options_.clients.all && !options_.clients.commands.stop.empty() &&
+            !options_.clients.data_dir) {
             reject("stop-command", "is for one client among all, so it needs", "data-dir");
         }
     }

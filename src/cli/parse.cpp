@@ -8,6 +8,7 @@
 #include "configuration.hpp"
 #include "monitors.hpp"
 #include "retime/model/text.hpp"
+#include "retime/watch/watch.hpp"
 
 namespace retime::cli {
 namespace {
@@ -38,11 +39,12 @@ void add_setting(CLI::App& command, const Setting& setting, Layer& given) {
 // Every command takes every option that makes sense for any, so that scripts can share one list.
 void add_shared_options(CLI::App& command, Invocation& invocation) {
     Options& options = invocation.options;
-    command.add_flag("--json", options.json, "Print one JSON document, on failure too");
-    command.add_flag("--quiet", options.quiet, "Print nothing on success");
+    command.add_flag("--json", options.output.json, "Print one JSON document, on failure too");
+    command.add_flag("--quiet", options.output.quiet, "Print nothing on success");
     command.add_flag("--dry-run", options.dry_run, "Show the plan; write, pause and stop nothing");
-    command.add_flag("--force", options.force, "Apply the plan even when nothing is at risk");
-    command.add_flag("--detailed-exit-code", options.detailed_exit_code,
+    command.add_flag("--force", options.restart.force,
+                     "Apply the plan even when nothing is at risk");
+    command.add_flag("--detailed-exit-code", options.output.detailed_exit_code,
                      "Exit 2 when something changed, or would");
     command
         .add_option_function<std::string>(
@@ -128,17 +130,16 @@ Invocation parse(std::vector<std::string> arguments) {
     add_format_option(
         add_command("status", "Show the cards, each app's headroom on them, and the tasks at risk",
                     commands::status),
-        invocation.options.format, "prometheus, nagios or classad");
+        invocation.options.output.format, "prometheus, nagios or classad");
     add_format_option(
         add_command("probe", "Measure the cards and cache the result", commands::probe),
-        invocation.options.format, "classad")
-        ->add_flag("--include-cpu", invocation.options.include_cpu,
+        invocation.options.output.format, "classad")
+        ->add_flag("--include-cpu", invocation.options.speeds.include_cpu,
                    "Also measure OpenCL CPU devices");
     add_command("fix", "Correct time limits and estimates, restarting the client only if needed",
                 commands::fix);
     add_command("undo", "Put back the values that fix changed", commands::undo);
-    add_command("watch", "Stay running, learn run times, and fix at the best moment",
-                commands::watch);
+    add_command("watch", "Stay running, learn run times, and fix at the best moment", watch::watch);
     add_command("history", "Show run times for each app and card", commands::history)
         ->add_option("--svg", invocation.options.svg_file, "Also draw them against the limit")
         ->type_name("FILE");

@@ -9,8 +9,11 @@
 #include "output.hpp"
 #include "parse.hpp"
 #include "retime/cli/cli.hpp"
+#include "retime/multi/multi.hpp"
 #include "retime/os/child.hpp"
 #include "retime/os/clock.hpp"
+#include "retime/probe/programs.hpp"
+#include "retime/report/log.hpp"
 
 namespace retime::cli {
 namespace {
@@ -32,6 +35,22 @@ void show_configuration(const Configuration& configuration, report::Report& repo
     }
 }
 
+// Only here are the real clock, clients and probe programs chosen.
+std::vector<report::Report> run_command(const Invocation& invocation,
+                                        const commands::Options& options) {
+    const commands::OutputOptions& output = options.output;
+    const bool is_watcher = invocation.name == "watch";
+    report::Log log{!output.quiet && !is_watcher, !output.quiet && !output.json && is_watcher};
+    probe::Programs prober{options.speeds.probe_dir, options.speeds.probe_timeout};
+    std::vector<report::Report> reports = multi::run(
+        invocation.command, {client::real_client, prober, os::system_clock(), log}, options);
+    for (report::Report& report : reports) {
+        report.command = invocation.name;
+        report.dry_run = options.dry_run;
+    }
+    return reports;
+}
+
 }  // namespace
 
 int run(const std::vector<std::string>& arguments) {
@@ -39,8 +58,8 @@ int run(const std::vector<std::string>& arguments) {
     os::catch_interruptions();
     report::Report report;
     // A script that asks for JSON gets it even when the rest of its command line is wrong.
-    commands::Options options{.json = std::ranges::count(arguments, "--json") > 0};
-    options.format = format_asked_for(arguments);
+    commands::Options options{.output = {.json = std::ranges::count(arguments, "--json") > 0,
+                                         .format = format_asked_for(arguments)}};
     std::optional<int> exit_code;  // of a run that has printed its own output
     const auto failure = failure_of([&] {
         const Invocation invocation = parse(arguments);
@@ -58,11 +77,8 @@ int run(const std::vector<std::string>& arguments) {
             show_configuration(configuration, report);
         } else if (configuration.distrust) {
             throw Error{*configuration.distrust};
-        } else if (options.all) {
-            exit_code =
-                deliver(commands::for_every_client(invocation.command, options, report), options);
         } else {
-            invocation.command(options, report);
+            exit_code = deliver(run_command(invocation, options), options);
         }
     });
     if (failure) report.error = failure;

@@ -1,70 +1,135 @@
-#include "fix.hpp"
+// The three commands that edit the state file: fix, undo and move.
+#include <fmt/core.h>
 
-#include "retime/os/clock.hpp"
-#include "retime/plan/timing.hpp"
+#include "retime/commands/apply.hpp"
+#include "retime/commands/measure.hpp"
+#include "retime/cuda_compat/compat_table.hpp"
+#include "retime/model/text.hpp"
+#include "rules.hpp"
 
 namespace retime::commands {
+namespace {
 
-Fix::Fix(Site& site)
-    : site_(site), speeds_(site), edit_history_(site.store.edit_history(Field::flops)) {}
+using plan::Trigger;
+using report::Report;
 
-void Fix::run(View view) {
-    if (view.rpc && !site_.options.dry_run) site_.keep_runs();
+Trigger trigger_of(const RestartOptions& options) {
+    if (options.force) return Trigger::any_change;
+    return options.horizon ? Trigger::horizon : Trigger::any_risk;
+}
+
+Planner fix_planner(DataDir& dir) {
+    return [&dir, edits = dir.store.edit_history(Field::flops)](const boinc::DataDirFiles& files,
+                                                                const Speeds& speeds) {
+        return plan::make_plan(files.host, speeds, edits, dir.options.policy,
+                               dir.context.clock.now());
+    };
+}
+
+void take_result(ApplyResult result, Report& report) {
+    report.plan = std::move(result.plan);
+    if (result.error) throw Error{*result.error};
+}
+
+}  // namespace
+
+bool is_fix_due(DataDir& dir, const client::ClientState& state) {
+    const RestartOptions& options = dir.options.restart;
+    const Plan plan = fix_planner(dir)(state.files, dir.speeds.of(state.host().cards));
+    const plan::ClientFacts facts{state.process.has_value(), false, dir.store.last_restart()};
+    const plan::RestartPolicy policy{trigger_of(options), dir.options.policy, {}, options.horizon};
+    return options.force ||
+           plan::decide(plan, state.host(), facts, policy, dir.context.clock.now()).action !=
+               plan::Action::nothing;
+}
+
+ApplyResult protect(DataDir& dir, client::ClientState state, Trigger trigger, Report& report) {
+    if (state.process) dir.keep_records();
+    const Planner planner = fix_planner(dir);
+    const std::vector<Card> cards = state.host().cards;
+    report.devices = describe_cards(cards, dir.speeds);
+
     // Only a measurement can show that nominal speeds which look safe are not.
-    const bool must_look = site_.options.force && !site_.options.dry_run && view.client &&
-                           plan(view.snapshot).changes.empty();
-    if (must_look && needs_idle_cards(view)) {
-        with_idle_cards(site_, view, [&] { use_idle_cards(); });
-        view = site_.observe();
+    const auto is_forced_to_look = [&] {
+        return dir.options.restart.force &&
+               planner(state.files, dir.speeds.of(cards)).changes.empty();
+    };
+    if (!dir.is_dry_run() && (!state.process || is_forced_to_look()) &&
+        choose_cards(dir, state, Cards::unknown)) {
+        const ClientToPause alone{dir};
+        measure({&alone, 1});
+        state = dir.read();
     }
-    const std::vector<Card> cards = view.snapshot.host.cards;
-    transact(site_, std::move(view), *this);
-    if (site_.report.plan.apps.empty() || site_.options.dry_run ||
-        speeds_.unknown_among(cards).empty()) {
-        return;
+
+    ApplyResult result = apply(dir, std::move(state), planner, trigger, true);
+    report.devices = describe_cards(cards, dir.speeds);
+    if (!result.error && !result.plan.apps.empty() && !dir.is_dry_run() &&
+        !dir.speeds.unknown_among(cards).empty()) {
+        add_finding(dir.findings,
+                    {FindingCode::card_not_measured, Severity::info,
+                     "a card has not been measured, and its nominal speed may hide a risk",
+                     dir.options.clients.all ? "run boinc-retime probe --all once"
+                                             : "run boinc-retime probe once"});
     }
-    site_.note(
-        {FindingCode::card_not_measured, Severity::info,
-         "a card has not been measured, and its nominal speed may hide a risk",
-         site_.options.all ? "run boinc-retime probe --all once" : "run boinc-retime probe once"});
+    return result;
 }
 
-Plan Fix::plan(const boinc::DataDirFiles& snapshot) {
-    const Host& host = snapshot.host;
-    return plan::make_plan(host, speeds_.speeds_of(host.cards), edit_history_, site_.options.policy,
-                           os::now());
+Report fix(const Context& context, const Options& options) {
+    return run_in_data_dir(
+        context, options, access_for(options), [&](DataDir& dir, Report& report) {
+            take_result(protect(dir, dir.recover_and_read(), trigger_of(options.restart), report),
+                        report);
+            dir.record_success();
+            if (!dir.executor->effects().edited) {
+                report.next_run_within = plan::next_fix_within(report.plan);
+            }
+        });
 }
 
-bool Fix::justifies_restart(const Plan& plan) {
-    const Options& options = site_.options;
-    if (options.force) return true;
-    if (options.horizon) return plan::is_due_within(plan, *options.horizon);
-    return plan::justifies_restart(plan, site_.store.last_restart(), os::now());
+Report undo(const Context& context, const Options& options) {
+    Options without_speeds = options;
+    without_speeds.speeds.given.clear();
+    return run_in_data_dir(
+        context, without_speeds, access_for(options), [](DataDir& dir, Report& report) {
+            client::ClientState state = dir.recover_and_read();
+            // First, since a task that runs on a card that a rule excludes could not return to it.
+            remove_added_rules(dir, state, report.rules);
+            const restart::Effects& effects = dir.executor->effects();
+            if (effects.config_changed) state = dir.read();
+
+            const EditHistory edits = dir.store.edit_history();
+            const auto planner = [&](const boinc::DataDirFiles& files, const Speeds&) {
+                return plan::make_undo_plan(files.host, edits);
+            };
+            ApplyResult result = apply(dir, std::move(state), planner, Trigger::any_change, false);
+            // Changes that are listed beside `changed` would pass for made.
+            if (effects.config_changed && !effects.edited) result.plan.drop_edits();
+            take_result(std::move(result), report);
+        });
 }
 
-bool Fix::would_measure(const View& view) {
-    const Plan planned = plan(view.snapshot);
-    return site_.options.force ||
-           (planned.has_work() && (!view.client || justifies_restart(planned)));
-}
-
-bool Fix::needs_idle_cards(const View& view) {
-    auto unknown = speeds_.unknown_among(view.snapshot.host.cards);
-    return !unknown.empty() && speeds_.prepare(view, std::move(unknown));
-}
-
-void Fix::use_idle_cards() {
-    speeds_.measure();
-}
-
-void fix(const Options& options, report::Report& report) {
-    Site site{options, report, require_data_folder(options),
-              options.dry_run ? Access::look : Access::change};
-    View view = begin(site);
-    require_known_cards(options, view.snapshot.host.cards);
-    Fix{site}.run(std::move(view));
-    site.record_success();
-    if (!report.changed) report.next_run_within = plan::next_fix_within(report.plan);
+Report move(const Context& context, const Options& options) {
+    const Access access = options.move.confirmed ? access_for(options) : Access::read_only;
+    return run_in_data_dir(context, options, access, [&](DataDir& dir, Report& report) {
+        client::ClientState state = dir.recover_and_read();
+        report.devices = describe_cards(state.host().cards, dir.speeds);
+        const EditHistory edits = dir.store.edit_history(Field::flops);
+        const auto planner = [&](const boinc::DataDirFiles& files, const Speeds& speeds) {
+            const plan::MoveRequest& request = options.move.request;
+            const plan::MoveTarget target =
+                plan::find_move_target(files.host, request, cuda_compat::read_compat_table(files));
+            return plan::make_move_plan(files.host, request, target, speeds, edits, options.policy,
+                                        context.clock.now());
+        };
+        ApplyResult result = apply(dir, std::move(state), planner, Trigger::any_change, false);
+        const std::size_t moves = result.plan.moves.size();
+        take_result(std::move(result), report);
+        if (options.dry_run || options.move.confirmed || moves == 0) return;
+        throw Error(
+            Failure::usage,
+            fmt::format("{} would be moved, but --yes was not given", count_of(moves, "task")),
+            "read the plan and the warning, then run this again with --yes");
+    });
 }
 
 }  // namespace retime::commands

@@ -2,81 +2,23 @@
 
 #include <fmt/core.h>
 
-#include "outage.hpp"
 #include "retime/boinc/rules.hpp"
-#include "retime/client/reconfigure.hpp"
-#include "retime/model/text.hpp"
-#include "retime/os/clock.hpp"
 
 namespace retime::commands {
 namespace {
 
-class ConfigFile {
-public:
-    explicit ConfigFile(Site& site)
-        : site_(site),
-          path_(site.folder / "cc_config.xml"),
-          file_(os::read_file(path_, boinc::largest_other_file)) {}
+std::string config_name(const DataDir& dir) {
+    return dir.context.client.data_dir() / "cc_config.xml";
+}
 
-    std::string_view text() const { return file_ ? std::string_view{file_->text} : ""; }
-    const std::string& name() const { return path_.native(); }
-
-    // The client, if it runs, has read the new text when this returns.
-    void change_to(const std::string& text, View& view) {
-        if (!view.client) return write(text);
-        if (view.rpc_failure) throw Error{*view.rpc_failure};
-        if (!view.snapshot.would_discard.empty()) {
-            throw Error(Failure::unavailable,
-                        "the client is not asked to read its files again, as it might discard " +
-                            view.snapshot.would_discard.front(),
-                        "put back what is missing, then run this again");
-        }
-        // Under the journal, as rereading puts a stand-in in the file's place for a moment.
-        Outage::during(site_, view, {.client = view.client->id()}, [&](Outage&) {
-            const os::DeferSignals defer_signals;
-            // The client first: the next run goes by the file, and so repeats what we leave half
-            // done.
-            client::read_config(*view.rpc, *view.client, site_.folder, {{}, text});
-            try {
-                write(text);
-            } catch (const Error&) {
-                client::read_config(*view.rpc, *view.client, site_.folder, {});
-                throw;
-            }
-        });
+void write_config(DataDir& dir, const client::ClientState& state, const std::string& text) {
+    restart::Executor& executor = *dir.executor;
+    if (const auto failure = executor.then_finish([&] { executor.write_config(state, text); })) {
+        throw Error{*failure};
     }
+}
 
-private:
-    void write(const std::string& text) {
-        const auto note_change = [&] { site_.report.changed = true; };
-        if (!file_) {
-            if (os::name_exists(path_)) {
-                throw Error(Failure::bad_input, name() + " is a link that leads nowhere",
-                            "make the file that it names");
-            }
-            const os::Credentials us = os::acting_credentials();
-            return os::Replacement{path_, text, {us.user, us.group, 0644}}.commit(note_change);
-        }
-        site_.store.back_up("cc_config", file_->text, os::now());
-        const os::Path target = os::resolved(path_);
-        if (text.empty() && target == path_) {
-            os::remove_file(path_);
-        } else if (os::may_write(target.parent_path())) {
-            os::Replacement{target, text, file_->status}.commit(note_change);
-        } else {
-            // Debian links to a file of the client's in a folder of root's. We stay its user, since
-            // a link in the data folder could lead root anywhere.
-            os::overwrite(*file_, text);
-        }
-        note_change();
-    }
-
-    Site& site_;
-    os::Path path_;
-    std::optional<os::File> file_;
-};
-
-void warn_of_reach(Site& site, const Host& host, const ExcludeGpu& rule) {
+Finding warning_for(const Host& host, const ExcludeGpu& rule) {
     Finding finding{
         FindingCode::rule_covers_all_versions, Severity::warning,
         fmt::format("the rule keeps every version of {} off {}, even one that could run there",
@@ -87,51 +29,47 @@ void warn_of_reach(Site& site, const Host& host, const ExcludeGpu& rule) {
         if (present_card(project, task) == rule.card &&
             project.versions[task.version].app == rule.app) {
             finding.evidence.push_back(task.name +
-                                       " runs there now. It carries on, but a pause would change "
-                                       "its card, so fix defers until it ends");
+                                       " is still on that card, and carries on. BOINC will not be "
+                                       "restarted until it ends");
         }
     }
-    site.note(std::move(finding));
+    return finding;
 }
 
 }  // namespace
 
-void add_rules(Site& site, View& view, const std::vector<ExcludeGpu>& rules) {
+void add_rules(DataDir& dir, const client::ClientState& state,
+               const std::vector<ExcludeGpu>& rules) {
     if (rules.empty()) return;
-    ConfigFile config{site};
-    const std::string text = boinc::with_rules(config.text(), config.name(), rules);
-    for (const ExcludeGpu& rule : rules) warn_of_reach(site, view.snapshot.host, rule);
-    if (!site.options.dry_run) {
-        // Recorded first: a rule that is not on record would pass for the user's own.
-        std::vector<std::string> added = site.store.added_rules();
-        for (const ExcludeGpu& rule : rules) {
-            if (std::ranges::count(added, boinc::rule_text(rule)) == 0) {
-                added.push_back(boinc::rule_text(rule));
-            }
+    const std::string text =
+        boinc::with_rules(dir.context.client.config_text(), config_name(dir), rules);
+    // Recorded first: a rule that is not on record would pass for the user's own.
+    std::vector<std::string> added = dir.store.added_rules();
+    for (const ExcludeGpu& rule : rules) {
+        add_finding(dir.findings, warning_for(state.host(), rule));
+        if (std::ranges::count(added, boinc::rule_text(rule)) == 0) {
+            added.push_back(boinc::rule_text(rule));
         }
-        site.store.replace_added_rules(added);
-        config.change_to(text, view);
     }
-    for (report::RuleLine& line : site.report.rules) line.action = report::RuleAction::add;
+    dir.store.replace_added_rules(added);
+    write_config(dir, state, text);
 }
 
-void remove_added_rules(Site& site, View& view) {
-    const std::vector<std::string> added = site.store.added_rules();
+void remove_added_rules(DataDir& dir, const client::ClientState& state,
+                        std::vector<report::RuleLine>& lines) {
+    const std::vector<std::string> added = dir.store.added_rules();
     if (added.empty()) return;
-    ConfigFile config{site};
-    std::vector<ExcludeGpu> rules = boinc::rules_in(config.text(), config.name());
+    const std::string text = dir.context.client.config_text();
+    std::vector<ExcludeGpu> rules = boinc::rules_in(text, config_name(dir));
     std::erase_if(rules, [&](const ExcludeGpu& rule) {
         return std::ranges::count(added, boinc::rule_text(rule)) == 0;
     });
-    if (!site.options.dry_run) {
-        if (!rules.empty()) {
-            config.change_to(boinc::without_rules(config.text(), config.name(), rules), view);
-        }
-        site.store.replace_added_rules({});
-    }
+    if (!rules.empty())
+        write_config(dir, state, boinc::without_rules(text, config_name(dir), rules));
     for (const ExcludeGpu& rule : rules) {
-        site.report.rules.push_back({rule, boinc::rule_text(rule), report::RuleAction::remove});
+        lines.push_back({rule, boinc::rule_text(rule), report::RuleAction::remove});
     }
+    dir.store.replace_added_rules({});
 }
 
 }  // namespace retime::commands

@@ -1,13 +1,15 @@
 // Puts our exclude_gpu rules into cc_config.xml and takes them out. Neither needs a restart.
 #pragma once
 
-#include "site.hpp"
+#include "retime/commands/data_dir.hpp"
 
 namespace retime::commands {
 
-void add_rules(Site& site, View& view, const std::vector<ExcludeGpu>& rules);
+void add_rules(DataDir& dir, const client::ClientState& state,
+               const std::vector<ExcludeGpu>& rules);
 
-// Those that add_rules put in, and that are still there.
-void remove_added_rules(Site& site, View& view);
+// Those that add_rules put in, and that are still there. Lists them in `lines` once they are out.
+void remove_added_rules(DataDir& dir, const client::ClientState& state,
+                        std::vector<report::RuleLine>& lines);
 
 }  // namespace retime::commands

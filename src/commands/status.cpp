@@ -1,47 +1,85 @@
-#include "preflight.hpp"
-#include "retime/os/clock.hpp"
-#include "retime/plan/timing.hpp"
-#include "retime/probe/identity.hpp"
-#include "roster.hpp"
-#include "speed_book.hpp"
+// The commands that say how things stand: status, history and doctor.
+#include <fstream>
+
+#include "retime/boinc/rules.hpp"
+#include "retime/commands/measure.hpp"
+#include "retime/cuda_compat/compat_table.hpp"
+#include "retime/doctor/diagnosis.hpp"
+#include "retime/os/child.hpp"
+#include "retime/plan/recording.hpp"
+#include "retime/report/chart.hpp"
+#include "retime/restart/checks.hpp"
+#include "rules.hpp"
 
 namespace retime::commands {
-namespace {
 
-// HTCondor runs this beside its jobs, so no card is measured.
-void list_cards_without_boinc(const Options& options, report::Report& report) {
-    const probe::DeviceList device_list = probe_programs(options).list({});
-    const std::vector<Card> cards = probe::cards_in(device_list);
-    require_known_cards(options, cards);
-    for (const Card& card : cards) {
-        report::Device& device = report.devices.emplace_back(describe(card, cards, device_list));
-        if (const auto given = options.given_speeds.find(card.id);
-            given != options.given_speeds.end()) {
-            device.speed = Speed{Source::given, given->second};
-        } else {
-            device.failure = "not measured; boinc-retime probe --format classad does that";
+using report::Report;
+
+Report status(const Context& context, const Options& options) {
+    return run_in_data_dir(context, options, Access::read_only, [&](DataDir& dir, Report& report) {
+        if (!dir.store.is_hidden()) {
+            report.restart_stats = {dir.store.restart_count(), dir.store.last_success()};
         }
-    }
+        const client::ClientState state = dir.recover_and_read();
+        const Host& host = state.host();
+        report.devices = describe_cards(host.cards, dir.speeds);
+        Plan plan =
+            plan::make_plan(host, dir.speeds.of(host.cards), dir.store.edit_history(Field::flops),
+                            options.policy, context.clock.now());
+        plan.drop_edits();
+        report.next_run_within = plan::next_fix_within(plan);
+        report.plan = std::move(plan);
+        add_findings(dir.findings, restart::obstacles_to_restart(state));
+    });
 }
 
-}  // namespace
+Report history(const Context& context, const Options& options) {
+    return run_in_data_dir(context, options, Access::read_only, [&](DataDir& dir, Report& report) {
+        const client::ClientState state = dir.read();
+        for (const Project& project : state.host().projects) {
+            std::ranges::move(plan::group_runs(project), std::back_inserter(report.history));
+        }
+        if (options.svg_file.empty() || options.dry_run) return;
+        const std::string chart = report::to_svg(report.history);
+        const os::AsRoot root;  // safe: the path is the caller's own choice
+        if (!(std::ofstream{options.svg_file} << chart << std::flush)) {
+            os::throw_errno("write", options.svg_file.native());
+        }
+    });
+}
 
-void status(const Options& options, report::Report& report) {
-    if (options.format == Format::classad && !find_data_folder(options.data_dir)) {
-        return list_cards_without_boinc(options, report);
-    }
-    Site site{options, report, require_data_folder(options), Access::look};
-    if (!site.store.is_hidden()) {
-        report.restart_stats = {site.store.restart_count(), site.store.last_success()};
-    }
-    const View view = site.observe();
-    const Host& host = view.snapshot.host;
-    require_known_cards(options, host.cards);
-    report.plan = plan::make_plan(host, SpeedBook{site}.speeds_of(host.cards),
-                                  site.store.edit_history(Field::flops), options.policy, os::now());
-    report.plan.changes.clear();
-    report.next_run_within = plan::next_fix_within(report.plan);
-    note_obstacles(site, view);
+Report doctor(const Context& context, const Options& options) {
+    // As whoever runs us, and so before we become the folder's owner. No kernel runs.
+    doctor::ShellGpus shell;
+    const auto failure = failure_of([&] {
+        context.events.step("Looking for the cards");
+        shell = {doctor::gpu_device_files(), context.prober.list({}), os::own_environment()};
+    });
+
+    const Access access = options.apply ? access_for(options) : Access::read_only;
+    return run_in_data_dir(context, options, access, [&](DataDir& dir, Report& report) {
+        if (failure) throw Error{*failure};
+        const client::ClientState state = dir.recover_and_read();
+        const Host& host = state.host();
+        const auto process = state.process ? std::optional{state.process->id} : std::nullopt;
+        report.devices = describe_cards(host.cards, dir.speeds);
+        doctor::Diagnosis diagnosis = doctor::diagnose(
+            {state.files, cuda_compat::read_compat_table(state.files), state.reported,
+             dir.speeds.of(host.cards), dir.store.edit_history(Field::flops), options.policy,
+             context.clock.now(), process.has_value(), shell,
+             doctor::read_client_gpus(context.client.data_dir(), process, shell)});
+        report.plan = std::move(diagnosis.plan);
+        report.fits = std::move(diagnosis.compat);
+        add_findings(dir.findings, diagnosis.findings);
+        add_findings(dir.findings, restart::obstacles_to_restart(state));
+
+        for (const ExcludeGpu& rule : diagnosis.rules) {
+            report.rules.push_back({rule, boinc::rule_text(rule)});
+        }
+        if (!options.apply) return;
+        add_rules(dir, state, diagnosis.rules);
+        for (report::RuleLine& line : report.rules) line.action = report::RuleAction::add;
+    });
 }
 
 }  // namespace retime::commands

@@ -121,7 +121,16 @@ std::vector<Card> cards_in(const DeviceList& device_list) {
     return cards;
 }
 
+std::string place_of(const Card& card) {
+    return card.pci.empty() ? to_string(card.id) : card.pci + '|' + card.name;
+}
+
 std::string cache_key(const Card& card) {
+    if (card.pci.empty()) return numbered_cache_key(card);
+    return fmt::format("{}|{}|{:.0f}", place_of(card), card.driver, card.peak.value);
+}
+
+std::string numbered_cache_key(const Card& card) {
     return fmt::format("{}|{}|{}|{}|{:.0f}", to_string(card.id), card.name, card.pci, card.driver,
                        card.peak.value);
 }

@@ -1,49 +1,43 @@
 #include "retime/report/log.hpp"
 
-#include <fmt/core.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
 
 #include <cstdio>
-#include <utility>
 
 #include "retime/model/text.hpp"
+#include "retime/report/report.hpp"
 
 namespace retime::report {
 
-void Log::say(const std::string& line) const {
-    if (!wanted_) return;
-    std::puts(printable(prefix_ + line).c_str());
-    std::fflush(stdout);
+Log::Log(bool shows_steps, bool shows_lines)
+    : shows_steps_(shows_steps && ::isatty(STDERR_FILENO) != 0), shows_lines_(shows_lines) {}
+
+Log::~Log() {
+    show_step("");
 }
 
-void Log::tell(const Report& report) {
-    // The figures in a message move from one look to the next.
-    std::string failure = report.error ? report.error->what() : "";
-    std::erase_if(failure, [](char c) { return c >= '0' && c <= '9'; });
-    if (std::exchange(failure_, failure) != failure && report.error) {
-        std::fputs((printable(prefix_) + error_text(*report.error)).c_str(), stderr);
+void Log::emit(const Event& event) {
+    if (event.kind == EventKind::step) return show_step(event.message);
+    show_step("");
+    const std::string prefix = event.data_dir.empty() ? "" : printable(event.data_dir) + ": ";
+    if (event.error) {
+        std::fputs((prefix + error_text(*event.error)).c_str(), stderr);
+    } else if (shows_lines_) {
+        std::puts((prefix + printable(event.message)).c_str());
+        std::fflush(stdout);
     }
-    if (report.error && !report.changed) return;
+}
 
-    if (std::exchange(client_runs_, report.client_was_running) != report.client_was_running) {
-        say(report.client_was_running ? "the client is running" : "the client is not running");
-    }
-    std::set<FindingCode> codes;
-    for (const Finding& finding : report.all_findings()) {
-        if (finding.code == FindingCode::estimate_off)
-            continue;  // never a reason for a watcher to act
-        if (!codes_.contains(finding.code)) say(finding.message);
-        codes.insert(finding.code);
-    }
-    codes_ = std::move(codes);
-
-    const bool is_news =
-        !std::exchange(would_change_, report.would_change()) && report.would_change();
-    if (report.changed || report.restarted || is_news) {
-        say(fmt::format("{} {} to protect {}",
-                        is_news ? "would change" : "restarted the client and changed",
-                        count_of(report.plan.changes.size(), "value"),
-                        count_of(report.plan.risks.size(), "task")));
-    }
+void Log::show_step(const std::string& step) {
+    if (!shows_steps_ || step == step_) return;
+    step_ = step;
+    // A line that wraps cannot be erased.
+    winsize window{};
+    const std::size_t columns =
+        ::ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col > 0 ? window.ws_col : 80;
+    const std::string line = step.empty() ? "" : printable(step) + "...";
+    std::fputs(("\r\033[K" + line.substr(0, columns - 1)).c_str(), stderr);
 }
 
 }  // namespace retime::report

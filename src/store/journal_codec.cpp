@@ -125,6 +125,7 @@ void keys_of(Journal& value, auto key) {
     key("held", value.suspended_by_us);
     key("excluded_by_us", value.excluded_by_us, Added{});
     key("is_waiting", value.is_waiting, Added{});
+    key("paused_by_us", value.paused_by_us, Added{});
     key("tasks_paused_at", value.tasks_paused_at, Added{});
 }
 

@@ -44,13 +44,13 @@ std::optional<Speed> Store::cached_speed(const std::string& cache_key) {
     });
 }
 
-void Store::cache_speed(CardId card, const std::string& cache_key, const Speed& speed,
+void Store::cache_speed(const std::string& card, const std::string& cache_key, const Speed& speed,
                         WallTime now) {
     const auto fp64 = speed.fp64 ? std::optional{speed.fp64->value} : std::nullopt;
     write([&](Database& database) {
         Statement{database, "REPLACE INTO speeds VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"}
-            .with(to_string(card), cache_key, speed.backend, speed.fp32.value, fp64,
-                  speed.bytes_per_second, speed.noise, speed.share_of_peak, seconds_of(now))
+            .with(card, cache_key, speed.backend, speed.fp32.value, fp64, speed.bytes_per_second,
+                  speed.noise, speed.share_of_peak, seconds_of(now))
             .step();
     });
 }
@@ -85,6 +85,33 @@ void Store::replace_edit_history(const EditHistory& edit_history) {
             insert
                 .with(to_string(id.field), id.project, id.target, edit.original, edit.written,
                       seconds_of(edit.at))
+                .step();
+        }
+    });
+}
+
+CheckpointRecords Store::checkpoints() {
+    return read([](Database& database) {
+        CheckpointRecords records;
+        Statement row{database,
+                      "SELECT project, task, kind, saved, period, period_is_sure FROM checkpoints"};
+        while (row.step()) {
+            CheckpointRecord& record = records[{row.bytes(0), row.bytes(1)}];
+            record = {row.bytes(2), Seconds{row.real(3)}, {}, row.real(5) > 0};
+            if (const double period = row.real(4); period > 0) record.period = Seconds{period};
+        }
+        return records;
+    });
+}
+
+void Store::replace_checkpoints(const CheckpointRecords& records) {
+    write([&](Database& database) {
+        database.execute("DELETE FROM checkpoints");
+        Statement insert{database, "INSERT INTO checkpoints VALUES (?, ?, ?, ?, ?, ?)"};
+        for (const auto& [task, record] : records) {
+            insert
+                .with(task.project, task.name, record.kind, record.saved.count(),
+                      record.period.value_or(Seconds{}).count(), record.period_is_sure ? 1.0 : 0.0)
                 .step();
         }
     });

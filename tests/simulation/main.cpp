@@ -7,9 +7,9 @@
 
 #include "client.hpp"
 #include "retime/model/text.hpp"
+#include "retime/plan/decide.hpp"
 #include "retime/plan/planner.hpp"
 #include "retime/plan/recording.hpp"
-#include "retime/plan/timing.hpp"
 
 namespace retime::simulation {
 namespace {

@@ -3,7 +3,7 @@ include(GoogleTest)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(unit_tests ${sources})
-target_link_libraries(unit_tests PRIVATE retime_commands retime_fake GTest::gtest_main)
+target_link_libraries(unit_tests PRIVATE retime_cli retime_fake GTest::gtest_main)
 target_compile_definitions(unit_tests PRIVATE
   SAMPLE_FOLDER="${PROJECT_SOURCE_DIR}/samples/mixed-gpus"
   STORE_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/stores")

@@ -7,7 +7,7 @@
 #include "retime/boinc/cards.hpp"
 #include "retime/boinc/job_log.hpp"
 #include "retime/boinc/names.hpp"
-#include "retime/client/live.hpp"
+#include "retime/client/state.hpp"
 #include "retime/model/text.hpp"
 #include "scratch.hpp"
 

@@ -2,8 +2,8 @@
 #include <gtest/gtest.h>
 
 #include "hosts.hpp"
+#include "retime/plan/decide.hpp"
 #include "retime/plan/recording.hpp"
-#include "retime/plan/timing.hpp"
 
 namespace retime::testing::learning_test {
 namespace {

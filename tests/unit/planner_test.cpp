@@ -1,9 +1,9 @@
 #include <gtest/gtest.h>
 
 #include "hosts.hpp"
+#include "retime/plan/decide.hpp"
 #include "retime/plan/limits.hpp"
 #include "retime/plan/resume_order.hpp"
-#include "retime/plan/timing.hpp"
 
 namespace retime::testing::planner_test {
 namespace {

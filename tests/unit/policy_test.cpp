@@ -2,7 +2,7 @@
 
 #include "hosts.hpp"
 #include "retime/model/url.hpp"
-#include "retime/plan/timing.hpp"
+#include "retime/plan/decide.hpp"
 
 namespace retime::testing::policy_test {
 namespace {

@@ -24,7 +24,7 @@ TaskRun some_run(const std::string& task, CardId card, WallTime seen) {
 void fill(store::Store& store) {
     Speed speed = measured(900, 70, 100);
     speed.backend = "cuda";
-    store.cache_speed(fast, "card", speed, today);
+    store.cache_speed("nvidia:0", "card", speed, today);
     EditHistory edit_history;
     edit_history.add(some_bound, {1e13, 7e13, today});
     store.replace_edit_history(edit_history);
@@ -131,8 +131,8 @@ TEST(Store, RecordsASuccessEveryTenMinutesOrWhenTheClockGoesBack) {
 TEST(Store, ANewDriverReplacesACardsSpeed) {
     const Scratch folder;
     store::Store store{folder.path(), store::Access::read_write};
-    store.cache_speed(fast, "old", given(1), today);
-    store.cache_speed(fast, "new", given(2), today);
+    store.cache_speed("nvidia:0", "old", given(1), today);
+    store.cache_speed("nvidia:0", "new", given(2), today);
     EXPECT_FALSE(store.cached_speed("old"));
     EXPECT_EQ(store.cached_speed("new").value().fp32, Flops{2 * giga});
 }

@@ -1,71 +1,96 @@
-// The commands. Each fills in the report, and throws an Error if it fails or defers.
+// The commands, each for one client. None throws: a failure is in the report, beside all that was
+// known by then.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <set>
 
-#include "retime/client/service.hpp"
+#include "retime/client/client.hpp"
+#include "retime/model/event.hpp"
 #include "retime/plan/move.hpp"
 #include "retime/plan/planner.hpp"
+#include "retime/probe/gpu_speeds.hpp"
 #include "retime/report/report.hpp"
 
 namespace retime::commands {
 
+// Which clients a run is for.
+struct ClientOptions {
+    std::optional<os::Path> data_dir;
+    bool all = false;
+    client::ServiceCommands commands;
+};
+
 enum class Format { text, prometheus, nagios, classad };
+
+struct OutputOptions {
+    bool json = false;
+    Format format = Format::text;
+    bool quiet = false;
+    bool detailed_exit_code = false;
+};
+
+struct SpeedOptions {
+    std::map<CardId, Flops> given;
+    std::set<CardId> configured;  // those of `given` that are not from the command line
+    os::Path probe_dir;
+    Seconds probe_timeout{30};
+    bool include_cpu = false;
+    bool lists_other_devices = true;  // those that BOINC cannot use; one client of several does
+};
+
+struct RestartOptions {
+    bool force = false;
+    std::optional<Seconds> horizon;
+    Seconds wait{600};
+    bool allow_card_change = false;
+};
 
 struct MoveOptions {
     plan::MoveRequest request;
     bool confirmed = false;
 };
 
-// What the one probe of `--all` leaves for a client, which then measures no card by itself.
-struct SharedProbe {
-    std::map<std::string, Speed> speeds;  // by fingerprint
-    bool has_other_devices = false;       // whether this client reports those that BOINC cannot use
-};
-
 struct Options {
-    std::optional<os::Path> data_dir;
-    bool all = false;
-    std::optional<SharedProbe> shared_probe;
-    bool json = false;
-    Format format = Format::text;
-    bool quiet = false;
-    bool dry_run = false;
-    bool force = false;
-    bool detailed_exit_code = false;
-    std::map<CardId, Flops> given_speeds;
-    std::set<CardId> configured_cards;  // whose given speed is not from the command line
+    ClientOptions clients;
+    OutputOptions output;
+    SpeedOptions speeds;
+    RestartOptions restart;
     plan::Policy policy;
-    Seconds max_loss{120};
-    Seconds wait{600};
-    std::optional<Seconds> horizon;
-    os::Path svg_file;
-    bool allow_card_change = false;
-    client::ServiceCommands supervisor;
-    bool include_cpu = false;
-    os::Path probe_folder;
-    Seconds probe_timeout{30};
-    bool apply = false;
+    bool dry_run = false;
+    bool matches_settings = true;  // unless that is done for several clients together
+
+    os::Path svg_file;   // history
+    bool apply = false;  // doctor
     MoveOptions move;
 };
 
-void status(const Options& options, report::Report& report);
-void probe(const Options& options, report::Report& report);
-void fix(const Options& options, report::Report& report);
-void undo(const Options& options, report::Report& report);
-void history(const Options& options, report::Report& report);
-void doctor(const Options& options, report::Report& report);
-void move(const Options& options, report::Report& report);
+// All that a command can reach outside itself, but for the lock and our records in the client's
+// data folder. Tests fill it with fakes.
+struct Context {
+    client::Client& client;
+    probe::Prober& prober;
+    os::Clock& clock;
+    Events& events;
 
-// Returns when it is sent a signal.
-void watch(const Options& options, report::Report& report);
+    // Where other clients use the cards too, a command measures none, and goes by `measured`.
+    std::function<bool()> shares_its_cards = [] { return false; };
+    probe::FoundSpeeds measured = {};
+};
 
-using Command = void (*)(const Options&, report::Report&);
+report::Report status(const Context& context, const Options& options);
+report::Report probe(const Context& context, const Options& options);
+report::Report fix(const Context& context, const Options& options);
+report::Report undo(const Context& context, const Options& options);
+report::Report history(const Context& context, const Options& options);
+report::Report doctor(const Context& context, const Options& options);
+report::Report move(const Context& context, const Options& options);
 
-// Gives a report for each client on this host, each begun as a copy of `blank`. One client's
-// failure is in its own report, and does not stop the rest.
-std::vector<report::Report> for_every_client(Command command, const Options& options,
-                                             const report::Report& blank);
+using Command = report::Report (*)(const Context&, const Options&);
+
+// On a host without BOINC: its cards, measured or only listed.
+report::Report describe_gpus(probe::Prober& prober, os::Clock& clock, Events& events,
+                             const Options& options, bool measures);
 
 }  // namespace retime::commands

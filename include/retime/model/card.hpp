@@ -48,6 +48,8 @@ struct Card {
     int cuda_version = 0;  // the newest that its driver serves: 12020 for 12.2
     std::optional<Flops> corrected_peak;  // where the client is too old to know its design
     std::optional<CardId> same_as;        // BOINC numbers a card again for each OpenCL platform
+
+    GpuId gpu_id() const { return {.pci = pci}; }
 };
 
 enum class Source { measured, given, nominal };

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -158,6 +159,17 @@ struct TaskId {
     std::string name;
     auto operator<=>(const TaskId&) const = default;
 };
+
+// What we have seen of one task's checkpoints.
+struct CheckpointRecord {
+    std::string kind;  // its version's key, and its card
+    Seconds saved{};
+    std::optional<Seconds> period;
+    bool period_is_sure = false;
+    bool operator==(const CheckpointRecord&) const = default;
+};
+
+using CheckpointRecords = std::map<TaskId, CheckpointRecord>;
 
 // Calls `visit` with the project and the task, if there is such a task.
 template <class AnyHost, class Visit>

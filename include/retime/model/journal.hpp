@@ -78,8 +78,9 @@ struct Journal {
     std::vector<TaskId> suspended_by_us;  // never by the user
 
     std::vector<ExcludeGpu> excluded_by_us;  // temporary rules that the client may have in force
-    bool is_waiting = false;  // a watcher has left it open on purpose, until its next pass
-    std::optional<WallTime> tasks_paused_at;  // when it first suspended a running task
+    bool is_waiting = false;           // a watcher has left it open on purpose, until its next pass
+    std::vector<TaskId> paused_by_us;  // those of `suspended_by_us` that were running
+    std::optional<WallTime> tasks_paused_at;  // the first of them
 };
 
 }  // namespace retime

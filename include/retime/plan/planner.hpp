@@ -11,6 +11,11 @@ struct Policy {
     double min_headroom = 3;
     bool ignore = false;
 
+    // The most work that a restart may discard of any task. Only the user's own figure holds even
+    // when a task is about to be aborted.
+    Seconds max_loss{120};
+    bool max_loss_is_set = false;
+
     std::string project;           // its URL, where this is one project's policy
     std::vector<Policy> projects;  // those that have their own
 

@@ -23,7 +23,13 @@ bool may_share_a_card(const Device& a, const Device& b);
 // The host's GPUs, numbered as a client would number them, for when there is no client.
 std::vector<Card> cards_in(const DeviceList& device_list);
 
+// The same in every client that sees the card, where BOINC records its address.
+std::string place_of(const Card& card);
+
 // Changes when the card or its driver does, and so keys the cache of speeds.
 std::string cache_key(const Card& card);
+
+// The key that release 0.1.0 stored.
+std::string numbered_cache_key(const Card& card);
 
 }  // namespace retime::probe

@@ -1,29 +1,26 @@
-// A service's output: a line when something happens, and nothing while things stay as they are.
+// Prints events as they come: a step on the terminal's last line, which leaves nothing behind, and
+// the rest as a service's log.
 #pragma once
 
-#include <set>
-
-#include "retime/report/report.hpp"
+#include "retime/model/event.hpp"
 
 namespace retime::report {
 
-class Log {
+class Log : public Events {
 public:
-    // Failures go to standard error even when the rest is not wanted.
-    // A `subject` starts each line, where several logs share the output.
-    explicit Log(bool wanted, const std::string& subject = {})
-        : wanted_(wanted), prefix_(subject.empty() ? "" : subject + ": ") {}
+    // Steps are shown only on a terminal. Failures go to standard error whatever is asked for.
+    Log(bool shows_steps, bool shows_lines);
+    Log(const Log&) = delete;
+    ~Log() override;
 
-    void say(const std::string& line) const;
-    void tell(const Report& report);
+    void emit(const Event& event) override;
 
 private:
-    bool wanted_;
-    std::string prefix_;
-    std::optional<bool> client_runs_;
-    std::string failure_;
-    bool would_change_ = false;
-    std::set<FindingCode> codes_;
+    void show_step(const std::string& step);
+
+    bool shows_steps_;
+    bool shows_lines_;
+    std::string step_;
 };
 
 }  // namespace retime::report

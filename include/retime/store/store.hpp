@@ -33,7 +33,10 @@ public:
     std::optional<Finding> check_suspensions(const Host& host);
 
     std::optional<Speed> cached_speed(const std::string& cache_key);
-    void cache_speed(CardId card, const std::string& cache_key, const Speed& speed, WallTime now);
+
+    // Replaces the speed that this card had under an earlier key.
+    void cache_speed(const std::string& card, const std::string& cache_key, const Speed& speed,
+                     WallTime now);
 
     EditHistory edit_history(std::optional<Field> only = std::nullopt);
     void replace_edit_history(const EditHistory& edit_history);
@@ -43,6 +46,9 @@ public:
     // Adds or updates these, and drops the oldest of each version and card beyond `most_of_a_kind`.
     void keep_runs(const std::multimap<std::string, TaskRun>& runs_by_project,
                    std::size_t most_of_a_kind);
+
+    CheckpointRecords checkpoints();
+    void replace_checkpoints(const CheckpointRecords& records);
 
     std::optional<Journal> open_journal();
     void write_journal(const Journal& journal);

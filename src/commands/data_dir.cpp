@@ -1,0 +1,195 @@
+#include "retime/commands/data_dir.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "retime/model/url.hpp"
+#include "retime/os/identity.hpp"
+#include "retime/os/lock.hpp"
+#include "retime/plan/recording.hpp"
+
+namespace retime::commands {
+namespace {
+
+os::Descriptor enter(const os::Path& data_dir, Access access) {
+    if (!os::status_of(data_dir)) {
+        throw Error(Failure::no_data, fmt::format("{} has gone", data_dir.native()),
+                    "check that its disk is mounted, or name BOINC's data folder with --data-dir");
+    }
+    os::act_as_owner_of(data_dir);
+    if (access == Access::read_only) return {};
+    if (!os::acts_as_owner_of(data_dir)) {
+        throw Error(Failure::permission,
+                    fmt::format("{} belongs to another user", data_dir.native()),
+                    "run as root or as the folder's owner");
+    }
+    auto lock = os::lock_folder(data_dir);
+    if (!lock) {
+        throw Error(Failure::deferred,
+                    fmt::format("another run holds the lock on {}", data_dir.native()),
+                    "try again when it has finished");
+    }
+    return std::move(*lock);
+}
+
+// It must outlast two rounds of probing. An odd length keeps it from passing for a user's snooze.
+Seconds longest_pause(const Options& options) {
+    return Seconds{257} + 4 * options.speeds.probe_timeout;
+}
+
+Finding unfinished_run(const Journal& journal) {
+    if (journal.is_waiting) {
+        return {FindingCode::run_unfinished, Severity::warning,
+                "the watcher is holding tasks back until it can restart the client",
+                "none is needed while the watcher runs; otherwise boinc-retime fix lets them go"};
+    }
+    return {FindingCode::run_unfinished, Severity::warning,
+            "a run is under way, or one died before it had put the client back",
+            "the next fix, undo or probe finishes it"};
+}
+
+}  // namespace
+
+Access access_for(const Options& options) {
+    return options.dry_run ? Access::read_only : Access::read_write;
+}
+
+DataDir::DataDir(const Context& seams, const Options& chosen, Access access)
+    : context(seams),
+      options(chosen),
+      access_(access),
+      lock_(enter(context.client.data_dir(), access)),
+      store(context.client.data_dir(), access),
+      speeds(context.prober, &store, context.clock, options.speeds.given, context.measured),
+      executor(is_dry_run() ? restart::dry_run_executor()
+                            : restart::real_executor(context.client, store, context.clock,
+                                                     context.events, longest_pause(options))) {
+    if (const auto journal = is_dry_run() ? store.open_journal() : std::nullopt) {
+        findings.push_back(unfinished_run(*journal));
+    }
+}
+
+client::ClientState DataDir::read() {
+    client::ClientState state = client::read_state(context.client);
+    Host& host = state.files.host;
+    client_is_running_ = state.process.has_value();
+    client_started_ = state.process ? state.process->started : context.clock.now();
+    add_findings(findings, state.files.findings);
+    if (options.matches_settings) add_findings(findings, unmatched_settings(options, host));
+    if (auto finding = store.check_suspensions(host)) add_finding(findings, std::move(*finding));
+    add_records(host, state.reported);
+
+    if (const Journal* journal = executor->journal()) {
+        const std::vector<TaskId>& ours = journal->suspended_by_us;
+        for (Project& project : host.projects) {
+            for (Task& task : project.tasks) {
+                task.suspended = task.suspended &&
+                                 !std::ranges::binary_search(ours, TaskId{project.url, task.name});
+            }
+        }
+    }
+    return state;
+}
+
+client::ClientState DataDir::recover_and_read(bool keep_hold) {
+    executor->recover(keep_hold);
+    client::ClientState state = read();
+    if (!keep_hold) require_known_cards(options.speeds, state.host().cards);
+    return state;
+}
+
+void DataDir::add_records(Host& host, const std::map<TaskId, TaskEnd>& reported) {
+    for (Project& project : host.projects) project.runs = store.runs_of(project.url);
+    CheckpointRecords checkpoints = store.checkpoints();
+    fresh_checkpoints_.reset();
+    if (plan::learn_checkpoints(host, checkpoints)) fresh_checkpoints_ = std::move(checkpoints);
+
+    fresh_runs_.clear();
+    for (Project& project : host.projects) {
+        for (TaskRun& run : plan::record_runs(project, host.cards, reported, client_started_,
+                                              context.clock.now())) {
+            fresh_runs_.emplace(project.url, std::move(run));
+        }
+    }
+}
+
+void DataDir::keep_records() {
+    if (const auto failure = failure_of([&] {
+            store.keep_runs(fresh_runs_, plan::runs_kept);
+            if (fresh_checkpoints_) store.replace_checkpoints(*fresh_checkpoints_);
+        })) {
+        add_finding(findings, {FindingCode::runs_not_recorded, Severity::warning, failure->what(),
+                               failure->remedy()});
+    }
+}
+
+void DataDir::record_success() {
+    if (const auto failure = failure_of([&] { store.record_success(context.clock.now()); })) {
+        add_finding(findings, {FindingCode::success_not_recorded, Severity::warning,
+                               failure->what(), failure->remedy()});
+    }
+}
+
+void DataDir::report_to(report::Report& report) const {
+    const restart::Effects& effects = executor->effects();
+    report.client_was_running = client_is_running_;
+    report.changed = report.changed || effects.edited || effects.config_changed;
+    report.restarted = report.restarted || effects.restarted;
+    Findings all = store.findings();
+    for (const Findings* more : {&findings, &effects.findings, &std::as_const(report.findings)}) {
+        add_findings(all, *more);
+    }
+    report.findings = std::move(all);
+}
+
+report::Report run_in_data_dir(const Context& context, const Options& options, Access access,
+                               const std::function<void(DataDir&, report::Report&)>& work) {
+    report::Report report{.data_dir = context.client.data_dir(),
+                          .dry_run = options.dry_run,
+                          .min_headroom = options.policy.min_headroom};
+    std::optional<DataDir> dir;
+    report.error = failure_of([&] { dir.emplace(context, options, access); });
+    if (!dir) return report;
+    report.error = dir->executor->then_finish([&] { work(*dir, report); });
+    dir->report_to(report);
+    return report;
+}
+
+void require_known_cards(const SpeedOptions& speeds, const std::vector<Card>& cards) {
+    for (const auto& given : speeds.given) {
+        if (speeds.configured.contains(given.first)) continue;
+        if (std::ranges::count(cards, given.first, &Card::id) > 0) continue;
+        throw Error(
+            Failure::usage,
+            fmt::format("--speed names {}, but BOINC has no such card", to_string(given.first)),
+            "boinc-retime status lists the cards");
+    }
+}
+
+// One file may serve a whole fleet, and a card may die, so neither is a reason to protect nothing.
+Findings unmatched_settings(const Options& options, const Host& host) {
+    Findings findings;
+    for (const plan::Policy& policy : options.policy.projects) {
+        if (std::ranges::any_of(host.projects, [&](const Project& project) {
+                return project_key(project.url) == project_key(policy.project);
+            })) {
+            continue;
+        }
+        findings.push_back(
+            {FindingCode::setting_unmatched, Severity::warning,
+             fmt::format("[project {}] matches no attached project, so it has no effect",
+                         policy.project),
+             "check its URL against `boinccmd --get_project_status`"});
+    }
+    for (const CardId card : options.speeds.configured) {
+        if (std::ranges::count(host.cards, card, &Card::id) > 0) continue;
+        findings.push_back(
+            {FindingCode::setting_unmatched, Severity::warning,
+             fmt::format("a speed is set for {}, but BOINC has no such card", to_string(card)),
+             "check every speed in `boinc-retime config`, as cards may have changed numbers"});
+    }
+    return findings;
+}
+
+}  // namespace retime::commands

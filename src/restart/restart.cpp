@@ -1,0 +1,335 @@
+// Holding, pausing and stopping the client, and editing its files.
+#include "restart.hpp"
+
+#include <algorithm>
+
+#include "resume_on_gpus.hpp"
+#include "retime/plan/resume_order.hpp"
+
+namespace retime::restart {
+namespace {
+
+using client::ActiveTask;
+using client::ClientState;
+
+// The client kills an app that has not quit after 60 s.
+constexpr Seconds time_for_gpu_apps{70};
+constexpr Seconds time_for_cpu_apps{3};
+
+// The cards are idle meanwhile.
+constexpr Seconds time_for_server{60};
+
+bool is_running(const ClientState& state, const TaskId& id) {
+    const auto task = std::ranges::find(state.active, id, &ActiveTask::id);
+    return task != state.active.end() && task->in_memory && task->scheduled;
+}
+
+bool are_alike(const std::vector<Snooze>& some, const std::vector<Snooze>& others) {
+    return std::ranges::equal(some, others, [](const Snooze& one, const Snooze& other) {
+        return one.activity == other.activity && one.mode == other.mode &&
+               abs(one.until - other.until) < Seconds{5};
+    });
+}
+
+class DryRun : public Executor {
+public:
+    void recover(bool) override {}
+
+    void refuse(const Error& obstacle) override {
+        const bool may_pass = obstacle.failure() == Failure::deferred;
+        add_finding(effects_.findings, {obstacle.finding().value_or(FindingCode::restart_blocked),
+                                        may_pass ? Severity::warning : Severity::error,
+                                        obstacle.what(), obstacle.remedy()});
+    }
+
+    void edit(const boinc::DataDirFiles&, const boinc::Edits&) override {}
+    void hold(const ClientState&, const plan::Hold&) override {}
+    void pause_gpu(const ClientState&, const Journal&) override {}
+    void stop_and_edit(ClientState, const Journal&, bool, const MakeEdits&) override {}
+    void write_config(const ClientState&, const std::string&) override {}
+    void finish() override {}
+    void leave_waiting() override {}
+    const Journal* journal() const override { return nullptr; }
+};
+
+}  // namespace
+
+void Restart::record(const std::function<void(Journal&)>& change) {
+    Journal next = open_->journal;
+    change(next);
+    store_.write_journal(next);
+    open_->journal = std::move(next);
+}
+
+// Into the journal first: a suspension that is not there would pass for the user's own.
+void Restart::record_suspensions(const std::vector<TaskId>& tasks) {
+    std::set<TaskId> all(open_->journal.suspended_by_us.begin(),
+                         open_->journal.suspended_by_us.end());
+    all.insert(tasks.begin(), tasks.end());
+    if (all.size() == open_->journal.suspended_by_us.size()) return;
+    record([&](Journal& journal) { journal.suspended_by_us.assign(all.begin(), all.end()); });
+}
+
+void Restart::suspend(const std::vector<TaskId>& tasks) {
+    record_suspensions(tasks);
+    for (const TaskId& task : tasks) client_.suspend(task);
+}
+
+void Restart::begin(const ClientState& state) {
+    clock_.throw_if_interrupted();
+    if (open_ && open_->journal.client != state.process->id) finish();
+    if (!open_) open_ = {{.client = state.process->id}};
+}
+
+void Restart::hold(const ClientState& state, const plan::Hold& hold) {
+    // A task cannot be let go by itself, as it must find its card free.
+    const auto is_still_wanted = [&](const TaskId& task) { return hold.suspended.contains(task); };
+    if (open_ &&
+        (hold.empty() || !std::ranges::all_of(open_->journal.suspended_by_us, is_still_wanted))) {
+        return finish();
+    }
+    if (hold.empty()) return;
+    begin(state);
+
+    std::vector<TaskId> waiting;
+    std::vector<TaskId> running;
+    for (const TaskId& task : hold.suspended) {
+        if (std::ranges::binary_search(open_->journal.suspended_by_us, task)) continue;
+        (is_running(state, task) ? running : waiting).push_back(task);
+    }
+    // First these, so that no task takes the place of one that is paused.
+    if (!std::ranges::equal(hold.excluded, open_->journal.excluded_by_us)) {
+        const std::vector<ExcludeGpu> rules(hold.excluded.begin(), hold.excluded.end());
+        if (!rules.empty()) record([&](Journal& journal) { journal.excluded_by_us = rules; });
+        client_.read_config({rules});
+        if (rules.empty()) record([&](Journal& journal) { journal.excluded_by_us.clear(); });
+    }
+    suspend(waiting);
+    if (running.empty()) return;
+
+    std::vector<GpuAssignment> paused = client::gpu_assignments_of(state.host(), state.active);
+    std::erase_if(paused,
+                  [&](const auto& one) { return std::ranges::count(running, one.task) == 0; });
+    for (const ResumeStep& step : open_->journal.resume_order) {
+        paused.insert(paused.end(), step.assignments.begin(), step.assignments.end());
+    }
+    record([&](Journal& journal) {
+        journal.resume_order = plan::plan_resume_order(state.host(), std::move(paused));
+        journal.paused_by_us.insert(journal.paused_by_us.end(), running.begin(), running.end());
+        journal.tasks_paused_at = journal.tasks_paused_at.value_or(clock_.now());
+    });
+    suspend(running);
+}
+
+void Restart::leave_waiting() {
+    if (open_ && !open_->journal.is_waiting) {
+        record([](Journal& journal) { journal.is_waiting = true; });
+    }
+    open_.reset();
+}
+
+void Restart::pause_gpu(const ClientState& state, const Journal& way_back) {
+    pause(state, way_back, false);
+}
+
+void Restart::pause(const ClientState& state, const Journal& way_back, bool is_for_stop) {
+    events_.step("Pausing the tasks");
+    begin(state);
+    if (open_->last_seen.empty()) open_->last_seen = state.active;
+    const bool pauses_cpus = is_for_stop && pause_would_empty_cpus(state.host());
+    const std::vector<Snooze> snoozes = run_modes().snoozes();
+    record([&](Journal& journal) {
+        journal.service = way_back.service;
+        journal.start_delay = way_back.start_delay;
+        journal.resume_order = way_back.resume_order;
+        journal.snoozes = snoozes;
+        journal.is_waiting = false;
+        if (journal.paused_until == WallTime{})
+            journal.paused_until = clock_.now() + longest_pause_;
+    });
+    // The user may have snoozed while that was written.
+    const RunModes modes = run_modes();
+    if (!are_alike(modes.snoozes(), snoozes)) {
+        record([&](Journal& journal) { journal.snoozes = modes.snoozes(); });
+    }
+    if (is_for_stop) modes.pause(Activity::network);
+    modes.pause(Activity::gpu);
+    if (pauses_cpus) modes.pause(Activity::tasks);
+
+    std::set<TaskId> on_gpus;
+    for (const ActiveTask& task : state.active) {
+        if (client::runs_on_gpu(state.host(), task.id)) on_gpus.insert(task.id);
+    }
+    const auto have_left = [&](bool cpu_tasks_too) {
+        return std::ranges::none_of(client_.active_tasks(), [&](const ActiveTask& task) {
+            const bool lingers = on_gpus.contains(task.id) ? task.busy || task.in_memory
+                                                           : cpu_tasks_too && task.busy;
+            return lingers && !task.has_exited;
+        });
+    };
+    clock_.wait_until([&] { return have_left(false); }, time_for_gpu_apps, Seconds{0.02});
+    if (pauses_cpus) {
+        clock_.wait_until([&] { return have_left(true); }, time_for_cpu_apps, Seconds{0.02});
+    }
+}
+
+// The client sleeps six seconds on its way out if any app is left. But one that a pause left in
+// memory would not hear the quit, which would then take a minute.
+bool Restart::pause_would_empty_cpus(const Host& host) {
+    std::vector<ActiveTask> busy = client_.active_tasks();
+    std::erase_if(busy, [&](const ActiveTask& task) {
+        return !task.busy || client::runs_on_gpu(host, task.id);
+    });
+    const auto has_checkpointed = [](const ActiveTask& task) { return task.saved > Seconds{0}; };
+    return !busy.empty() && std::ranges::all_of(busy, has_checkpointed) &&
+           !client_.leaves_apps_in_memory();
+}
+
+// No request was under way when we decided, but one may have begun before the network was paused,
+// and a user's "update" overrides that pause.
+void Restart::wait_for_server(bool is_urgent) {
+    const Seconds deadline = clock_.monotonic() + time_for_server;
+    while (client_.is_calling_server()) {
+        events_.step("Waiting for a project's reply");
+        // While its network is paused, the client does not read a reply.
+        run_modes().end_pause(Activity::network);
+        const bool has_ended = clock_.wait_until([&] { return !client_.is_calling_server(); },
+                                                 deadline - clock_.monotonic(), Seconds{0.1});
+        if (!has_ended && !is_urgent) {
+            throw Error(Failure::deferred,
+                        "the client is waiting for a project's reply, and a restart now would lose "
+                        "the tasks in it",
+                        "nothing was changed. Run this again in a few minutes");
+        }
+        if (!has_ended) return;
+        run_modes().pause(Activity::network);
+    }
+}
+
+void Restart::stop_and_edit(ClientState state, const Journal& way_back, bool is_urgent,
+                            const MakeEdits& make_edits) {
+    pause(state, way_back, true);
+    state = {};  // as large as the files that are about to be read
+    events_.step("Stopping the client");
+    client_.prepare_stop(open_->journal.service);
+    wait_for_server(is_urgent);
+    clock_.throw_if_interrupted();
+    record([](Journal& journal) { journal.state = RestartState::stopping; });
+    // Writing that took time, so these are asked again, as late as can be.
+    wait_for_server(is_urgent);
+    stop();
+    edit_stopped_client(make_edits);
+}
+
+void Restart::stop() {
+    for (auto snoozes = run_modes().snoozes(); !are_alike(snoozes, open_->journal.snoozes);
+         snoozes = run_modes().snoozes()) {
+        record([&](Journal& journal) { journal.snoozes = snoozes; });
+    }
+    // A stop that has been asked for cannot be called off, only seen through.
+    const os::DeferSignals defer_signals;
+    client_.stop(open_->journal.service);
+}
+
+void Restart::edit_stopped_client(const MakeEdits& make_edits) {
+    events_.step("Editing the state file");
+    const os::Descriptor lock = client_.lock_files();
+    boinc::DataDirFiles files = client_.read_files(false);
+    if (!files.would_discard.empty()) {
+        throw Error(
+            Failure::left_stopped,
+            "the client was left stopped, as it would discard " + files.would_discard.front(),
+            "put back what is missing, then run this again");
+    }
+    client::add_live_progress(files.host, open_->last_seen);
+    const EditHistory history = store_.edit_history(Field::flops);
+    std::vector<Change> vital;
+    plan::keep_started_tasks_alive(files.host, history, vital);
+    open_->start_would_end_a_task = !vital.empty();
+
+    boinc::Edits edits = make_edits(files);
+    // A task that comes to a card must wait its turn like those that were there.
+    apply_moves(files.host, edits.moves);
+    plan::keep_started_tasks_alive(files.host, history, edits.changes);
+    record_suspensions(tasks_to_suspend(files.host, open_->journal));
+    edits.suspend.insert(open_->journal.suspended_by_us.begin(),
+                         open_->journal.suspended_by_us.end());
+    write(files, edits);
+    open_->expected = {std::move(files.host), std::move(edits)};
+}
+
+void Restart::write(const boinc::DataDirFiles& files, const boinc::Edits& edits) {
+    const auto keep_originals = [&](const std::vector<client::Original>& originals) {
+        if (!edits.has_lasting_effect()) return;
+        const WallTime now = clock_.now();
+        for (const auto& [label, text] : originals) store_.back_up(label, text, now);
+        store_.replace_edit_history(
+            store_.edit_history().after(values_of(files.host.projects), edits.changes, now));
+    };
+    const auto note_edit = [&] {
+        if (!edits.has_lasting_effect()) return;
+        effects_.edited = true;
+        effects_.changes = edits.changes;
+    };
+    client_.write_edits(files, edits, {keep_originals, note_edit});
+}
+
+void Restart::edit(const boinc::DataDirFiles& files, const boinc::Edits& edits) {
+    {
+        // Reading again is not needed: a file that has changed since is refused.
+        const os::Descriptor lock = client_.lock_files();
+        write(files, edits);
+    }
+    // One that has waited for the lock reads the new file, but one that takes no lock may not have.
+    if (!client_.process()) return;
+    throw Error(Failure::deferred,
+                "someone else started a client just as the edit was made, and it may have read the "
+                "old file",
+                "run this again");
+}
+
+void Restart::write_config(const ClientState& state, const std::string& text) {
+    const auto write_file = [&] {
+        const auto back_up = [&](const std::vector<client::Original>& originals) {
+            for (const auto& [label, old] : originals) store_.back_up(label, old, clock_.now());
+        };
+        client_.write_config(text, {back_up, [&] { effects_.config_changed = true; }});
+    };
+    if (!state.process) return write_file();
+    if (state.rpc_failure) throw Error{*state.rpc_failure};
+    if (!state.files.would_discard.empty()) {
+        throw Error(Failure::unavailable,
+                    "the client is not asked to read its files again, as it might discard " +
+                        state.files.would_discard.front(),
+                    "put back what is missing, then run this again");
+    }
+    // Under the journal, as a copy takes the file's place for a moment.
+    begin(state);
+    record([](Journal&) {});
+    const os::DeferSignals defer_signals;
+    // The client first: the next run goes by the file, and so repeats what we leave half done.
+    client_.read_config({.text = text});
+    try {
+        write_file();
+    } catch (const Error&) {
+        client_.read_config({});
+        throw;
+    }
+}
+
+std::optional<Error> Executor::then_finish(const std::function<void()>& work) {
+    auto failure = failure_of(work);
+    auto worse = failure_of([&] { finish(); });
+    return worse ? std::move(worse) : std::move(failure);
+}
+
+std::unique_ptr<Executor> real_executor(client::Client& client, store::Store& store,
+                                        os::Clock& clock, Events& events, Seconds longest_pause) {
+    return std::make_unique<Restart>(client, store, clock, events, longest_pause);
+}
+
+std::unique_ptr<Executor> dry_run_executor() {
+    return std::make_unique<DryRun>();
+}
+
+}  // namespace retime::restart

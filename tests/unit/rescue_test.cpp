@@ -1,0 +1,267 @@
+// The rescue rule of docs/safety.md, with the real commands on the fake client.
+#include <fmt/core.h>
+#include <gtest/gtest.h>
+
+#include "fake/machine.hpp"
+
+namespace retime::rescue {
+namespace {
+
+using namespace std::chrono_literals;
+using fake::CheckpointHabit;
+
+// "victim" is on the slow card with 10,000 s saved, a limit of 10,200 s and a need of 10,212 s.
+// "neighbour" has just taken over the fast card, or a CPU. We come 125 s later.
+struct Case {
+    std::string name;
+    CheckpointHabit victim{Seconds{120}, Seconds{260}};
+    CheckpointHabit neighbour = CheckpointHabit::every(Seconds{60});
+    std::size_t neighbours_version = fake::sieve_on_gpu;
+    Seconds limit{10200};
+    Seconds need{10212};
+    Seconds neighbours_start{10000};
+};
+
+struct LateHost : fake::Machine {
+    explicit LateHost(const Case& chosen) {
+        const bool is_on_cpu = chosen.neighbours_version == fake::sieve_on_cpu;
+        add(fake::task_of("forerunner", is_on_cpu ? 40'000s : chosen.neighbours_start, 4e6s));
+        fake::NewTask victim =
+            fake::task_of("victim", chosen.need / fake::slow_card_slowdown, chosen.limit);
+        victim.job.checkpoints = chosen.victim;
+        add(victim);
+        boinc.start();
+        clock.advance(chosen.neighbours_start);
+        fake::NewTask neighbour =
+            fake::task_of("neighbour", 40'000s, 4e6s, chosen.neighbours_version);
+        neighbour.job.checkpoints = chosen.neighbour;
+        add(neighbour);
+        clock.advance(10'125s - chosen.neighbours_start);
+    }
+
+    bool has_finished_victim() {
+        clock.advance(20min);
+        const auto& end = record_of("victim").end;
+        return end && end->exit_status == 0;
+    }
+
+    Seconds greatest_loss() const {
+        Seconds loss{};
+        for (const auto& entry : boinc.records()) loss = std::max(loss, entry.second.discarded);
+        return loss;
+    }
+
+    bool has_suspended_task() const {
+        return std::ranges::any_of(boinc.host().projects.front().tasks, &Task::suspended);
+    }
+};
+
+const Case cases[] = {
+    {.name = "OutOfStep", .neighbour = {Seconds{139}, Seconds{260}}},
+    {.name = "OutOfStepTheOtherWay", .neighbour = {Seconds{121}, Seconds{260}}},
+    {.name = "NeighbourCheckpointsOnce", .neighbour = CheckpointHabit::once(Seconds{2})},
+    {.name = "NeighbourNeverCheckpoints", .neighbour = CheckpointHabit::never()},
+    {.name = "VictimCheckpointsOnce",
+     .victim = CheckpointHabit::once(Seconds{10000}),
+     .limit = Seconds{10162},
+     .need = Seconds{10170}},
+    {.name = "CpuTaskNeverCheckpoints",
+     .neighbour = CheckpointHabit::never(),
+     .neighbours_version = fake::sieve_on_cpu},
+};
+
+// NOLINTNEXTLINE(readability-identifier-naming): GoogleTest's name for it
+void PrintTo(const Case& chosen, std::ostream* out) {
+    *out << chosen.name;
+}
+
+enum class Tool { fix, timer, watch };
+
+report::Report use(LateHost& host, Tool tool) {
+    if (tool == Tool::timer) host.options.restart.horizon = 4500s;
+    return tool == Tool::watch ? host.watch_for(15min) : host.run(commands::fix);
+}
+
+class ARescue : public ::testing::TestWithParam<Case> {};
+
+TEST_P(ARescue, IsNeeded) {
+    LateHost host{GetParam()};
+    EXPECT_FALSE(host.has_finished_victim());
+    EXPECT_EQ(host.boinc.tally().aborted, 1);
+}
+
+TEST_P(ARescue, ComesInTimeAndCostsLittle) {
+    for (const Tool tool : {Tool::fix, Tool::timer, Tool::watch}) {
+        SCOPED_TRACE(static_cast<int>(tool));
+        LateHost host{GetParam()};
+        const report::Report report = use(host, tool);
+        EXPECT_FALSE(report.error) << report.error->what();
+        EXPECT_TRUE(host.has_finished_victim());
+        EXPECT_LE(host.greatest_loss(), 200s);
+        EXPECT_EQ(host.boinc.tally().starts, 2);
+        EXPECT_EQ(host.record_of("victim").cards, (std::vector<std::vector<int>>{{1}}));
+        EXPECT_FALSE(host.has_suspended_task());
+    }
+}
+
+TEST_P(ARescue, NeverBreaksTheUsersCap) {
+    for (const Tool tool : {Tool::fix, Tool::timer, Tool::watch}) {
+        SCOPED_TRACE(static_cast<int>(tool));
+        LateHost host{GetParam()};
+        host.options.policy.max_loss = 20s;
+        host.options.policy.max_loss_is_set = true;
+        use(host, tool);
+        EXPECT_LE(host.greatest_loss(), 20s);
+        EXPECT_FALSE(host.has_suspended_task());
+    }
+}
+
+TEST_P(ARescue, IsNotMadeForATaskThatWillFinish) {
+    Case healthy = GetParam();
+    healthy.limit *= 5;
+    LateHost host{healthy};
+    host.watch_for(15min);
+    EXPECT_TRUE(host.has_finished_victim());
+    EXPECT_EQ(host.boinc.tally().starts, 1);
+}
+
+INSTANTIATE_TEST_SUITE_P(Habits, ARescue, ::testing::ValuesIn(cases));
+
+TEST(Rescue, IsWithheldWhereItWouldCostMoreThanTheAbort) {
+    // Both started at once, and neither has saved anything.
+    LateHost host{{.victim = CheckpointHabit::never(),
+                   .neighbour = CheckpointHabit::never(),
+                   .neighbours_start = 10s}};
+    const report::Report report = host.run(commands::fix);
+    ASSERT_TRUE(report.error);
+    EXPECT_EQ(report.error->failure(), Failure::deferred);
+    EXPECT_EQ(host.greatest_loss(), 0s);
+}
+
+TEST(Rescue, SaysWhatIsAtStakeOnEachSide) {
+    LateHost host{{.neighbour = CheckpointHabit::never()}};
+    host.options.policy.max_loss_is_set = true;
+    host.options.restart.wait = 0s;
+    const report::Report report = host.run(commands::fix);
+    ASSERT_TRUE(report.error);
+    for (const char* part :
+         {"would discard 249 s", "aborts would lose 2.8 h", "max-loss forbids"}) {
+        EXPECT_TRUE(contains(report.error->what(), part)) << report.error->what();
+    }
+}
+
+TEST(Rescue, HeedsTheCapOfEachTasksOwnProject) {
+    for (const std::string& capped : {fake::project_url, std::string{"http://other.example/"}}) {
+        LateHost host{{.neighbour = CheckpointHabit::never()}};
+        host.options.policy.projects = {{.max_loss_is_set = true, .project = capped}};
+        host.watch_for(15min);
+        EXPECT_EQ(host.has_finished_victim(), capped != fake::project_url);
+    }
+}
+
+// The victim has hours left, and its neighbour checkpoints every ten minutes.
+TEST(Rescue, WaitsForACheapMomentWhileThereIsTime) {
+    LateHost host{{.victim = CheckpointHabit::every(30s),
+                   .neighbour = CheckpointHabit::every(600s),
+                   .limit = 20'000s,
+                   .need = 21'000s,
+                   .neighbours_start = 9'200s}};
+    host.watch_for(4h);
+    EXPECT_TRUE(host.has_finished_victim());
+    EXPECT_LE(host.greatest_loss(), 120s);
+}
+
+TEST(Rescue, IsNotMadeForAWaitingTaskAtAnyRunningTasksCost) {
+    fake::Machine host;
+    for (const char* name : {"first", "second"}) {
+        fake::NewTask task = fake::task_of(name, 1h, 100h);
+        task.job.checkpoints = CheckpointHabit::never();
+        host.add(task);
+    }
+    host.boinc.start();
+    host.clock.advance(10min);
+    host.add(fake::task_of("at_risk", 100s, 130s, fake::sieve_on_gpu));
+    host.clock.advance(10s);
+    const report::Report report = host.run(commands::fix);
+    ASSERT_TRUE(report.error);
+    EXPECT_EQ(report.error->failure(), Failure::deferred);
+    EXPECT_EQ(host.boinc.tally().discarded, 0s);
+}
+
+// Hands out one task, slowly.
+struct SlowServer : fake::Server {
+    fake::Reply answer(const fake::Request&) override {
+        if (std::exchange(has_sent, true)) return {.backoff = 24h};
+        return {.tasks = {fake::task_of("sent", 100s, 1e5s)}, .delay = 8s};
+    }
+    bool has_sent = false;
+};
+
+struct HostAtRisk : fake::Machine {
+    HostAtRisk() {
+        for (const char* name : {"a", "b", "c", "d"}) add(fake::task_of(name, 100s, 130s));
+        boinc.start();
+        clock.advance(10s);
+    }
+
+    // Has `action` done just before the given call, counting from 0. Returns whether it was.
+    bool fix_with_action_at(int call, const std::function<void()>& action) {
+        bool has_acted = false;
+        on_call = [&](std::string_view, fake::Moment moment) {
+            if (moment != fake::Moment::before || call-- != 0 || boinc.tally().starts > 1) return;
+            has_acted = boinc.answers();
+            if (has_acted) action();
+        };
+        const report::Report report = run(commands::fix);
+        EXPECT_FALSE(report.error) << report.error->what();
+        EXPECT_TRUE(report.restarted);
+        return has_acted;
+    }
+};
+
+// The numbers of the calls before the stop, but for those with the given name.
+std::vector<int> calls_before_the_stop(std::string_view except = {}) {
+    HostAtRisk host;
+    std::vector<std::string> names;
+    host.on_call = [&](std::string_view name, fake::Moment moment) {
+        if (moment == fake::Moment::before) names.emplace_back(name);
+    };
+    host.run(commands::fix);
+    std::vector<int> calls;
+    for (int call = 0; names.at(static_cast<std::size_t>(call)) != "stop"; ++call) {
+        if (names[static_cast<std::size_t>(call)] != except) calls.push_back(call);
+    }
+    return calls;
+}
+
+TEST(Restart, NeverCutsOffASchedulersReply) {
+    for (const int call : calls_before_the_stop()) {
+        SCOPED_TRACE(call);
+        HostAtRisk host;
+        SlowServer server;
+        ASSERT_TRUE(host.fix_with_action_at(call, [&] {
+            host.boinc.settings.servers[fake::project_url] = &server;
+            host.boinc.update(fake::project_url);
+        }));
+        host.clock.advance(1min);
+        EXPECT_EQ(host.boinc.tally().never_arrived, 0);
+        EXPECT_TRUE(host.boinc.records().contains(fake::id_of("sent")));
+    }
+}
+
+TEST(Restart, KeepsASnoozeFromAnyMoment) {
+    for (const Activity activity : {Activity::gpu, Activity::tasks, Activity::network}) {
+        // BOINC cannot read and set a mode in one step, so a snooze between the two is lost.
+        for (const int call : calls_before_the_stop("set_mode")) {
+            SCOPED_TRACE(fmt::format("activity {}, call {}", static_cast<int>(activity), call));
+            HostAtRisk host;
+            ASSERT_TRUE(host.fix_with_action_at(
+                call, [&] { host.boinc.set_mode(activity, RunMode::never, 1h); }));
+            EXPECT_EQ(host.boinc.mode(activity).current, RunMode::never);
+            EXPECT_GT(host.boinc.mode(activity).remaining, 55min);
+        }
+    }
+}
+
+}  // namespace
+}  // namespace retime::rescue
