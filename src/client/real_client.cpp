@@ -27,6 +27,7 @@ public:
             seen.environment = process_->environment();
             seen.groups = user->groups;
             seen.groups.push_back(user->group);
+            seen.root = os::Path{"/proc"} / std::to_string(seen.id.pid) / "root";
         }
         return seen;
     }

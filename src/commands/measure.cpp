@@ -113,7 +113,9 @@ bool choose_cards(DataDir& dir, const client::ClientState& state, Cards which) {
     if (which == Cards::unknown && wanted.empty()) return false;
     dir.context.events.step("Looking for the cards");
     probe::ClientEnvironment environment;
-    if (state.process) environment = {state.process->environment, state.process->groups};
+    if (const auto& client = state.process) {
+        environment = {client->environment, client->groups, client->root};
+    }
     return dir.speeds.choose(std::move(wanted), cards, environment) &&
            !dir.context.shares_its_cards();
 }

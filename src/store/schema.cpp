@@ -36,6 +36,8 @@ constexpr int current_version = steps.size();
 // A released table is never altered: new columns go in a new table.
 constexpr const char* additions = R"(
     CREATE TABLE IF NOT EXISTS lost_journal (id INTEGER PRIMARY KEY CHECK (id = 1));
+    CREATE TABLE IF NOT EXISTS speed_notes (
+        card BLOB NOT NULL, measured_at REAL NOT NULL, note BLOB NOT NULL);
     CREATE TABLE IF NOT EXISTS checkpoints (
         project BLOB NOT NULL, task BLOB NOT NULL, kind BLOB NOT NULL, saved REAL NOT NULL,
         period REAL NOT NULL, period_is_sure REAL NOT NULL);

@@ -40,6 +40,12 @@ std::optional<Speed> Store::cached_speed(const std::string& cache_key) {
         Speed speed{Source::measured,     Flops{row.real(0)},   {},          row.optional_real(2),
                     row.optional_real(3), row.optional_real(4), row.bytes(5)};
         if (const auto fp64 = row.optional_real(1)) speed.fp64 = Flops{*fp64};
+
+        // Release 0.1.0 replaces a speed and leaves its notes, so the time must match too.
+        Statement note{database,
+                       "SELECT note FROM speed_notes JOIN speeds USING (card, measured_at) "
+                       "WHERE fingerprint = ? ORDER BY speed_notes.rowid"};
+        for (note.with(cache_key); note.step();) speed.probe_notes.push_back(note.bytes(0));
         return speed;
     });
 }
@@ -52,6 +58,11 @@ void Store::cache_speed(const std::string& card, const std::string& cache_key, c
             .with(card, cache_key, speed.backend, speed.fp32.value, fp64, speed.bytes_per_second,
                   speed.noise, speed.share_of_peak, seconds_of(now))
             .step();
+        Statement{database, "DELETE FROM speed_notes WHERE card = ?"}.with(card).step();
+        Statement insert{database, "INSERT INTO speed_notes VALUES (?, ?, ?)"};
+        for (const std::string& note : speed.probe_notes) {
+            insert.with(card, seconds_of(now), note).step();
+        }
     });
 }
 

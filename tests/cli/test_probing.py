@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import sqlite3
 import subprocess
 
 import pytest
@@ -72,6 +73,26 @@ def test_speeds_are_cached_until_the_driver_changes(run, install, probes, sample
     assert [source for source, _ in speeds(run("status", "--json"))] == ["nominal"] * 2
     run("fix")
     assert len(measurements(probes)) == 4
+
+
+def test_notes_are_shown_and_cached_with_their_own_measurement(run, install, sample):
+    def notes(command):
+        devices = run(command, "--json").json["devices"]
+        assert {(device["source"], device["doubtful"]) for device in devices} == {
+            ("measured", False)}
+        return [device["notes"] for device in devices]
+
+    said = ["could not tell whether other processes use the card", "a second note"]
+    install("cuda", fast=measures(1, 900, notes=said))
+    assert notes("probe") == notes("status") == [said, []]
+    assert f"nvidia:0: {said[0]}" in run("status").stdout
+
+    install("cuda", slow=measures(0, 130, notes=["no FP64"]))
+    assert notes("probe") == notes("status") == [[], ["no FP64"]]
+
+    with sqlite3.connect(sample / "retime/retime.db") as store:  # as if 0.1.0 measured again
+        store.execute("UPDATE speeds SET measured_at = measured_at + 1")
+    assert notes("status") == [[], []]
 
 
 def test_cards_are_measured_at_the_same_time(run, install, probes):

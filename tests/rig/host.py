@@ -34,6 +34,7 @@ class Host(Observer):
         super().__init__(description, self.root / "data", port, socket.socket, cleanup)
         self.client_version = client
         self.uid = uid
+        self.groups: list[int] = []  # the client's, beside its own
 
         self.root.chmod(0o755)
         self.home = self.root / "home"
@@ -61,7 +62,9 @@ class Host(Observer):
     @property
     def credentials(self) -> dict[str, Any]:
         """The arguments with which subprocess runs a program as the folder's owner."""
-        return {} if self.uid is None else {"user": self.uid, "group": self.uid, "extra_groups": []}
+        if self.uid is None:
+            return {}
+        return {"user": self.uid, "group": self.uid, "extra_groups": self.groups}
 
     def pid(self) -> int | None:
         """The client that now runs in this folder, whoever started it."""

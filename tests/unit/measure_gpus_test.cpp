@@ -140,6 +140,17 @@ TEST(MeasureGpus, ACardWithTwoNumbersIsMeasuredOnce) {
     }
 }
 
+TEST(MeasureGpus, ACardThatRocmShowsUnderFivePlatformsIsMeasuredOnce) {
+    Bench bench;
+    for (int number = 0; number < 5; ++number) {
+        bench.cards.push_back({{Vendor::amd, number}, amds_name});
+        bench.device_list.devices.push_back(
+            device(Backend::opencl, number, amds_name, "0000:03:00", Vendor::amd, number));
+    }
+    EXPECT_EQ(bench.run(), Figures(5, 200));
+    EXPECT_EQ(bench.batches, std::vector<std::size_t>{1});
+}
+
 TEST(MeasureGpus, AnotherModelUnderAnotherPlatformIsAnotherCard) {
     Bench bench = one_card_under_two_platforms("AMD Radeon RX 570 Series (polaris10)");
     EXPECT_EQ(bench.run(), (Figures{200, 201}));

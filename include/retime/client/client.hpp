@@ -20,9 +20,10 @@ struct ClientProcess {
     WallTime started{};
     std::vector<std::string> arguments;
 
-    // An environment is code, so these two are empty unless it runs as the user that we act as.
+    // An environment is code, so these are empty unless it runs as the user that we act as.
     std::vector<std::string> environment;
     std::vector<gid_t> groups;
+    os::Path root;  // its file system, as /proc shows it
 };
 
 struct ModeStatus {
