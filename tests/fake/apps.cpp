@@ -9,6 +9,7 @@ namespace retime::fake {
 namespace {
 
 constexpr std::size_t jobs_logged = 100;
+constexpr Seconds backoff_after_failure{60};
 
 // The client takes a very short limit for a server's mistake.
 Seconds limit_of(Ops bound, Flops flops) {
@@ -209,7 +210,10 @@ void FakeBoinc::end_task(const TaskId& id, int exit_status) {
     with_task(process_->host, id, [&](Project& project, Task& task) {
         task.finished = true;
         task.end = end;
-        if (exit_status != 0) return;
+        if (exit_status != 0) {
+            process_->next_calls[project.url] = time_ + backoff_after_failure;
+            return;
+        }
         const Ops estimate = project.workunits[task.workunit].estimate;
         const Flops flops = project.resources_of(task).flops.value;
         std::deque<LoggedJob>& jobs = job_logs_[project.url];

@@ -37,6 +37,7 @@ struct Settings {
     std::map<std::string, Server*> servers;    // by URL; a project without one is never contacted
     Seconds min_buffer{8640};
     Seconds extra_buffer{43200};
+    Seconds report_delay{3600};  // the longest that a finished task waits for a request
     Seconds time_to_start{0.5};  // until it answers
 
     std::set<std::string> damaged_accounts;  // by URL; a start discards those projects' tasks

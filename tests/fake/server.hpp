@@ -36,6 +36,10 @@ struct NewTask {
     Job job;
     Seconds time_to_deadline{14 * 86400};
     std::optional<Resources> own_resources;
+
+    // For a task that is given to a stopped client.
+    Seconds elapsed{};  // at its last checkpoint, all of it at a slowdown of 1
+    bool is_suspended = false;
 };
 
 struct Result {

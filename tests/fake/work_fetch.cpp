@@ -7,7 +7,6 @@
 namespace retime::fake {
 namespace {
 
-constexpr Seconds longest_report_delay{3600};
 constexpr Seconds reported_tasks_kept{3600};
 constexpr Seconds network_allowed_after_update{300};
 
@@ -72,7 +71,16 @@ void FakeBoinc::receive(Project& project, const NewTask& task) {
     project.tasks.push_back({.name = task.name,
                              .workunit = project.workunits.size() - 1,
                              .version = task.version,
+                             .suspended = task.is_suspended,
                              .deadline = now() + task.time_to_deadline});
+    if (task.elapsed > Seconds{0}) {
+        const auto is_started = [](const auto& entry) { return entry.second.done > 0; };
+        project.tasks.back().progress = {
+            static_cast<int>(std::ranges::count_if(records_, is_started))};
+        TaskRecord& record = records_.at(id);
+        record.checkpoint_elapsed = task.elapsed;
+        record.done = record.checkpoint_done = task.elapsed / task.job.work;
+    }
     if (is_loaded() && process_->stranded.contains({project.url, task.version}) &&
         process_->host.client_version < std::array{8, 2, 9}) {
         end_task(id, exit_missing_coproc);
@@ -139,7 +147,7 @@ void FakeBoinc::call_a_server() {
         bool is_due = process.updates.erase(project->url) > 0 || !request.work.empty();
         for (const Task& task : project->tasks) {
             if (!task.finished) continue;
-            is_due = is_due || now() - task.end.at >= longest_report_delay;
+            is_due = is_due || now() - task.end.at >= settings.report_delay;
             request.results.push_back(
                 {task.name, task.version, project->workunits[task.workunit].estimate, task.end});
         }
