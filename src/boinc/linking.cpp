@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <memory_resource>
 #include <unordered_map>
 
 #include "retime/boinc/state_file.hpp"
@@ -37,7 +38,9 @@ Project link_tasks(ProjectRecord record, const StateRecord& state,
         if (version.platform.empty()) version.platform = state.platform;
         supply_flops(version.resources, state.cpu_speed);
     }
-    std::unordered_map<std::string_view, std::size_t> workunits(project.workunits.size());
+    std::pmr::monotonic_buffer_resource memory;
+    std::pmr::unordered_map<std::string_view, std::size_t> workunits(project.workunits.size(),
+                                                                     &memory);
     for (std::size_t i = 0; i < project.workunits.size(); ++i) {
         Workunit& workunit = project.workunits[i];
         workunits.emplace(workunit.name, i);

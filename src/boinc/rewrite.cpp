@@ -101,7 +101,52 @@ void add_moves(const DataDirFiles& files, const std::vector<Move>& moves,
     }
 }
 
+// Whether a number that any field can hold takes the place of the number in the right element. The
+// last line is left out, as its length decides whether the client finds the closing tag there.
+bool swaps_a_number(std::string_view text, std::size_t last_line, const Change& change) {
+    constexpr double least = 1e-3;
+    constexpr double greatest = 1e50;
+    const auto [offset, length] = change.span;
+    if (length == 0 || offset + length >= last_line) return false;
+    std::string_view before = text.substr(0, offset);
+    before.remove_prefix(before.rfind('<') + 1);
+    return take_until(before, '>') == to_string(change.id.field) && before.empty() &&
+           text[offset + length] == '<' && change.new_value >= least &&
+           change.new_value <= greatest;
+}
+
+bool has_twin_versions(const Project& project) {
+    std::set<std::string> keys;
+    return !std::ranges::all_of(project.versions, [&](const AppVersion& version) {
+        return keys.insert(key_of(version)).second;
+    });
+}
+
+// Such edits leave every tag as it is, so the files are sure to read back as planned.
+bool only_swaps_numbers(const DataDirFiles& files, const Edits& edits) {
+    if (!edits.suspend.empty() || !edits.resume.empty() || !edits.moves.empty() ||
+        std::ranges::any_of(files.host.projects, has_twin_versions)) {
+        return false;
+    }
+    const std::string_view state = files.editable.state.text;
+    const std::size_t last_line = state.rfind('\n', state.rfind("</client_state>")) + 1;
+    std::vector<const char*> places;
+    for (const Change& change : edits.changes) {
+        const std::string_view text =
+            change.in_app_info ? files.editable.app_infos.at(change.id.project).text : state;
+        if (!swaps_a_number(text, change.in_app_info ? text.size() : last_line, change))
+            return false;
+        places.push_back(&text[change.span.offset]);
+    }
+    std::ranges::sort(places);
+    return std::ranges::adjacent_find(places) == places.end();
+}
+
 }  // namespace
+
+void check_rewrite(const DataDirFiles& files, const Edits& edits) {
+    if (!only_swaps_numbers(files, edits)) rewrite(files, edits);
+}
 
 EditableFiles rewrite(const DataDirFiles& files, const Edits& edits) {
     std::vector<Splice> in_state;

@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 #include <cerrno>
 #include <cmath>
+#include <cstdint>
 #include <cstdlib>
 #include <vector>
 
@@ -39,8 +41,8 @@ std::optional<char> entity_at(std::string_view text) {
     return code ? std::optional{static_cast<char>(*code)} : std::nullopt;
 }
 
-std::string unescaped(std::string_view text) {
-    std::string plain;
+void unescape(std::string_view text, std::string& plain) {
+    plain.clear();
     for (std::size_t mark = 0; (mark = text.find('&')) != npos;) {
         plain += text.substr(0, mark);
         text.remove_prefix(mark);
@@ -48,7 +50,7 @@ std::string unescaped(std::string_view text) {
         plain += character.value_or('&');
         text.remove_prefix(character ? text.find(';') + 1 : 1);
     }
-    return plain += text;
+    plain += text;
 }
 
 // As the C library reads it, which allows a plus sign and hexadecimal.
@@ -62,8 +64,37 @@ auto convert_whole(std::string_view text, Convert convert) {
 }
 
 std::optional<long> integer_in(std::string_view text) {
+    // To the C library, a zero in front of more digits means octal or hexadecimal.
+    const bool is_decimal = text.size() == 1 || (!text.empty() && text[0] >= '1' && text[0] <= '9');
+    if (is_decimal) return parse_number<long>(text);
     return convert_whole(text,
                          [](const char* from, char** end) { return std::strtol(from, end, 0); });
+}
+
+std::optional<double> real_in(std::string_view text) {
+    // Nearly all that the client writes are whole, and those are far quicker to read as integers.
+    if (constexpr std::string_view zeros = ".000000"; text.ends_with(zeros)) {
+        const auto whole = parse_number<std::uint64_t>(text.substr(0, text.size() - zeros.size()));
+        if (whole) return static_cast<double>(*whole);
+    }
+    const auto value = parse_number<double>(text);
+    return value ? value : convert_whole(text, std::strtod);
+}
+
+// Passes eight bytes at a time, up to the first that is '>' or at most ' ', or the last few.
+std::size_t skip_name_letters(std::string_view text, std::size_t at) {
+    constexpr std::uint64_t ones = 0x0101'0101'0101'0101;
+    std::uint64_t bytes = 0;
+    while (std::endian::native == std::endian::little && at + sizeof bytes <= text.size()) {
+        std::memcpy(&bytes, &text[at], sizeof bytes);
+        // A byte that is less than what is taken from it gains its top bit.
+        const std::uint64_t borrows = (bytes - ones * (' ' + 1)) | ((bytes ^ ones * '>') - ones);
+        if (const std::uint64_t stops = borrows & ~bytes & ones * 0x80) {
+            return at + std::countr_zero(stops) / 8;
+        }
+        at += sizeof bytes;
+    }
+    return at;
 }
 
 std::string tag_text(std::string_view name) {
@@ -86,12 +117,10 @@ bool Scanner::finish() {
 
 bool Scanner::next() {
     for (;;) {
-        position_ =
-            static_cast<std::size_t>(std::find_if_not(text_.begin() + position_, text_.end(),
-                                                      [](char c) { return is_space(c); }) -
-                                     text_.begin());
-        if (position_ == text_.size()) return finish();
-        start_ = position_;
+        std::size_t start = position_;
+        while (start < text_.size() && is_space(text_[start])) ++start;
+        if (start == text_.size()) return finish();
+        start_ = position_ = start;
         const std::string_view rest = text_.substr(start_);
         if (rest.front() != '<') {
             const std::size_t length = rest.find('<');
@@ -121,22 +150,23 @@ bool Scanner::next() {
 
 // A tag's name is what comes before any space, plus every slash after it.
 bool Scanner::scan_tag() {
-    // Letters and '_' come after '>', so one comparison passes nearly every character.
-    const auto ends_name = [](char c) { return c <= '>' && (c == '>' || is_space(c)); };
-    auto end = static_cast<std::size_t>(
-        std::find_if(text_.begin() + start_, text_.end(), ends_name) - text_.begin());
+    std::size_t end = skip_name_letters(text_, start_);
+    while (end < text_.size() && text_[end] != '>' && !is_space(text_[end])) ++end;
     token_ = text_.substr(start_ + 1, end - start_ - 1);
-    if (end < text_.size() && text_[end] != '>') {
-        spaced_tag_ = token_;
-        for (; end < text_.size() && text_[end] != '>'; ++end) {
-            if (text_[end] == '/') spaced_tag_ += '/';
-        }
-        token_ = spaced_tag_;
-    }
+    if (end < text_.size() && text_[end] != '>') end = scan_attributes(end);
     if (end == text_.size()) return finish();
     kind_ = Kind::tag;
     position_ = end + 1;
     return true;
+}
+
+// Gives the place of the closing '>', or else the end of the text.
+std::size_t Scanner::scan_attributes(std::size_t from) {
+    const std::size_t end = std::min(text_.find('>', from), text_.size());
+    if (const auto slashes = std::ranges::count(text_.substr(from, end - from), '/')) {
+        token_ = *pieced_names_.insert(std::string{token_}.append(slashes, '/')).first;
+    }
+    return end;
 }
 
 bool Scanner::is_empty_element(std::string_view name) const {
@@ -186,7 +216,7 @@ std::optional<Scanner::Content> Scanner::content() {
 }
 
 void Scanner::skip_to_end_of(const Element& element, std::string_view cause) {
-    std::vector<std::string> open_tags{element.name};
+    std::vector<std::string_view> open_tags{element.name};
     while (!open_tags.empty() && open_tags.size() < deepest_nesting && next()) {
         if (closes(open_tags.back())) {
             open_tags.pop_back();
@@ -228,7 +258,11 @@ bool Scanner::read_text(std::string& text) {
     if (token_.ends_with('/')) {
         text.clear();
     } else if (const auto found = content()) {
-        text = found->is_literal ? std::string{found->text} : unescaped(found->text);
+        if (found->is_literal) {
+            text = found->text;
+        } else {
+            unescape(found->text, text);
+        }
     }
     return true;
 }
@@ -265,8 +299,7 @@ bool Scanner::read_integer(int& number) {
 bool Scanner::read_real(XmlValue<double>& number) {
     const Element element = open();
     const auto text = number_text();
-    auto value = text ? parse_number<double>(*text) : std::nullopt;
-    if (text && !value) value = convert_whole(*text, std::strtod);
+    const auto value = text ? real_in(*text) : std::nullopt;
     if (!value || !std::isfinite(*value)) {
         fail(element.start, fmt::format("{} does not hold a finite number with a decimal point",
                                         tag_text(element.name)));

@@ -122,7 +122,7 @@ public:
     void sync_state_file() override { os::sync_folder_of(data_dir_ / "client_state.xml"); }
 
     void check_edits(const boinc::DataDirFiles& files, const boinc::Edits& edits) override {
-        boinc::rewrite(files, edits);
+        boinc::check_rewrite(files, edits);
     }
 
     os::Descriptor lock_files() override { return client::lock_files(data_dir_); }

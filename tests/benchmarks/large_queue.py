@@ -34,15 +34,19 @@ FILE_REF = """    <file_ref>
 """
 
 
-def lengthen(state: Path, tasks: int) -> None:
+def lengthen(state: Path, tasks: int, lean: bool) -> None:
+    """Lean tasks have no files or command line. They are the harder case: we can skip little."""
     text = state.read_text()
-    workunit, result = (
-        re.search(rf"<{tag}>\n\s*<name>sieve_7313<.*?</{tag}>\n", text, re.S)[0]
-        .replace("sieve_7313", "@").replace(f"</{tag}>", f"{FILE_REF.format(file)}</{tag}>")
-        for tag, file in (("workunit", "in"), ("result", "out")))
-    records = FILE.format("in", "download") + FILE.format("out", "upload"), workunit, result
-    more = "".join(record.replace("@", f"sieve_batch_20417_part_{n}")
-                   for record in records for n in range(tasks - text.count("<result>")))
+
+    def record(tag: str, file: str) -> str:
+        sample = re.search(rf"<{tag}>\n\s*<name>sieve_7313<.*?(?=</{tag}>)", text, re.S)[0]
+        fields = sample.split("    <command_line>")[0] if lean else sample + FILE_REF.format(file)
+        return f"{fields.replace('sieve_7313', '@')}</{tag}>\n"
+
+    files = "" if lean else FILE.format("in", "download") + FILE.format("out", "upload")
+    more = "".join(kind.replace("@", f"sieve_batch_20417_part_{n}")
+                   for kind in (files, record("workunit", "in"), record("result", "out"))
+                   for n in range(tasks - text.count("<result>")))
     state.write_text(text.replace("<workunit>", more + "<workunit>", 1))
 
 
@@ -57,21 +61,24 @@ def cost(command: list[object]) -> tuple[float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=11)
-    parser.add_argument("--tasks", type=int, nargs="+", default=[10_000, 30_000, 100_000])
+    parser.add_argument("--tasks", type=int, nargs="*", default=[10_000, 30_000, 100_000])
+    parser.add_argument("--lean-tasks", type=int, nargs="*", default=[10_000])
     options = parser.parse_args()
+    queues = [*((tasks, True) for tasks in options.lean_tasks),
+              *((tasks, False) for tasks in options.tasks)]
     print("| Tasks | File | `fix --dry-run` | `xmllint` | Time ratio | Per 1,000 tasks |")
     print("|---|---|---|---|---|---|")
-    for tasks in options.tasks:
+    for tasks, lean in queues:
         with tempfile.TemporaryDirectory() as scratch:
             folder = shutil.copytree(programs.REPOSITORY / "samples/mixed-gpus", Path(scratch, "d"))
             state = folder / "client_state.xml"
-            lengthen(state, tasks)
+            lengthen(state, tasks, lean)
             ours = [programs.product(), "fix", "--dry-run", "--quiet", "--data-dir", folder]
             assert subprocess.run([*ours, "--detailed-exit-code"], env=ENVIRONMENT).returncode == 2
             theirs = ["xmllint", "--noout", state]
             rounds = [(*cost(ours), *cost(theirs)) for _ in range(options.runs)]
             ms, mib, their_ms, their_mib = map(statistics.median, zip(*rounds))
-            print(f"| {tasks:,} | {state.stat().st_size / 2**20:.0f} MiB "
+            print(f"| {tasks:,}{', lean' * lean} | {state.stat().st_size / 2**20:.1f} MiB "
                   f"| {ms:.0f} ms, {mib:.0f} MiB "
                   f"| {their_ms:.0f} ms, {their_mib:.0f} MiB | {ms / their_ms:.2f} "
                   f"| {1000 * ms / tasks:.1f} ms, {1000 * mib / tasks:.1f} MiB |")

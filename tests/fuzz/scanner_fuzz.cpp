@@ -25,6 +25,15 @@ void fix(std::string_view text) {
     Speeds speeds;
     for (const Card& card : snapshot.host.cards) speeds[card.id] = nominal_speed(card, "");
     boinc::Edits edits{plan::make_plan(snapshot.host, speeds, {}, {}, {}).changes};
+    const auto fails = [&](auto rewrite) {
+        try {
+            rewrite(snapshot, edits);
+            return false;
+        } catch (const Error&) {
+            return true;
+        }
+    };
+    if (fails(boinc::check_rewrite) != fails(boinc::rewrite)) std::abort();
     for (const Project& project : snapshot.host.projects) {
         for (const Task& task : project.tasks) edits.suspend.insert({project.url, task.name});
     }

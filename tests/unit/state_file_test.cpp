@@ -55,6 +55,9 @@ TEST(StateFile, OddFormsReadAsTheCleanOne) {
         with("<rsc_fpops_bound>", "<rsc_fpops_bound>1</rsc_fpops_bound><rsc_fpops_bound>"),
         with("500.0", "\r\n +5e2 <!-- raised -->"),
         with("500.0", "0x1f4"),
+        with("500.0", "0500.000000"),
+        with("500.0", "+500.000000"),
+        with("<state>2", "<state>0x2"),
         with("<name>t<", "<name>&#116;<"),
         with("<flops>2.0</flops>", "<flops>2.0</flops><flops>0</flops>"),
         clean + std::string(10, '\0'),
@@ -70,6 +73,36 @@ TEST(StateFile, OddFormsReadAsTheCleanOne) {
         EXPECT_EQ(resources.vendor, Vendor::nvidia);
         const Span span = project.workunits[0].bound.span;
         EXPECT_EQ(std::stod(text.substr(span.offset, span.length)), 500);
+    }
+}
+
+TEST(StateFile, NumbersReadAsTheCLibraryReadsThem) {
+    for (const std::string text : {"9007199254740993.000000", "18446744073709551615.000000",
+                                   "18446744073709551616.000000", "-7.000000", ".000000"}) {
+        EXPECT_EQ(load(with("500.0", text)).host.projects.at(0).workunits.at(0).bound.value,
+                  Ops{std::stod(text)})
+            << text;
+    }
+    for (const std::string text : {"0", "7", "197", "010", "0x10", "-010", "+9"}) {
+        const auto files = load(with("<state>", "<exit_status>" + text + "</exit_status><state>"));
+        EXPECT_EQ(files.host.projects.at(0).tasks.at(0).end.exit_status,
+                  std::stoi(text, nullptr, 0))
+            << text;
+    }
+}
+
+// Names are passed eight bytes at a time, so each byte is tried at each place.
+TEST(Scanner, OnlySpaceOrTheBracketEndsAName) {
+    for (int byte = 1; byte < 256; ++byte) {
+        for (std::size_t place = 1; place < 20; ++place) {
+            const std::string start(place, 'n');
+            const std::string whole = start + static_cast<char>(byte) + "end";
+            const std::string text = "<" + whole + "></" + std::string(place % 9, 'x');
+            boinc::Scanner scanner{text};
+            scanner.next();
+            EXPECT_TRUE(scanner.at(byte == '>' || std::isspace(byte) ? start : whole))
+                << byte << " at " << place;
+        }
     }
 }
 
@@ -149,6 +182,42 @@ TEST(Rewrite, RefusesAnEditThatDoesNotReadBack) {
     const Span elsewhere = before.host.projects[0].versions[0].resources.flops.span;
     const Change misplaced{{Field::bound, "http://a/", "w"}, 500, 900, "", elsewhere};
     EXPECT_TRUE(failure_of([&] { boinc::rewrite(before, {{misplaced}}); }).starts_with("70: "));
+}
+
+TEST(Rewrite, TheQuickCheckRefusesWhatTheFullOneDoes) {
+    const auto verdict = [](const std::string& text, auto change_them) {
+        const boinc::DataDirFiles files = load(text);
+        const Project& project = files.host.projects[0];
+        const AppVersion& version = project.versions.back();
+        std::vector<Change> changes{
+            {{Field::bound, "http://a/", "w"}, 500, 900, "", project.workunits[0].bound.span},
+            {{Field::flops, "http://a/", key_of(version)}, 2, 3, "", version.resources.flops.span}};
+        change_them(changes);
+        const std::string failure = failure_of([&] { boinc::check_rewrite(files, {changes}); });
+        EXPECT_EQ(failure, failure_of([&] { boinc::rewrite(files, {changes}); }));
+        return failure.substr(0, 2);
+    };
+    const auto as_they_are = [](auto&) {};
+    EXPECT_EQ(verdict(clean, as_they_are), "");
+    EXPECT_EQ(verdict(with("500.0", " 500.0 "), as_they_are), "");
+    EXPECT_EQ(verdict(clean, [](auto& all) { std::swap(all[0].span, all[1].span); }), "70");
+    EXPECT_EQ(verdict(clean, [](auto& all) { all.push_back(all[0]); }), "70");
+    EXPECT_EQ(verdict(clean, [](auto& all) { --all[0].span.length; }), "");
+    EXPECT_EQ(verdict(clean, [](auto& all) { ++all[0].span.offset; }), "65");
+    EXPECT_EQ(verdict(clean, [](auto& all) { all[0].new_value = 1e201; }), "65");
+    EXPECT_EQ(verdict(clean, [](auto& all) { all[1].new_value = 1e-4; }), "65");
+
+    const std::string twin =
+        "<app_version><app_name>app</app_name><platform>x</platform><flops>2</flops></app_version>";
+    EXPECT_EQ(verdict(with("<workunit>", twin + "<workunit>"), as_they_are), "70");
+
+    // The longer number pushes the closing tag across the end of the client's 255-byte piece.
+    const std::string last_line =
+        "<workunit><name>w</name><app_name>app</app_name>"
+        "<rsc_fpops_bound>500</rsc_fpops_bound></workunit>";
+    const std::string cramped = clean.substr(0, clean.find("<workunit>")) + last_line +
+                                std::string(240 - last_line.size(), ' ') + "</client_state>\n";
+    EXPECT_EQ(verdict(cramped, as_they_are), "65");
 }
 
 TEST(Sample, ReadsAsItsDescriptionSays) {

@@ -22,6 +22,9 @@ struct Edits {
 // find every task and every new value in them.
 EditableFiles rewrite(const DataDirFiles& files, const Edits& edits);
 
+// Throws if `rewrite` would. Where numbers only replace numbers, it looks at just those places.
+void check_rewrite(const DataDirFiles& files, const Edits& edits);
+
 // The changes whose new values these projects do not show.
 std::vector<const Change*> changes_missing_from(const std::vector<Project>& projects,
                                                 const std::vector<Change>& changes);

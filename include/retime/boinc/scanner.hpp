@@ -4,6 +4,7 @@
 
 #include <cstring>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -81,7 +82,7 @@ public:
 private:
     enum class Kind { end, tag, text, cdata };
     struct Element {
-        std::string name;
+        std::string_view name;
         std::size_t start = 0;
     };
     struct Content {
@@ -96,7 +97,8 @@ private:
     bool closes(std::string_view name) const;
     bool finish();
     bool scan_tag();
-    Element open() const { return {std::string{token_}, start_}; }
+    std::size_t scan_attributes(std::size_t from);
+    Element open() const { return {token_, start_}; }
     bool next_within(const Element& element);
     std::optional<std::string_view> plain_content();
     std::optional<Content> content();
@@ -115,7 +117,7 @@ private:
     std::size_t start_ = 0;
     Kind kind_ = Kind::end;
     std::string_view token_;
-    std::string spaced_tag_;  // backs token_ when the tag's name is not one run of the text
+    std::set<std::string> pieced_names_;  // of tags whose name is not one run of the text
     int depth_ = 0;
     bool skips_on_failure_ = false;
     std::optional<ParseError> problem_;
