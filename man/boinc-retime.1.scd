@@ -19,18 +19,19 @@ files, from the cards that each task can be given:
 
 - *rsc_fpops_bound* sets a task's limit. It is raised and never lowered, and the
   edit lasts for the life of the task.
-- *flops* sets the estimates. It becomes the mean speed of the cards. The server
-  overwrites it at its next reply, and the raised limits hold even so.
+- *flops* sets the estimates. It becomes the mean speed of the cards, unless it is
+  that already. The server overwrites it with its next task, and the raised
+  limits hold even so.
 - The duration correction factor is fitted to the job log, unless the project
   does not use one. The client goes on adjusting it.
 
 New tasks arrive unedited, so leave *watch* running, or run *fix* regularly. Both
 record the run times of real tasks, which come to outrank the measurements.
 
-*fix* restarts a running client
-only when a task is at risk or, once a day, when estimates are off by more than
-twice. It waits for checkpoints first, and puts each running task back on its
-card. A client that is not running is edited and not started.
+*fix* restarts a running client only when a task is at risk or, once a day, when
+estimates are off by more than twice and the correction would last. It waits for
+checkpoints first, and puts each running task back on its card. A client that is
+not running is edited and not started.
 
 Run it as root or as the owner of the data folder. Root acts as that owner for
 everything but stopping and starting a system service, the commands that you give

@@ -8,24 +8,32 @@
 namespace retime::boinc {
 namespace {
 
+// An <app> or an <app_version>.
 struct GpuUsage {
     std::string app;
     std::optional<std::string> plan_class;  // none for all of the app's versions
     double gpus = 0;
+    int max_concurrent = 0;
 };
 
-GpuUsage read_app(Scanner& scanner) {
+GpuUsage read_app_usage(Scanner& scanner) {
     GpuUsage usage;
     double cpus = 0;
-    scanner.descendants([&] {
-        return scanner.read("name", usage.app) || scanner.read("gpu_usage", usage.gpus) ||
-               scanner.read("cpu_usage", cpus);
+    scanner.children([&] {
+        if (scanner.at("gpu_versions")) {
+            scanner.descendants([&] {
+                return scanner.read("gpu_usage", usage.gpus) || scanner.read("cpu_usage", cpus);
+            });
+            return true;
+        }
+        return scanner.read("name", usage.app) ||
+               scanner.read("max_concurrent", usage.max_concurrent);
     });
-    if (cpus == 0) usage.gpus = 0;  // the client wants both or neither
+    if (cpus <= 0) usage.gpus = 0;  // the client wants both or neither
     return usage;
 }
 
-GpuUsage read_version(Scanner& scanner) {
+GpuUsage read_version_usage(Scanner& scanner) {
     GpuUsage usage{.plan_class = ""};
     scanner.descendants([&] {
         return scanner.read("app_name", usage.app) ||
@@ -34,11 +42,30 @@ GpuUsage read_version(Scanner& scanner) {
     return usage;
 }
 
+void apply_usage(const GpuUsage& usage, Project& project) {
+    const auto set_share = [&](const AppVersion& version, Resources& resources) {
+        const bool applies = version.app == usage.app &&
+                             usage.plan_class.value_or(version.plan_class) == version.plan_class;
+        if (applies && usage.gpus > 0 && resources.vendor) resources.gpus = usage.gpus;
+    };
+    for (AppVersion& version : project.versions) {
+        set_share(version, version.resources);
+        if (version.app == usage.app && !usage.plan_class) {
+            version.max_concurrent = std::max(usage.max_concurrent, 0);
+        }
+    }
+    for (const Task& task : project.tasks) {
+        if (auto& own = project.workunits[task.workunit].own_resources) {
+            set_share(project.versions[task.version], *own);
+        }
+    }
+}
+
 }  // namespace
 
-std::optional<ParseError> apply_app_config(std::string_view text,
-                                           std::vector<AppVersion>& versions) {
+std::optional<ParseError> apply_app_config(std::string_view text, Project& project) {
     std::vector<GpuUsage> usages;
+    int max_concurrent = 0;
     Scanner scanner{text, Scanner::Stray::is_ignored};
     if (!enter_root(scanner, text, "app_config")) return first_problem(scanner, text);
     bool has_stray_text = false;
@@ -49,8 +76,9 @@ std::optional<ParseError> apply_app_config(std::string_view text,
                          "there is stray text, so the client ignores the file");
         }
         fail_at_second_root(scanner, "app_config");
+        if (scanner.read("project_max_concurrent", max_concurrent)) return true;
         if (!scanner.at("app") && !scanner.at("app_version")) return false;
-        usages.push_back(scanner.at("app") ? read_app(scanner) : read_version(scanner));
+        usages.push_back(scanner.at("app") ? read_app_usage(scanner) : read_version_usage(scanner));
         return true;
     });
     if (has_stray_text || !scanner.at("/app_config")) return first_problem(scanner, text);
@@ -58,16 +86,8 @@ std::optional<ParseError> apply_app_config(std::string_view text,
     // A version's own entry beats its app's, wherever it stands.
     std::ranges::stable_sort(usages, {},
                              [](const GpuUsage& usage) { return usage.plan_class.has_value(); });
-    for (const GpuUsage& usage : usages) {
-        for (AppVersion& version : versions) {
-            const bool applies =
-                version.app == usage.app &&
-                usage.plan_class.value_or(version.plan_class) == version.plan_class;
-            if (applies && usage.gpus > 0 && version.resources.vendor) {
-                version.resources.gpus = usage.gpus;
-            }
-        }
-    }
+    for (const GpuUsage& usage : usages) apply_usage(usage, project);
+    project.max_concurrent = std::max(max_concurrent, 0);
     return first_problem(scanner, text);
 }
 

@@ -3,19 +3,9 @@
 #include <algorithm>
 #include <set>
 
-#include "retime/boinc/state_file.hpp"
 #include "well_formed.hpp"
 
 namespace retime::boinc {
-namespace {
-
-std::string read_name(Scanner& scanner) {
-    std::string name;
-    scanner.children([&] { return scanner.read("name", name); });
-    return name;
-}
-
-}  // namespace
 
 AppInfo parse_app_info(std::string_view text,
                        const std::function<bool(const std::string&)>& file_exists) {
@@ -25,7 +15,7 @@ AppInfo parse_app_info(std::string_view text,
     Scanner scanner{text};
     while (scanner.next() && !scanner.at("/app_info")) {
         if (scanner.at("app")) {
-            apps.insert(read_name(scanner));
+            apps.insert(info.apps.emplace_back(read_app(scanner)).name);
         } else if (scanner.at("file_info") || scanner.at("file")) {
             // The client refuses one with a URL, which people get by pasting from the state file.
             std::string name, url;

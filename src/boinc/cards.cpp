@@ -174,7 +174,7 @@ void choose_cards(std::vector<Record>& records, const ClientConfig& config) {
     for (Record& record : records) {
         Card& card = record.card;
         if (const auto declared = config.declared.find(card.id.vendor);
-            declared != config.declared.end()) {
+            declared != config.declared.end() && !config.no_gpus) {
             card.use =
                 declared->second.contains(card.id.device_num) ? CardUse::used : CardUse::ignored;
         } else if (card.use == CardUse::used) {

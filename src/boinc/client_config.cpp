@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "retime/boinc/names.hpp"
 #include "retime/model/text.hpp"
 #include "well_formed.hpp"
@@ -9,7 +11,46 @@
 namespace retime::boinc {
 namespace {
 
-void read_exclusion(Scanner& scanner, ClientConfig& config) {
+// A <coproc> element: a kind of card that the user declares, in place of what the client detects.
+struct Coproc {
+    std::string type;
+    std::set<int> device_nums;
+};
+
+Coproc read_coproc(Scanner& scanner) {
+    constexpr int most_instances = 64;
+    Coproc coproc;
+    int count = 0;
+    std::string numbers;
+    scanner.descendants([&] {
+        return scanner.read("type", coproc.type) || scanner.read("count", count) ||
+               scanner.read("device_nums", numbers);
+    });
+    // Each of the `count` cards has its own place as its number, unless the list names another.
+    std::string_view rest = numbers;
+    for (int place = 0; place < std::min(count, most_instances); ++place) {
+        rest = trimmed(rest);
+        coproc.device_nums.insert(
+            rest.empty() ? place : parse_number<int>(take_until(rest, ' ')).value_or(0));
+    }
+    return coproc;
+}
+
+// In cc_config.xml, unlike elsewhere, the client does not take CUDA for NVIDIA.
+std::optional<Vendor> vendor_named(std::string_view type) {
+    const auto vendor = vendor_of_type(type);
+    return vendor && coproc_type(*vendor) == type ? vendor : std::nullopt;
+}
+
+// The <coproc> may stand before or after the rule that names its type.
+bool declares(std::string_view text, std::string_view type) {
+    for (Scanner scanner{text}; scanner.next();) {
+        if (scanner.at("coproc") && read_coproc(scanner).type == type) return true;
+    }
+    return false;
+}
+
+void read_exclusion(Scanner& scanner, std::string_view text, ClientConfig& config) {
     const std::size_t start = scanner.token_start();
     ProjectExclusion exclusion;
     std::string type;
@@ -19,13 +60,11 @@ void read_exclusion(Scanner& scanner, ClientConfig& config) {
                scanner.read("device_num", card) || scanner.read("app", exclusion.rule.app);
     });
     if (card >= 0) exclusion.rule.card = card;
-    // Here, unlike elsewhere, the client does not take CUDA for NVIDIA.
-    if (const auto vendor = vendor_of_type(type); vendor && coproc_type(*vendor) == type) {
-        exclusion.rule.vendor = vendor;
-    }
+    exclusion.rule.vendor = vendor_named(type);
     if (exclusion.url.empty()) {
         scanner.fail(start, "<exclude_gpu> has no <url>, so the client ignores it");
     } else if (!type.empty() && !exclusion.rule.vendor) {
+        if (declares(text, type)) return;
         scanner.fail(start, "<exclude_gpu> has a <type> other than NVIDIA, ATI or intel_gpu");
     } else if (scanner.at("/exclude_gpu")) {
         exclusion.span = {start, scanner.token_end() - start};
@@ -34,15 +73,10 @@ void read_exclusion(Scanner& scanner, ClientConfig& config) {
 }
 
 void read_declared_coproc(Scanner& scanner, ClientConfig& config) {
-    std::string type;
-    std::string numbers;
-    scanner.descendants(
-        [&] { return scanner.read("type", type) || scanner.read("device_nums", numbers); });
-    const auto vendor = vendor_of_type(type);
-    for (std::string_view rest = numbers; vendor && !rest.empty();) {
-        if (const auto number = parse_number<int>(take_until(rest, ' '))) {
-            config.declared[*vendor].insert(*number);
-        }
+    Coproc coproc = read_coproc(scanner);
+    // The client refuses a second one of a type.
+    if (const auto vendor = vendor_named(coproc.type)) {
+        config.declared.try_emplace(*vendor, std::move(coproc.device_nums));
     }
 }
 
@@ -62,7 +96,7 @@ bool read_ignored_card(Scanner& scanner, ClientConfig& config) {
 }
 
 bool read_forbidden_technology(Scanner& scanner, ClientConfig& config) {
-    for (const std::string technology : {"vbox", "docker", "wsl"}) {
+    for (const std::string technology : {"vbox", "docker", "podman", "wsl"}) {
         if (bool set = false; scanner.read("dont_use_" + technology, set)) {
             if (set) config.forbidden.insert(technology);
             return true;
@@ -71,17 +105,18 @@ bool read_forbidden_technology(Scanner& scanner, ClientConfig& config) {
     return false;
 }
 
-void read_options(Scanner& scanner, ClientConfig& config) {
+void read_options(Scanner& scanner, std::string_view text, ClientConfig& config) {
     config.options_start = config.options_start.value_or(scanner.token_end());
     config.ignored.clear();  // the client starts this list afresh for each <options>
     scanner.children([&] {
         if (scanner.at("exclude_gpu")) {
-            read_exclusion(scanner, config);
+            read_exclusion(scanner, text, config);
         } else if (scanner.at("coproc")) {
             read_declared_coproc(scanner, config);
         } else {
             return scanner.read("use_all_gpus", config.use_all_gpus) ||
                    scanner.read("no_gpus", config.no_gpus) ||
+                   scanner.read("no_opencl", config.no_opencl) ||
                    scanner.read("start_delay", config.start_delay) ||
                    read_ignored_card(scanner, config) || read_forbidden_technology(scanner, config);
         }
@@ -106,7 +141,7 @@ ClientConfig parse_client_config(std::string_view text) {
         config.root_start = scanner.token_end();
         scanner.children([&] {
             if (scanner.at("options")) {
-                read_options(scanner, config);
+                read_options(scanner, text, config);
                 return true;
             }
             fail_at_second_root(scanner, "cc_config");

@@ -52,8 +52,9 @@ Finding unreadable(const os::Path& path, const ParseError& problem) {
             "mend that line; until then the file is taken as the client reads it"};
 }
 
-std::optional<ParseError> adopt_app_info(const os::Path& folder, Project& project,
+std::optional<ParseError> adopt_app_info(const os::Path& folder, ProjectRecord& record,
                                          std::string_view text) {
+    Project& project = record.project;
     AppInfo info = parse_app_info(text, [&](const std::string& name) {
         return os::status_of(project_folder(folder, project) / name).has_value();
     });
@@ -71,6 +72,7 @@ std::optional<ParseError> adopt_app_info(const os::Path& folder, Project& projec
     }
     project.has_app_info = true;
     project.versions = std::move(info.versions);
+    record.apps = std::move(info.apps);
     return info.problem;
 }
 
@@ -78,8 +80,7 @@ void add_projects(DataDirFiles& files, StateRecord& state, const EditableFiles& 
     for (ProjectRecord& record : state.projects) {
         if (const auto info = editable.app_infos.find(record.project.url);
             info != editable.app_infos.end()) {
-            if (const auto problem =
-                    adopt_app_info(files.folder, record.project, info->second.text)) {
+            if (const auto problem = adopt_app_info(files.folder, record, info->second.text)) {
                 files.findings.push_back(unreadable(info->second.path, *problem));
             }
         }
@@ -97,7 +98,7 @@ void add_config(DataDirFiles& files) {
     }
     for (const ProjectExclusion& exclusion : files.config.exclusions) {
         for (Project& project : files.host.projects) {
-            if (comparable_url(project.url) == comparable_url(exclusion.url)) {
+            if (rule_names_project(exclusion.url, project.url, files.host.client_version)) {
                 project.exclusions.push_back(exclusion.rule);
             }
         }
@@ -134,7 +135,7 @@ void add_app_config(DataDirFiles& files, Project& project) {
         os::read_file(project_folder(files.folder, project) / "app_config.xml", largest_other_file);
     if (!file) return;
     files.app_configs[project.url] = {file->path, tags_in(file->text)};
-    if (const auto problem = apply_app_config(file->text, project.versions)) {
+    if (const auto problem = apply_app_config(file->text, project)) {
         files.findings.push_back(unreadable(file->path, *problem));
     }
 }
@@ -243,6 +244,7 @@ std::optional<Progress> read_checkpoint(const os::Path& folder, int slot, std::s
                       scanner.read("fraction_done", progress.fraction_done);
     }
     progress.elapsed = progress.fraction_done_at = progress.saved;
+    progress.fraction_saved = progress.fraction_done;
     return name == task ? std::optional{progress} : std::nullopt;
 }
 

@@ -4,7 +4,6 @@
 
 #include "retime/boinc/names.hpp"
 #include "retime/model/error.hpp"
-#include "retime/model/text.hpp"
 #include "retime/os/identity.hpp"
 
 namespace retime::boinc {
@@ -29,6 +28,15 @@ bool has_usable_account(const os::Path& folder, const Project& project) {
     return false;
 }
 
+// Older clients apply dont_use_vbox and the like only to the versions in an app_info.xml.
+bool drops_tasks_for(std::string_view technology, const Project& project,
+                     const ClientVersion& client) {
+    if (client == ClientVersion{}) return true;
+    if (technology == "podman") return client > ClientVersion{8, 2, 15};
+    if (!project.has_app_info) return client >= ClientVersion{8, 2, 9};
+    return technology != "docker" || client >= ClientVersion{8, 2, 0};
+}
+
 }  // namespace
 
 void list_discards(DataDirFiles& files, const Project& project) {
@@ -42,8 +50,9 @@ void list_discards(DataDirFiles& files, const Project& project) {
     if (project.had_app_info && !project.has_app_info) discard_all("its app_info.xml has gone");
 
     for (const std::string& technology : files.config.forbidden) {
+        if (!drops_tasks_for(technology, project, files.host.client_version)) continue;
         for (const Task& task : project.tasks) {
-            if (!contains(project.versions[task.version].plan_class, technology)) continue;
+            if (!uses_technology(project.versions[task.version], technology)) continue;
             files.would_discard.push_back(fmt::format("{} of {}, as cc_config.xml has dont_use_{}",
                                                       task.name, project.name, technology));
         }

@@ -27,8 +27,10 @@ std::optional<LoggedJob> parse_line(std::string_view line) {
     if (!estimated || !work || !elapsed || failed) return std::nullopt;
     auto name = line.substr(0, line.rfind(" et "));
     name.remove_prefix(std::min(name.find(" nm "), name.size()));
+    const auto time = parse_number<double>(take_until(line, ' '));
     return LoggedJob{Ops{*work}, Flops{*work / *estimated}, Seconds{*elapsed},
-                     std::string{name.substr(std::min(key_length, name.size()))}};
+                     std::string{name.substr(std::min(key_length, name.size()))},
+                     WallTime{Seconds{time.value_or(0)}}};
 }
 
 }  // namespace

@@ -16,6 +16,14 @@ void supply_flops(Resources& resources, Flops cpu_speed) {
     resources.flops.value = std::max(Flops{1}, cpu_speed * (cpus + 10 * resources.gpus));
 }
 
+bool has_time_limit(const AppVersion& version, const ProjectRecord& record,
+                    const ClientVersion& client) {
+    if (record.non_cpu_intensive) return false;
+    const auto app = std::ranges::find(record.apps, version.app, &AppRecord::name);
+    if (app == record.apps.end()) return true;
+    return !app->non_cpu_intensive && !(app->sporadic && client >= first_with_sporadic_apps);
+}
+
 std::optional<std::size_t> find_version(const Project& project, const std::string& app,
                                         const ResultRecord& result) {
     std::optional<std::size_t> latest;
@@ -37,6 +45,7 @@ Project link_tasks(ProjectRecord record, const StateRecord& state,
     for (AppVersion& version : project.versions) {
         if (version.platform.empty()) version.platform = state.platform;
         supply_flops(version.resources, state.cpu_speed);
+        version.has_time_limit = has_time_limit(version, record, state.client_version);
     }
     std::pmr::monotonic_buffer_resource memory;
     std::pmr::unordered_map<std::string_view, std::size_t> workunits(project.workunits.size(),

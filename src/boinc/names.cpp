@@ -13,6 +13,16 @@ std::string_view without_scheme(std::string_view url) {
     return mark == std::string_view::npos ? url : url.substr(mark + 3);
 }
 
+// Without its scheme, and with one slash after each part.
+std::string canonical_url(std::string_view url) {
+    std::string_view rest = without_scheme(url);
+    std::string canonical = std::string{take_until(rest, '/')} + '/';
+    while (!rest.empty()) {
+        if (const auto part = take_until(rest, '/'); !part.empty()) (canonical += part) += '/';
+    }
+    return canonical;
+}
+
 }  // namespace
 
 std::string_view coproc_type(Vendor vendor) {
@@ -29,12 +39,16 @@ std::optional<Vendor> vendor_of_type(std::string_view type) {
 }
 
 std::string comparable_url(std::string_view url) {
-    std::string_view path = without_scheme(url);
-    std::string comparable = lower_case(take_until(path, '/')) + '/';
-    while (!path.empty()) {
-        if (const auto part = take_until(path, '/'); !part.empty()) (comparable += part) += '/';
-    }
-    return comparable;
+    const std::string canonical = canonical_url(url);
+    const std::size_t path = canonical.find('/');
+    return lower_case(canonical.substr(0, path)) + canonical.substr(path);
+}
+
+bool rule_names_project(std::string_view rule_url, std::string_view project_url,
+                        const ClientVersion& client) {
+    constexpr ClientVersion first_to_lower_hosts{7, 22, 0};
+    const auto form_of = client >= first_to_lower_hosts ? comparable_url : canonical_url;
+    return form_of(rule_url) == form_of(project_url);
 }
 
 std::string file_stem(std::string_view url) {

@@ -100,6 +100,7 @@ ResultRecord read_result(Scanner& scanner) {
     bool reported = false;
     Seconds deadline{};
     Seconds completed{};
+    Seconds received{};
     scanner.children([&] {
         if (const std::size_t start = scanner.token_start();
             scanner.read("suspended_via_gui", task.suspended)) {
@@ -111,6 +112,7 @@ ResultRecord read_result(Scanner& scanner) {
                scanner.read("version_num", result.version) ||
                scanner.read("plan_class", result.plan_class) ||
                scanner.read("report_deadline", deadline) ||
+               scanner.read("received_time", received) ||
                scanner.read("ready_to_report", task.finished) ||
                scanner.read("got_server_ack", reported) ||
                scanner.read("exit_status", task.end.exit_status) ||
@@ -121,12 +123,14 @@ ResultRecord read_result(Scanner& scanner) {
     task.finished = task.finished || reported || state > files_downloaded;
     task.is_downloaded = state >= files_downloaded;
     task.deadline = WallTime{deadline};
+    task.received = WallTime{received};
     task.end.at = WallTime{completed};
     return result;
 }
 
-Project read_project(Scanner& scanner) {
-    Project project;
+ProjectRecord read_project(Scanner& scanner) {
+    ProjectRecord record;
+    Project& project = record.project;
     bool dont_use_dcf = false;
     scanner.children([&] {
         if (scanner.at("gui_urls")) {  // a server's own HTML, in RPC replies
@@ -137,12 +141,15 @@ Project read_project(Scanner& scanner) {
                scanner.read("project_name", project.name) ||
                scanner.read("duration_correction_factor", project.dcf) ||
                scanner.read("dont_use_dcf", dont_use_dcf) ||
+               scanner.read("suspended_via_gui", project.suspended) ||
+               scanner.read("dont_request_more_work", project.no_new_tasks) ||
+               scanner.read("non_cpu_intensive", record.non_cpu_intensive) ||
                scanner.read("anonymous_platform", project.had_app_info);
     });
     project.dcf = placed<double>(project.dcf, scanner);
     project.uses_dcf = !dont_use_dcf;
     if (project.name.empty()) project.name = project.url;
-    return project;
+    return record;
 }
 
 class StateReader {
@@ -163,7 +170,7 @@ private:
     // These are siblings in the file, and belong to the project before them.
     bool read_project_part() {
         if (scanner_.at("project")) {
-            state_.projects.push_back({read_project(scanner_), {}});
+            state_.projects.push_back(read_project(scanner_));
             return true;
         }
         if (state_.projects.empty()) return false;
@@ -177,6 +184,8 @@ private:
         } else if (scanner_.at("app_version")) {
             count(versions_);
             owner.project.versions.push_back(read_app_version(scanner_));
+        } else if (scanner_.at("app")) {
+            owner.apps.push_back(read_app(scanner_));
         } else if (scanner_.at("file") || scanner_.at("file_info")) {
             owner.project.file_records.push_back(scanner_.token_start());
             scanner_.skip();
@@ -218,6 +227,7 @@ private:
                    scanner_.read("checkpoint_fraction_done", progress.fraction_done);
         });
         progress.elapsed = progress.fraction_done_at = progress.saved;
+        progress.fraction_saved = progress.fraction_done;
         for (ProjectRecord& record : state_.projects) {
             if (comparable_url(record.project.url) != comparable_url(url)) continue;
             const auto result = std::ranges::find(
@@ -241,6 +251,15 @@ private:
 };
 
 }  // namespace
+
+AppRecord read_app(Scanner& scanner) {
+    AppRecord app;
+    scanner.children([&] {
+        return scanner.read("name", app.name) || scanner.read("sporadic", app.sporadic) ||
+               scanner.read("non_cpu_intensive", app.non_cpu_intensive);
+    });
+    return app;
+}
 
 AppVersion read_app_version(Scanner& scanner) {
     AppVersion version;

@@ -61,6 +61,7 @@ ActiveTask read_active_task(boinc::Scanner& scanner) {
     enum { executing = 1, quit_pending = 8, suspended = 9, scheduled = 2, downloaded = 2 };
     ActiveTask task;
     int state = 0, process_state = 0, scheduler_state = 0;
+    double time_left = -1;
     std::string resources;
     scanner.descendants([&] {
         return scanner.read("name", task.id.name) || scanner.read("project_url", task.id.project) ||
@@ -69,12 +70,14 @@ ActiveTask read_active_task(boinc::Scanner& scanner) {
                scanner.read("slot", task.slot) || scanner.read("pid", task.pid) ||
                scanner.read("elapsed_time", task.elapsed) ||
                scanner.read("fraction_done", task.fraction_done) ||
+               scanner.read("estimated_cpu_time_remaining", time_left) ||
                scanner.read("resources", resources);
     });
     task.busy = process_state == executing || process_state == quit_pending;
     task.in_memory = process_state == executing || process_state == suspended;
     task.scheduled = scheduler_state == scheduled;
     task.finished = state > downloaded;
+    task.shows_no_time_left = time_left == 0;
     task.cards = cards_in(resources);
     return task;
 }

@@ -14,6 +14,12 @@ bool is_invented(const ActiveTask& active, const Project& project, const Task& t
            std::abs(1 - std::exp(-active.elapsed / estimate) - active.fraction_done) < 1e-4;
 }
 
+// No file says so. But any other task that has done part of its work shows some time left.
+bool is_sporadic(const ActiveTask& active, const ClientVersion& client) {
+    return client >= first_with_sporadic_apps && active.shows_no_time_left && !active.finished &&
+           active.fraction_done > 0 && active.fraction_done < 0.99;
+}
+
 // The client names no device where its vendor has only one in use.
 std::optional<int> only_card(const Host& host, const Resources& resources) {
     const auto is_candidate = [&](const Card& card) {
@@ -73,6 +79,7 @@ void add_live_progress(Host& host, const std::vector<ActiveTask>& running) {
             if (!is_invented(active, project, task)) {
                 progress.fraction_done = active.fraction_done;
                 progress.fraction_done_at = active.elapsed;
+                progress.is_sporadic = is_sporadic(active, host.client_version);
             }
             if (!active.in_memory) return;
             progress.is_executing = active.busy;

@@ -19,19 +19,11 @@ std::optional<FailureKind> kind_of(int exit_status, std::string_view output) {
             if (contains(output, "memory exceeded")) return FailureKind::memory_limit;
             return contains(output, "time exceeded") ? std::optional{FailureKind::time_limit}
                                                      : std::nullopt;
-        case 0:
-        case 194:   // aborted by the client
-        case 199:   // aborted as the client quit
-        case 200:   // not started by its deadline
-        case 201:   // its card has gone
-        case 202:   // aborted by the project
-        case 203:   // aborted by the user
-        case -186:  // a download failed
-        case -187:  // an upload failed
-        case -197:  // aborted by the user, on an old client
-            return std::nullopt;
+        case 194: return FailureKind::hung_at_exit;
         case -185: return FailureKind::not_started;
-        default: return FailureKind::app;
+        default:
+            if (outcome_of(exit_status) != TaskOutcome::failed) return std::nullopt;
+            return FailureKind::app;
     }
 }
 

@@ -5,7 +5,7 @@
 
 namespace retime::doctor {
 
-enum class FailureKind { app, not_started, time_limit, disk_limit, memory_limit };
+enum class FailureKind { app, not_started, hung_at_exit, time_limit, disk_limit, memory_limit };
 
 struct FailedTask {
     std::string task;

@@ -28,7 +28,11 @@ constexpr Limit limits[] = {
      "fix cannot help; tell the project that its rsc_disk_bound is too low"},
     {FailureKind::memory_limit, FindingCode::memory_limit_exceeded,
      "the memory limit (exit 198), which is no time-out",
-     "fix cannot help; let BOINC use more memory in its computing preferences"}};
+     "fix cannot help; let BOINC use more memory in its computing preferences"},
+    {FailureKind::hung_at_exit, FindingCode::app_does_not_exit,
+     "the very end (exit 194), as the app had done its work and did not exit",
+     "fix cannot help. A busy disk or too little memory can hold an app up; if this host has "
+     "neither, tell the project"}};
 
 void report_limit(const Project& project, const std::vector<FailedTask>& failed_tasks,
                   const Limit& limit, Findings& findings) {
@@ -39,10 +43,12 @@ void report_limit(const Project& project, const std::vector<FailedTask>& failed_
                                        failed.card ? " on " + to_string(*failed.card) : ""));
     }
     if (evidence.empty()) return;
-    findings.push_back({limit.code, Severity::warning,
-                        fmt::format("{}: the client aborted {} at {}", project.name,
-                                    count_of(evidence.size(), "task"), limit.name),
-                        limit.remedy, first_few(std::move(evidence))});
+    findings.push_back({.code = limit.code,
+                        .message = fmt::format("{}: the client aborted {} at {}", project.name,
+                                               count_of(evidence.size(), "task"), limit.name),
+                        .remedy = limit.remedy,
+                        .evidence = first_few(std::move(evidence)),
+                        .subject = project.url});
 }
 
 struct Tally {
@@ -92,7 +98,9 @@ bool works_on(const Card& card, const Project& project, const AppVersion& versio
 
 void report_quick_failures(const DoctorInput& input, const Project& project,
                            const AppVersion& version, Tally tally, Diagnosis& diagnosis) {
-    Finding finding{FindingCode::quick_failures, Severity::error};
+    Finding finding{.code = FindingCode::quick_failures,
+                    .severity = Severity::error,
+                    .subject = subject_of(project, version)};
     // Failures that could have been on a card without code are explained by that.
     if (lacks_code_for_a_card(input, project, version)) tally.by_card[std::nullopt] = 0;
     std::size_t unexplained = tally.by_card[std::nullopt];
@@ -156,11 +164,13 @@ void report_other_failures(const DoctorInput& input, const Project& project,
                                        duration_text(failed.elapsed)));
     }
     if (evidence.size() < failures_to_matter) return;
-    findings.push_back({FindingCode::tasks_failed, Severity::warning,
-                        fmt::format("{}: {} failed, and the cause does not show from here",
-                                    project.name, count_of(evidence.size(), "task")),
-                        "read the tasks' output on the project's site, and the client's log",
-                        first_few(std::move(evidence))});
+    findings.push_back(
+        {.code = FindingCode::tasks_failed,
+         .message = fmt::format("{}: {} failed, and the cause does not show from here",
+                                project.name, count_of(evidence.size(), "task")),
+         .remedy = "read the tasks' output on the project's site, and the client's log",
+         .evidence = first_few(std::move(evidence)),
+         .subject = project.url});
 }
 
 }  // namespace

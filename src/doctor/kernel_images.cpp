@@ -26,7 +26,8 @@ std::string word_for_the_admin(const AppVersion& version, const std::vector<Card
 
 void check_kernel_images(const DoctorInput& input, const Project& project, Diagnosis& diagnosis) {
     for (const AppVersion& version : project.versions) {
-        Finding finding{FindingCode::no_kernel_image};
+        Finding finding{.code = FindingCode::no_kernel_image,
+                        .subject = subject_of(project, version)};
         std::vector<Card> unfit;
         for (const plan::CardAccess& access : cards_of(input, project, version)) {
             if (!access.is_given() || !access.lacks_code()) continue;

@@ -206,6 +206,7 @@ void check_unseen_cards(const DoctorInput& input, Findings& findings) {
     if (input.files.config.no_gpus || input.client.was_started_with_no_gpus) return;
     for (const Vendor vendor : all_vendors) {
         for (const probe::Backend backend : probe::all_backends) {
+            if (backend == probe::Backend::opencl && input.files.config.no_opencl) continue;
             const auto ours = listed_names(input.shell.device_list, vendor, backend);
             const auto theirs = detected_names(input.host().cards, vendor, backend);
             if (ours.size() <= theirs.size()) continue;

@@ -77,6 +77,8 @@ void check_repeated_cards(const std::vector<Card>& cards, Findings& findings) {
 }
 
 bool awaits_restart(const DoctorInput& input, Vendor vendor) {
+    // The state file counts the cards that the client would have chosen without the <coproc>.
+    if (input.files.config.declared.contains(vendor)) return false;
     const auto in_use = input.files.detection.cards_in_use.find(vendor);
     const auto allowed = std::ranges::count_if(input.host().cards, [&](const Card& card) {
         return card.id.vendor == vendor && card.use == CardUse::used;

@@ -11,6 +11,7 @@ std::string_view to_string(FindingCode code) {
     using enum FindingCode;
     switch (code) {
         case abort_on_exit: return "abort-on-exit";
+        case app_does_not_exit: return "app-does-not-exit";
         case app_has_no_card: return "app-has-no-card";
         case card_changed: return "card-changed";
         case card_listed_twice: return "card-listed-twice";

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "retime/model/text.hpp"
+
 namespace retime {
 
 Seconds Progress::unsaved() const {
@@ -23,6 +25,14 @@ std::optional<CardId> present_card(const Project& project, const Task& task) {
 std::string key_of(const AppVersion& version) {
     return fmt::format("{} {} {} {}", version.app, version.number,
                        version.plan_class.empty() ? "cpu" : version.plan_class, version.platform);
+}
+
+std::string subject_of(const Project& project, const AppVersion& version) {
+    return project.url + ' ' + key_of(version);
+}
+
+bool uses_technology(const AppVersion& version, std::string_view technology) {
+    return contains(version.plan_class, technology == "podman" ? "docker" : technology);
 }
 
 std::string label_of(const AppVersion& version) {

@@ -5,14 +5,33 @@
 
 namespace retime {
 
+TaskOutcome outcome_of(int exit_status) {
+    switch (exit_status) {
+        case 0: return TaskOutcome::succeeded;
+        case 197: return TaskOutcome::timed_out;
+        case 199:   // aborted as the client quit
+        case 200:   // not started by its deadline
+        case 201:   // its card has gone
+        case 202:   // aborted by the project
+        case 203:   // aborted by the user
+        case 209:   // overdue by more than max_overdue_days
+        case -186:  // a download failed
+        case -187:  // an upload failed
+        case -197:  // aborted by the user, on an old client
+        case -221:  // aborted by the project, on an old client
+            return TaskOutcome::unknown;
+        default: return TaskOutcome::failed;
+    }
+}
+
 bool shows_that_it_runs(const TaskRun& run) {
     return run.outcome == TaskOutcome::succeeded ||
            (run.outcome != TaskOutcome::failed && run.elapsed > quick_failure_time &&
             run.fraction_done > 0);
 }
 
-std::size_t RunGroup::count(TaskOutcome ending) const {
-    return static_cast<std::size_t>(std::ranges::count(runs, ending, &TaskRun::outcome));
+std::size_t RunGroup::count(TaskOutcome outcome) const {
+    return static_cast<std::size_t>(std::ranges::count(runs, outcome, &TaskRun::outcome));
 }
 
 std::optional<Seconds> RunGroup::quantile(double share) const {

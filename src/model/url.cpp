@@ -15,4 +15,12 @@ std::string project_key(std::string_view url) {
     return key.starts_with("www.") ? key.substr(4) : key;
 }
 
+bool has_moved_to_https(std::string_view before, std::string_view now) {
+    constexpr std::string_view plain = "http://";
+    constexpr std::string_view secure = "https://";
+    return before.starts_with(plain) && now.starts_with(secure) &&
+           now.size() - secure.size() == before.size() - plain.size() &&
+           lower_case(before.substr(plain.size())) == lower_case(now.substr(secure.size()));
+}
+
 }  // namespace retime

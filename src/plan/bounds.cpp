@@ -72,18 +72,20 @@ Bounds::Bounds(const Project& project, const EditHistory& edit_history,
         const auto found = index.find(target);
         return found == index.end() ? today : planned[found->second].new_value;
     };
-    const auto values = [&](const std::string& target, const Resources& resources) {
+    const auto values = [&](const std::string& target, const Resources& resources, bool lasts) {
         const double today = resources.flops.value.value;
-        return FlopsValues{
-            Flops{today}, Flops{planned_value(new_flops, target, today)},
-            Flops{edit_history.original_of({Field::flops, project.url, target}, today)}};
+        const Flops planned_flops{planned_value(new_flops, target, today)};
+        const Flops server{edit_history.original_of({Field::flops, project.url, target}, today)};
+        return lasts ? FlopsValues{Flops{today}, planned_flops, Flops{today}, planned_flops}
+                     : FlopsValues{Flops{today}, planned_flops, server, server};
     };
     for (const AppVersion& version : project.versions) {
-        by_version_.push_back(values(key_of(version), version.resources));
+        by_version_.push_back(values(key_of(version), version.resources, project.has_app_info));
     }
     for (const Workunit& workunit : project.workunits) {
         if (workunit.own_resources) {
-            by_workunit_.emplace(bounds_.size(), values(workunit.name, *workunit.own_resources));
+            by_workunit_.emplace(bounds_.size(),
+                                 values(workunit.name, *workunit.own_resources, false));
         }
         bounds_.push_back(
             Ops{planned_value(new_bounds, workunit.name, workunit.bound.value.value)});
@@ -111,7 +113,7 @@ void Bounds::raise(Keep keep, std::vector<Change>& changes) {
         const FlopsValues& flops = flops_after_move(*required.task);
         BoundRequest& request = requests[required.task->workunit];
         request.limits.push_back({flops.planned, required.limit});
-        request.limits.push_back({flops.server, required.limit});
+        request.limits.push_back({flops.planned_after_reply, required.limit});
         request.explain(required.limit, required.reason);
     }
 
@@ -148,14 +150,15 @@ void Bounds::keep_limit(const Task& task, Keep keep, BoundRequest& request) cons
     const FlopsValues& before = flops_of(task);
     const FlopsValues& after = flops_after_move(task);
     const Ops bound = bounds_[task.workunit];
-    const Seconds limit =
-        effective_limit(bound, keep == Keep::todays_limits ? before.today : before.planned);
-    request.limits.insert(
-        request.limits.end(),
-        {{after.planned, limit}, {after.server, effective_limit(bound, before.server)}});
+    const bool is_todays = keep == Keep::todays_limits;
+    const Seconds limit = effective_limit(bound, is_todays ? before.today : before.planned);
+    const Seconds limit_after_reply =
+        effective_limit(bound, is_todays ? before.today_after_reply : before.planned_after_reply);
+    request.limits.insert(request.limits.end(),
+                          {{after.planned, limit}, {after.planned_after_reply, limit_after_reply}});
 
     // Only under the planned figure: under both, each restart would multiply it again.
-    if (keep == Keep::todays_limits && task.progress && task.progress->limit_in_force > limit &&
+    if (is_todays && task.progress && task.progress->limit_in_force > limit &&
         !has_stalled(*task.progress)) {
         request.limits.push_back({after.planned, *task.progress->limit_in_force});
         request.explain(*task.progress->limit_in_force, "keeps the limit that it started with");

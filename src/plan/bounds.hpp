@@ -44,7 +44,9 @@ private:
     struct FlopsValues {
         Flops today;
         Flops planned;
-        Flops server;
+        // A reply puts the server's figure back, but never in app_info.xml.
+        Flops today_after_reply;
+        Flops planned_after_reply;
     };
     struct BoundRequest;
 

@@ -55,7 +55,7 @@ const VersionCompat* row_of(const CompatTable& table, const Project& project,
 }
 
 // These clients refuse any task that wants more than one card, with "insufficient NVIDIA".
-bool runs_only_single_cards(const std::array<int, 3>& client) {
+bool runs_only_single_cards(const ClientVersion& client) {
     return client >= std::array{6, 13, 7} && client < std::array{7, 6, 3};
 }
 
@@ -126,15 +126,18 @@ std::optional<Finding> why_no_usable_gpu(const Host& host, const Project& projec
     const auto app = fmt::format("{}: {}", project.name, label_of(version));
     if (usable > 0 && static_cast<double>(usable) >= needs.gpus) {
         if (needs.gpus <= 1 || !runs_only_single_cards(host.client_version)) return std::nullopt;
-        return Finding{
-            FindingCode::needs_more_cards,
-            Severity::warning,
-            fmt::format("{} needs {:g} cards, and this client cannot give a task more than one",
-                        app, needs.gpus),
-            "upgrade the client to 7.6.3 or later; leave the count alone, as such apps take every "
-            "card anyway",
-            {fmt::format("the client is {}, and those from 6.13.7 to 7.4 never start such tasks",
-                         fmt::join(host.client_version, "."))}};
+        return Finding{.code = FindingCode::needs_more_cards,
+                       .message = fmt::format(
+                           "{} needs {:g} cards, and this client cannot give a task more than one",
+                           app, needs.gpus),
+                       .remedy =
+                           "upgrade the client to 7.6.3 or later; leave the count alone, as such "
+                           "apps take every "
+                           "card anyway",
+                       .evidence = {fmt::format(
+                           "the client is {}, and those from 6.13.7 to 7.4 never start such tasks",
+                           fmt::join(host.client_version, "."))},
+                       .subject = subject_of(project, version)};
     }
 
     Finding finding{
@@ -143,6 +146,7 @@ std::optional<Finding> why_no_usable_gpu(const Host& host, const Project& projec
         usable == 0
             ? fmt::format("{} has no {} card to run on", app, to_string(*needs.vendor))
             : fmt::format("{} needs {:g} cards and can use only {}", app, needs.gpus, usable)};
+    finding.subject = subject_of(project, version);
     std::set<std::string_view> remedies;
     for (const CardAccess& access : cards) {
         const ObstacleText text = text_of(access.obstacle);
@@ -166,9 +170,9 @@ std::optional<std::string> why_unusable(const Host& host, const Project& project
                            listed(first_few(row->missing)));
     }
     for (const std::string& technology : host.forbidden) {
-        if (!contains(version.plan_class, technology)) continue;
-        return fmt::format("the client discards tasks of {}, as cc_config.xml has dont_use_{}",
-                           label_of(version), technology);
+        if (!uses_technology(version, technology)) continue;
+        return fmt::format("dont_use_{} in cc_config.xml forbids {}", technology,
+                           label_of(version));
     }
     if (!version.resources.vendor && version.resources.gpus > 0) {
         return fmt::format("{} needs a coprocessor of an unknown kind", label_of(version));

@@ -1,26 +1,42 @@
-// What real tasks say about how fast an app version runs on each card.
+// How fast an app version runs on each card, and what real tasks say about that.
 #pragma once
 
 #include <map>
 #include <span>
 
-#include "retime/model/host.hpp"
+#include "retime/model/plan.hpp"
 
 namespace retime::plan {
 
 struct ExpectedSpeed {
-    Flops worst;    // limits come from this
-    Flops typical;  // and estimates from this
+    Flops typical;  // estimates come from this
+    Flops worst;    // alarms from this: a hard task, on the likely reading of the server's `flops`
+    Flops feared;   // and bounds from this: the same, on the slowest reading
     std::size_t samples = 0;
+    bool is_spare = false;  // max_concurrent lets the earlier cards take all the tasks
 };
 
 using ExpectedSpeeds = std::map<CardId, ExpectedSpeed>;
 
-Flops mean_speed(const ExpectedSpeeds& expectations);
+// Of the cards that are not spare.
+Flops mean_speed(const ExpectedSpeeds& speeds);
+
+// The card for which this speed is the least. There must be one.
+CardId slowest_card(const ExpectedSpeeds& speeds, Flops ExpectedSpeed::*speed);
+
+// The `rsc_fpops_est` of the real tasks to go by. By default, any.
+struct SizeRange {
+    Ops least;
+    Ops most{1e300};
+    bool contains(Ops size) const { return size >= least && size <= most; }
+};
 
 // The tasks that were timed, as total work over total time and as the slow tail.
 class Timings {
 public:
+    Timings() = default;
+    Timings(std::span<const LoggedJob* const> jobs, SizeRange sizes);
+
     void add(Ops work, Seconds time);
 
     std::size_t count() const { return paces_.size(); }
@@ -28,6 +44,7 @@ public:
     // A ratio of sums gets a whole queue right. A median would miss the hard tasks.
     Flops typical() const { return Flops{work_.value / time_.count()}; }
     Flops tail() const;
+    Flops fastest() const;
 
 private:
     Ops work_;
@@ -35,15 +52,12 @@ private:
     std::vector<double> paces_;  // seconds an operation
 };
 
-// The job log names no app, so each job that we did not see run is put down to the versions whose
-// `flops` it is nearest to. Each version offers the figures that it may have run under.
-std::vector<Timings> attribute_jobs(const Project& project,
-                                    std::span<const std::vector<Flops>> figures);
+// The job log does not say which card ran what, so it scales all of them together.
+void correct_by_log(ExpectedSpeeds& speeds, const Timings& logged, FlopsBasis basis);
 
-// Corrects what the cards' speeds suggest: first by the job log, then by this version's runs.
-ExpectedSpeeds corrected(ExpectedSpeeds expectations, const Timings& logged,
-                         const std::vector<Card>& cards, const Project& project,
-                         std::string_view version);
+// Corrects each card by the runs that we saw on it. `version` is a key.
+void correct_by_runs(ExpectedSpeeds& speeds, const std::vector<Card>& cards, const Project& project,
+                     std::string_view version, SizeRange sizes);
 
 bool is_known_to_checkpoint(const Project& project, std::size_t version);
 

@@ -3,11 +3,19 @@
 
 #include <vector>
 
-#include "expected_speed.hpp"
 #include "retime/model/edit_history.hpp"
+#include "server_flops.hpp"
 #include "slowdowns.hpp"
 
 namespace retime::plan {
+
+// What to expect of tasks of about one size. Start-up time can swamp a short task, and tasks far
+// apart in size are seldom the same kind of work, so each learns only from its like.
+struct Forecast {
+    ExpectedSpeeds cards;
+    Flops mean;
+    std::size_t samples = 0;  // the real tasks that it rests on
+};
 
 // One `flops` value and the cards behind it: an app version's, or a workunit's own.
 struct FlopsEstimate {
@@ -15,22 +23,40 @@ struct FlopsEstimate {
     XmlValue<Flops> current;
     Flops server;
     Flops planned;
-    Flops from_benchmark;     // from the cards' speeds alone
-    Flops from_runs;          // corrected by real tasks
-    std::size_t samples = 0;  // how many of those
-    ExpectedSpeeds cards;     // empty for CPU work, and for work that cannot start
+    FlopsBasis basis = FlopsBasis::best_card;
     bool in_app_info = false;
+    bool is_workunits_own = false;
+
+    ExpectedSpeeds
+        cards;  // from tasks of all sizes; empty for CPU work, and work that cannot start
+    std::map<long, Forecast> by_size;
+    Flops from_runs;          // the right value for the tasks in the queue
+    std::size_t samples = 0;  // the real tasks that this rests on
+
+    Ops queued;              // in its unfinished tasks
+    std::size_t places = 1;  // how many tasks the client can run at once
+
+    // On the anonymous platform, the server then sizes each task to cancel whatever we write.
+    bool is_cancelled() const { return in_app_info && basis == FlopsBasis::host_average; }
 
     // An absent element stays absent, as the client then works the figure out at each start.
-    bool is_editable() const { return !cards.empty() && current.present(); }
-    bool is_observed() const;
-    CardId slowest_card() const;  // there must be one
+    bool is_editable() const { return !cards.empty() && current.present() && !is_cancelled(); }
+
+    // Whether no reply of the server's can overwrite it.
+    bool is_permanent() const { return in_app_info || is_workunits_own; }
+
+    // What it will be once the server has sent another task of its version.
+    Flops after_reply() const { return in_app_info ? current.value : server; }
+
+    // For one of its unfinished tasks.
+    const Forecast& forecast(Ops size) const;
 };
 
 class FlopsEstimates {
 public:
     FlopsEstimates(const Host& host, const Project& project, const Slowdowns& slowdowns,
                    const EditHistory& edit_history);
+    FlopsEstimates(const FlopsEstimates&) = delete;
 
     const FlopsEstimate& of(const Task& task) const;
 
@@ -45,7 +71,6 @@ public:
     std::size_t dcf_samples() const { return dcf_samples_; }
 
 private:
-    void learn(const Host& host, const Project& project);
     void fit_dcf(const Project& project);
 
     std::vector<FlopsEstimate> by_version_;

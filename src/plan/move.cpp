@@ -53,7 +53,7 @@ std::vector<const Task*> choose_tasks(const Project& project, const MoveRequest&
 
 Flops slowest_speed(const FlopsEstimate& flops) {
     if (flops.cards.empty()) return std::min(flops.from_runs, flops.server);
-    return flops.cards.at(flops.slowest_card()).worst;
+    return flops.cards.at(slowest_card(flops.cards, &ExpectedSpeed::feared)).feared;
 }
 
 Finding credit_warning(const Project& project) {

@@ -58,20 +58,19 @@ Plan make_plan(const Host& host, const Speeds& speeds, const EditHistory& edit_h
     report_unused_cards(host, plan.findings);
     std::vector<const Project*> ignored;
     for (const Project& project : host.projects) {
-        const FlopsEstimates estimates{host, project, slowdowns, edit_history};
-        const ProjectContext context{project, estimates, policy.for_project(project.url), now};
-        if (context.policy.ignore) {
+        const Policy& own_policy = policy.for_project(project.url);
+        if (own_policy.ignore) {
             ignored.push_back(&project);
-            Plan unused;
-            Bounds bounds{project, edit_history, {}};
-            check_tasks(context, bounds, unused);
-            std::ranges::move(unused.unsafe_to_start, std::back_inserter(plan.unsafe_to_start));
             plan.findings.push_back(
-                {FindingCode::project_ignored, Severity::info,
-                 project.name + " is ignored, so its tasks are not judged",
-                 "none is needed; boinc-retime config shows where that is set"});
+                {.code = FindingCode::project_ignored,
+                 .severity = Severity::info,
+                 .message = project.name + " is ignored, so its tasks are not judged",
+                 .remedy = "none is needed; boinc-retime config shows where that is set",
+                 .subject = project.url});
             continue;
         }
+        const FlopsEstimates estimates{host, project, slowdowns, edit_history};
+        const ProjectContext context{host, project, estimates, own_policy, now};
         plan_estimates(context, plan);
         Bounds bounds{project, edit_history, plan.changes};
         check_tasks(context, bounds, plan);

@@ -8,6 +8,7 @@
 namespace retime::plan {
 
 struct ProjectContext {
+    const Host& host;
     const Project& project;
     const FlopsEstimates& estimates;
     const Policy& policy;

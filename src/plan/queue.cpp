@@ -13,8 +13,8 @@ class Queue {
 public:
     Queue(const ProjectContext& context, std::size_t version)
         : context_(context),
-          app_{context.project.url, context.project.name,
-               label_of(context.project.versions[version])},
+          version_(context.project.versions[version]),
+          app_{context.project.url, context.project.name, label_of(version_)},
           checkpoints_(is_known_to_checkpoint(context.project, version)) {
         app_.min_headroom = context.policy.min_headroom;
     }
@@ -24,13 +24,14 @@ public:
         auto risk = check.judge({task.progress ? Seconds{} : earliest_start(task), checkpoints_});
         check.add_headroom_to(app_);
         ++app_.tasks;
-        app_.work_left += check.work_left();
-        if (!task.progress && !task.suspended) {
-            work_ahead_.push_back(check.work_left() +
+        const FlopsEstimate& flops = context_.estimates.of(task);
+        if (!flops.cards.empty() && !app_.flops_basis) app_.flops_basis = flops.basis;
+        const Seconds work_left = check.work_left() / flops.places;
+        app_.work_left += work_left;
+        most_places_ = std::max(most_places_, flops.places);
+        if (!task.progress && !task.suspended && !context_.project.suspended) {
+            work_ahead_.push_back(work_left +
                                   (work_ahead_.empty() ? Seconds{} : work_ahead_.back()));
-            if (!checkpoints_ && !app_.cards.empty()) {
-                plan.unsafe_to_start.push_back({context_.project.url, task.name});
-            }
         }
         if (!risk) return;
         ++app_.tasks_at_risk;
@@ -39,36 +40,41 @@ public:
     }
 
     void report_to(Plan& plan) const {
-        if (!app_.cards.empty() || worst_) plan.apps.push_back(app_);
+        if (!app_.cards.empty() || worst_) {
+            // Too few tasks leave some places empty.
+            plan.apps.emplace_back(app_).work_left *=
+                std::max(static_cast<double>(most_places_) / static_cast<double>(app_.tasks), 1.0);
+        }
         if (!worst_) return;
         plan.findings.push_back(
-            {FindingCode::limit_too_short,
-             Severity::error,
-             fmt::format("{}: {} of {} {} at risk; {} is allowed {} and {} {}{}", app_.project_name,
-                         count_of(app_.tasks_at_risk, "task"), app_.version,
-                         app_.tasks_at_risk == 1 ? "is" : "are", worst_->task.name,
-                         duration_text(worst_->limit),
-                         worst_->basis == Basis::progress ? "will need" : "may need",
-                         duration_text(worst_->expected),
-                         worst_->card ? " on " + to_string(*worst_->card) : ""),
-             "boinc-retime fix raises the limits",
-             {fmt::format("that is a headroom of {:.1f}, judged by {}", worst_->headroom(),
-                          description_of(worst_->basis))}});
+            {.code = FindingCode::limit_too_short,
+             .severity = Severity::error,
+             .message = fmt::format("{}: {} of {} {} at risk; {} is allowed {} and {} {}{}",
+                                    app_.project_name, count_of(app_.tasks_at_risk, "task"),
+                                    app_.version, app_.tasks_at_risk == 1 ? "is" : "are",
+                                    worst_->task.name, duration_text(worst_->limit),
+                                    worst_->basis == Basis::progress ? "will need" : "may need",
+                                    duration_text(worst_->expected),
+                                    worst_->card ? " on " + to_string(*worst_->card) : ""),
+             .remedy = "boinc-retime fix raises the limits",
+             .evidence = {fmt::format("that is a headroom of {:.1f}, judged by {}",
+                                      worst_->headroom(), description_of(worst_->basis))},
+             .subject = subject_of(context_.project, version_)});
     }
 
 private:
     // Every place on the cards could come free now, and the tasks ahead could run twice as fast.
     Seconds earliest_start(const Task& task) const {
-        const double gpus = std::max(context_.project.resources_of(task).gpus, 0.01);
-        const auto places = static_cast<std::size_t>(
-            static_cast<double>(context_.estimates.of(task).cards.size()) / gpus);
+        const std::size_t places = context_.estimates.of(task).places;
         return work_ahead_.size() > places ? work_ahead_[work_ahead_.size() - places - 1] / 2
                                            : Seconds{};
     }
 
     const ProjectContext& context_;
+    const AppVersion& version_;
     AppHeadroom app_;
     bool checkpoints_;
+    std::size_t most_places_ = 1;
     std::vector<Seconds> work_ahead_;  // running totals over the tasks that wait
     std::optional<Risk> worst_;
 };

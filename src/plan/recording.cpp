@@ -1,6 +1,7 @@
 #include "retime/plan/recording.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 #include <tuple>
 
@@ -9,7 +10,35 @@
 namespace retime::plan {
 namespace {
 
-constexpr int exit_time_limit_exceeded = 197;
+// The client shows 1 - exp(-elapsed / estimate) for an app that reports no progress. From 8.2 that
+// estimate stays as it was when the task started, so after a reply the curve fits no flops on file.
+bool follows_an_old_estimate(const Project& project, const Task& task, const TaskRun* run) {
+    const Progress& progress = *task.progress;
+    const bool is_real = progress.fraction_saved > 0 || progress.elapsed <= Seconds{60};
+    if (is_real || progress.fraction_done <= 0) return false;
+
+    const auto curve = [&](Seconds estimate) { return 1 - std::exp(-progress.elapsed / estimate); };
+    const auto fits = [&](Seconds estimate) {
+        return std::abs(curve(estimate) - progress.fraction_done) < 1e-4;
+    };
+    const Workunit& workunit = project.workunits[task.workunit];
+    const Seconds estimate = workunit.estimate / project.resources_of(task).flops.value;
+    // Until then the curve is much like real progress, and does no harm.
+    const bool is_overrunning = progress.elapsed > estimate;
+
+    if (run && run->fraction_done > 0) {
+        // Two points that are far enough apart lie on one such curve only if it is the client's.
+        return is_overrunning && progress.elapsed > run->fraction_done_at * 1.05 &&
+               fits(-run->fraction_done_at / std::log1p(-run->fraction_done));
+    }
+    if (run && fits(run->limit * (workunit.estimate.value / workunit.bound.value.value))) {
+        return true;
+    }
+    // The old figure is unknown, but is seldom far from today's.
+    constexpr double greatest_change = 2;
+    return is_overrunning && progress.fraction_done >= curve(estimate * greatest_change) &&
+           progress.fraction_done <= curve(estimate / greatest_change) + 1e-6;
+}
 
 // Whether so much of the task ran out of our sight that it may have been on another card.
 bool has_blind_spot(const Progress& progress, Seconds seen_before) {
@@ -21,7 +50,9 @@ bool has_blind_spot(const Progress& progress, Seconds seen_before) {
 TaskRun first_sight(const Project& project, const Task& task, const std::vector<Card>& cards) {
     const AppVersion& version = project.versions[task.version];
     TaskRun run{task.name, key_of(version), label_of(version)};
-    run.estimate = project.workunits[task.workunit].estimate;
+    // Workunits with their own resources share a version, but not a program.
+    const Workunit& workunit = project.workunits[task.workunit];
+    if (!workunit.own_resources) run.estimate = workunit.estimate;
     if (const auto card = std::ranges::find(cards, present_card(project, task), &Card::id);
         card != cards.end()) {
         run.card = card->id;
@@ -62,10 +93,7 @@ bool conclude(TaskRun& run, const Project& project, const std::map<TaskId, TaskE
     } else if (report != reported.end()) {
         end = report->second;
     }
-    run.outcome = !end                                           ? TaskOutcome::unknown
-                  : end->exit_status == 0                        ? TaskOutcome::succeeded
-                  : end->exit_status == exit_time_limit_exceeded ? TaskOutcome::timed_out
-                                                                 : TaskOutcome::failed;
+    run.outcome = end ? outcome_of(end->exit_status) : TaskOutcome::unknown;
     if (end && end->elapsed > Seconds{0}) run.elapsed = end->elapsed;
     return true;
 }
@@ -85,6 +113,10 @@ std::vector<TaskRun> record_runs(Project& project, const std::vector<Card>& card
         if (task.finished || !task.progress) continue;
         Progress& progress = *task.progress;
         auto run = std::ranges::find(project.runs, task.name, &TaskRun::task);
+        if (follows_an_old_estimate(project, task, run == project.runs.end() ? nullptr : &*run)) {
+            progress.fraction_done = 0;
+            progress.is_sporadic = false;  // which only real progress can show
+        }
         if (progress.in_this_process) {
             if (run == project.runs.end()) {
                 run = project.runs.insert(run, first_sight(project, task, cards));

@@ -18,6 +18,9 @@ constexpr double plausible_peak_error = 3;
 // run times, and owes nothing to the peak.
 constexpr double least_derived_share = 1e-3;
 
+// Science apps reach a few percent of a card's FP32 speed.
+constexpr double modest_share_of_peak = 0.03;
+
 // How many times faster `a` is than `b`, in each respect that is known of both; ascending.
 std::vector<double> ratios(const Speed& a, const Speed& b) {
     std::vector<double> all{a.fp32 / b.fp32};
@@ -66,59 +69,90 @@ void Slowdowns::add_vendor(const std::vector<const Card*>& all,
                            const std::vector<const Card*>& used, const Speeds& speeds) {
     const auto fp32 = [&](const Card* card) { return speeds.at(card->id).fp32; };
     const Card* const fastest = std::ranges::max(used, {}, fp32);
-    const Card* reported = fastest;
-    for (const Card* card : used) {
-        if (card->best && card->peak > reported->peak) reported = card;
-    }
+    const auto marked = std::ranges::find_if(used, &Card::best);
+    const Card* const best = marked == used.end() ? fastest : *marked;
 
-    Slowdown shared{.reported_peak = reported->peak,
-                    .peak_error_is_sure = !speeds.at(fastest->id).doubtful};
-    if (const double error = reported->peak / fp32(fastest); error > plausible_peak_error) {
-        shared.peak_error = error;
-        if (shared.peak_error_is_sure) {
+    const Speed& speed = speeds.at(best->id);
+    VendorFacts& vendor = vendors_[best->id.vendor] = {best->id, fastest->id, best->peak};
+    vendor.peak_error_is_sure = !speed.doubtful;
+    if (const double error = best->peak / speed.fp32; error > plausible_peak_error) {
+        vendor.peak_error = error;
+        if (vendor.peak_error_is_sure) {
             findings_.push_back(
-                {FindingCode::peak_flops_wrong,
-                 Severity::warning,
-                 fmt::format(
-                     "BOINC rates {} ({}) at {:.0f} GFLOPS, {:.1f} times the {} speed of the "
-                     "fastest card",
-                     to_string(reported->id), reported->name, reported->peak.value / giga, error,
-                     to_string(speeds.at(fastest->id).source)),
-                 "fix allows for this; a newer client may rate the card correctly",
-                 {fmt::format("{} does {:.0f} GFLOPS", label_of(*fastest),
-                              fp32(fastest).value / giga)}});
+                {.code = FindingCode::peak_flops_wrong,
+                 .message = fmt::format(
+                     "BOINC rates {} at {:.0f} GFLOPS, {:.1f} times its {} speed", label_of(*best),
+                     best->peak.value / giga, error, to_string(speed.source)),
+                 .remedy = "fix allows for this; a newer client may rate the card correctly",
+                 .evidence = {fmt::format("{} does {:.0f} GFLOPS", label_of(*best),
+                                          speed.fp32.value / giga)},
+                 .subject = to_string(best->id)});
         }
     }
 
     for (const Card* card : all) {
-        Slowdown slowdown = shared;
+        CardFacts& facts = cards_[card->id] = {fp32(card)};
+        for (const Card* other : all) {
+            facts.against[other->id] = {worst_ratio(*other, *card, speeds),
+                                        typical_ratio(*other, *card, speeds)};
+        }
         // Against every card: the one that is fastest in FP32 may not be so in FP64.
         for (const Card* other : used) {
-            slowdown.worst_slowdown =
-                std::max(slowdown.worst_slowdown, worst_ratio(*other, *card, speeds));
-            slowdown.typical_slowdown =
-                std::max(slowdown.typical_slowdown, typical_ratio(*other, *card, speeds));
+            facts.greatest_slowdown =
+                std::max(facts.greatest_slowdown, facts.against[other->id].worst);
         }
-        slowdowns_.emplace(card->id, slowdown);
     }
 }
 
-double Slowdowns::inherited_error(const Slowdown& slowdown, Flops server_flops) {
-    const double share = server_flops / slowdown.reported_peak;
-    const bool beyond_the_card = share * slowdown.peak_error > 1;
-    return share >= least_derived_share || beyond_the_card ? slowdown.peak_error : 1;
+void Slowdowns::scale_from(Flops server, FlopsBasis basis, ExpectedSpeeds& cards) const {
+    if (cards.empty()) return;
+    const bool is_of_the_mean = basis == FlopsBasis::host_average || basis == FlopsBasis::no_card;
+    // Else the results that the server learnt from may be from before the fastest card was barred.
+    const bool is_sure = basis == FlopsBasis::host_average &&
+                         cards.contains(vendors_.at(cards.begin()->first.vendor).fastest);
+    for (auto& [card, speed] : cards) {
+        const Slowdown likely =
+            is_of_the_mean ? against_mean(card, cards) : against_best(card, server);
+        const double feared =
+            is_sure ? likely.worst : std::max(likely.worst, cards_.at(card).greatest_slowdown);
+        speed.typical = Flops{server.value / likely.typical};
+        speed.worst = Flops{server.value / likely.worst};
+        speed.feared = Flops{server.value / feared};
+    }
+    if (!is_of_the_mean) return;
+    // Each typical ratio is a median, so together they need not be quite consistent.
+    const double excess = mean_speed(cards) / server;
+    for (auto& entry : cards) entry.second.typical.value /= excess;
 }
 
-Flops Slowdowns::worst(CardId card, Flops server_flops) const {
-    const Slowdown& slowdown = slowdowns_.at(card);
-    return Flops{server_flops.value /
-                 (slowdown.worst_slowdown * inherited_error(slowdown, server_flops))};
+Flops Slowdowns::modest_speed(CardId card) const {
+    return cards_.at(card).fp32 * modest_share_of_peak;
 }
 
-Flops Slowdowns::typical(CardId card, Flops server_flops) const {
-    const Slowdown& slowdown = slowdowns_.at(card);
-    const double error = slowdown.peak_error_is_sure ? inherited_error(slowdown, server_flops) : 1;
-    return Flops{server_flops.value / (slowdown.typical_slowdown * error)};
+Slowdowns::Slowdown Slowdowns::against_best(CardId card, Flops server) const {
+    const VendorFacts& vendor = vendors_.at(card.vendor);
+    Slowdown slowdown = cards_.at(card).against.at(vendor.best);
+    const double share = server / vendor.reported_peak;
+    const bool is_beyond_the_card = share * vendor.peak_error > 1;
+    if (share >= least_derived_share || is_beyond_the_card) {
+        slowdown.worst *= vendor.peak_error;
+        if (vendor.peak_error_is_sure) slowdown.typical *= vendor.peak_error;
+    }
+    return slowdown;
+}
+
+// With all cards busy, the mean time of a task is that of a card of their mean speed.
+Slowdowns::Slowdown Slowdowns::against_mean(CardId card, const ExpectedSpeeds& cards) const {
+    Slowdown sum{0, 0};
+    double count = 0;
+    for (const auto& [other, speed] : cards) {
+        if (speed.is_spare) continue;
+        const Slowdown& slowdown = cards_.at(card).against.at(other);
+        sum.worst += slowdown.worst;
+        sum.typical += slowdown.typical;
+        ++count;
+    }
+    return {sum.worst / count, sum.typical / count};
 }
 
 }  // namespace retime::plan

@@ -30,40 +30,46 @@ TaskCheck::TaskCheck(const ProjectContext& context, const Task& task, Bounds& bo
       bounds_(bounds),
       workunit_(context.project.workunits[task.workunit]),
       flops_(context.estimates.of(task)),
-      limit_(std::min(limit_under(flops_.current.value), limit_under(flops_.server))),
-      has_expectations_(!flops_.cards.empty() && workunit_.estimate.value > 0) {}
+      forecast_(flops_.forecast(workunit_.estimate)),
+      limit_(std::min(limit_under(flops_.current.value), limit_under(flops_.after_reply()))),
+      has_expectations_(!forecast_.cards.empty() && workunit_.estimate.value > 0) {}
 
-std::optional<Risk> TaskCheck::judge(const StartForecast& forecast) {
-    auto by_speed = judge_by_speed(forecast);
+std::optional<Risk> TaskCheck::judge(const StartForecast& start) {
+    if (!has_time_limit()) return std::nullopt;
+    auto by_speed = judge_by_speed(start);
     auto by_progress = judge_by_progress();
+    // The client forgets at a start that an app is sporadic, so its bound is planned all the same.
+    if (task_.progress && task_.progress->is_sporadic) return std::nullopt;
     return by_progress ? std::move(by_progress) : std::move(by_speed);
 }
 
-std::optional<Risk> TaskCheck::judge_by_speed(const StartForecast& forecast) {
+std::optional<Risk> TaskCheck::judge_by_speed(const StartForecast& start) {
     if (!has_expectations_) return std::nullopt;
-    const CardId card = flops_.slowest_card();
-    const Seconds expected = expected_on(card);
-    if (const Seconds wanted = expected * context_.policy.headroom; is_more_than_it_has(wanted)) {
-        bounds_.require({&task_, wanted,
-                         fmt::format("{:g} times the {} expected on {}", context_.policy.headroom,
-                                     duration_text(expected), to_string(card))});
+    const auto [feared_card, feared] = longest_feared();
+    if (const Seconds wanted = feared * context_.policy.headroom; is_more_than_it_has(wanted)) {
+        bounds_.require(
+            {&task_, wanted,
+             fmt::format("{:g} times the {} that it may need on {}", context_.policy.headroom,
+                         duration_text(feared), to_string(feared_card))});
     }
+    const CardId card = slowest_card(forecast_.cards, &ExpectedSpeed::worst);
+    const Seconds expected = expected_on(card);
     if (limit_ * rounding_slack >= expected * context_.policy.min_headroom) return std::nullopt;
 
     Risk risk{{context_.project.url, task_.name},
               limit_,
               expected,
               card,
-              flops_.cards.at(card).samples > 0 ? Basis::observed : Basis::speed};
-    if (task_.suspended || is_safe_where_it_runs()) return risk;
+              forecast_.cards.at(card).samples > 0 ? Basis::observed : Basis::speed};
+    if (task_.suspended || context_.project.suspended || is_safe_where_it_runs()) return risk;
     const Seconds elapsed = task_.progress ? task_.progress->elapsed : Seconds{};
-    if (forecast.checkpoints) {
-        risk.fix_within = forecast.earliest_start +
+    if (start.checkpoints) {
+        risk.fix_within = start.earliest_start +
                           std::max(limit_ - elapsed, Seconds{}) * usable_share_of_time_left;
         // Its progress should settle the matter long before this.
         if (task_.progress) risk.watch_for = std::max(limit_ / 2 - elapsed, Seconds{});
     } else {
-        risk.fix_within = risk.watch_for = forecast.earliest_start;
+        risk.fix_within = risk.watch_for = start.earliest_start;
     }
     return risk;
 }
@@ -88,7 +94,7 @@ std::optional<Risk> TaskCheck::judge_no_progress() {
     const Seconds elapsed = task_.progress->elapsed;
     if (elapsed <= limit_today() * worrying_share_of_limit) return std::nullopt;
     const Seconds expected =
-        has_expectations_ ? expected_on(flops_.slowest_card()) : workunit_.estimate / flops_.server;
+        has_expectations_ ? longest_feared().second : workunit_.estimate / flops_.server;
     const bool has_hope = !is_overdue() && !has_stalled(*task_.progress) &&
                           elapsed < expected * context_.policy.headroom * most_blind_headrooms;
     // Even without hope, our restart must not be what ends it.
@@ -108,7 +114,7 @@ bool TaskCheck::is_safe_where_it_runs() const {
     if (const auto projected = credible_projection()) {
         return !is_too_close(*projected, limit_today());
     }
-    return flops_.cards.contains(*card) &&
+    return forecast_.cards.contains(*card) &&
            limit_ >= expected_on(*card) * context_.policy.min_headroom;
 }
 
@@ -132,17 +138,21 @@ Risk TaskCheck::running_out(Seconds needed) const {
 
 Seconds TaskCheck::work_left() const {
     if (!has_expectations_) return {};
-    const double left =
-        task_.progress ? 1 - std::clamp(task_.progress->fraction_done, 0.0, 1.0) : 1;
-    const double share =
-        context_.project.resources_of(task_).gpus / static_cast<double>(flops_.cards.size());
-    return workunit_.estimate / flops_.from_runs * left * share;
+    const Seconds whole = workunit_.estimate / forecast_.mean;
+    if (!task_.progress) return whole;
+    const auto projected = credible_projection();
+    if (!projected) return whole * (1 - std::clamp(task_.progress->fraction_done, 0.0, 1.0));
+
+    const Seconds left = *projected - task_.progress->elapsed;
+    const auto card = present_card(context_.project, task_);
+    const bool is_on_known_card = card && forecast_.cards.contains(*card);
+    return is_on_known_card ? left * (forecast_.cards.at(*card).typical / forecast_.mean) : left;
 }
 
 void TaskCheck::add_headroom_to(AppHeadroom& app) const {
-    if (!has_expectations_) return;
-    for (const auto& [card, expectation] : flops_.cards) {
-        const CardHeadroom headroom{limit_ / expected_on(card), expectation.samples};
+    if (!has_expectations_ || !has_time_limit()) return;
+    for (const auto& [card, speed] : forecast_.cards) {
+        const CardHeadroom headroom{limit_ / expected_on(card), speed.samples};
         CardHeadroom& least = app.cards.try_emplace(card, headroom).first->second;
         if (headroom.headroom < least.headroom) least = headroom;
     }
@@ -158,7 +168,21 @@ Seconds TaskCheck::limit_under(Flops flops) const {
 }
 
 Seconds TaskCheck::expected_on(CardId card) const {
-    return workunit_.estimate / flops_.cards.at(card).worst;
+    return workunit_.estimate / forecast_.cards.at(card).worst;
+}
+
+// Real tasks of another size may have been another kind of work, or may not.
+std::pair<CardId, Seconds> TaskCheck::longest_feared() const {
+    const auto longest_of = [&](const ExpectedSpeeds& speeds) {
+        const CardId card = slowest_card(speeds, &ExpectedSpeed::feared);
+        return std::pair{card, workunit_.estimate / speeds.at(card).feared};
+    };
+    return std::ranges::max(longest_of(forecast_.cards), longest_of(flops_.cards), {},
+                            &std::pair<CardId, Seconds>::second);
+}
+
+bool TaskCheck::has_time_limit() const {
+    return context_.project.versions[task_.version].has_time_limit;
 }
 
 bool TaskCheck::is_overdue() const {

@@ -15,15 +15,15 @@ class TaskCheck {
 public:
     TaskCheck(const ProjectContext& context, const Task& task, Bounds& bounds);
 
-    std::optional<Risk> judge(const StartForecast& forecast);
+    std::optional<Risk> judge(const StartForecast& start);
 
-    // How long what is left of it would keep all of its cards busy.
+    // How long the rest of it would take on a card of its cards' mean speed.
     Seconds work_left() const;
 
     void add_headroom_to(AppHeadroom& app) const;
 
 private:
-    std::optional<Risk> judge_by_speed(const StartForecast& forecast);
+    std::optional<Risk> judge_by_speed(const StartForecast& start);
     std::optional<Risk> judge_by_progress();
     std::optional<Risk> judge_no_progress();
     bool is_safe_where_it_runs() const;
@@ -32,6 +32,8 @@ private:
     Seconds limit_today() const;
     Seconds limit_under(Flops flops) const;
     Seconds expected_on(CardId card) const;
+    std::pair<CardId, Seconds> longest_feared() const;
+    bool has_time_limit() const;
     bool is_overdue() const;
     bool is_more_than_it_has(Seconds limit) const;
 
@@ -40,6 +42,7 @@ private:
     Bounds& bounds_;
     const Workunit& workunit_;
     const FlopsEstimate& flops_;
+    const Forecast& forecast_;
     Seconds limit_;  // the one that it could count on after a restart
     bool has_expectations_;
 };

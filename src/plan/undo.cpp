@@ -21,14 +21,31 @@ public:
         for (const Task& task : project_.tasks) {
             if (task.finished || !project_.versions[task.version].has_time_limit) continue;
             if (task.progress) spare_started_task(task);
+            if (project_.has_app_info) spare_later_task(task);
         }
         restore_values();
         Bounds bounds{project_, edit_history_, plan_.changes};
         for (MinLimit& limit : required_) bounds.require(std::move(limit));
         bounds.raise(Keep::planned_limits, plan_.changes);
+        for (Change& change : plan_.changes) {
+            change.is_final |=
+                change.id.project == project_.url && later_.contains(change.id.target);
+        }
     }
 
 private:
+    // On the anonymous platform, a task that arrived after our edit came with a limit under our
+    // flops.
+    void spare_later_task(const Task& task) {
+        const Flops flops = project_.resources_of(task).flops.value;
+        const Edit* const edit =
+            edit_history_.edit_behind(flops_id_of(project_, task), flops.value);
+        if (edit == nullptr || task.received <= edit->at || keeps_its_bound_[task.workunit]) return;
+        required_.push_back({&task, effective_limit(original_bound(task), flops),
+                             "keeps the limit that it came with"});
+        later_.insert(project_.workunits[task.workunit].name);
+    }
+
     void spare_started_task(const Task& task) {
         const Ops bound = project_.workunits[task.workunit].bound.value;
         const Flops flops = project_.resources_of(task).flops.value;
@@ -91,6 +108,7 @@ private:
     Plan& plan_;
     std::vector<bool> keeps_its_bound_;  // by workunit
     std::vector<MinLimit> required_;
+    std::set<std::string> later_;  // the workunits that spare_later_task chose
 };
 
 }  // namespace

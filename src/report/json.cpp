@@ -66,6 +66,7 @@ Json app_json(const AppHeadroom& app) {
             {"tasks_at_risk", app.tasks_at_risk},
             {"work_left_s", app.work_left.count()},
             {"min_headroom", app.min_headroom},
+            {"flops_basis", app.flops_basis ? Json(to_string(*app.flops_basis)) : Json()},
             {"headroom", headroom},
             {"observed", observed}};
 }

@@ -73,6 +73,31 @@ std::string headroom_text(const CardHeadroom& outlook, double least) {
                        outlook.samples > 0 ? " observed" : "");
 }
 
+std::string_view flops_basis_text(FlopsBasis basis) {
+    switch (basis) {
+        case FlopsBasis::best_card: return "the card that BOINC calls best";
+        case FlopsBasis::host_average: return "this host's average";
+        case FlopsBasis::no_card: return "no card (it is a first guess)";
+        case FlopsBasis::not_learnt: return "other speeds than this host's, so its job log is used";
+    }
+    return {};
+}
+
+// One line where all apps agree.
+std::string flops_basis_notes(const std::vector<AppHeadroom>& apps) {
+    std::map<FlopsBasis, std::vector<std::string>> versions;
+    for (const AppHeadroom& app : apps) {
+        if (app.flops_basis) versions[*app.flops_basis].push_back(printable(app.version));
+    }
+    std::string text;
+    for (const auto& [basis, labels] : versions) {
+        text += fmt::format("  The server's estimate{} seems to describe {}.\n",
+                            versions.size() > 1 ? " for " + listed(first_few(labels)) : "",
+                            flops_basis_text(basis));
+    }
+    return text;
+}
+
 std::string headroom_section(const Report& report) {
     if (report.plan.apps.empty()) return "";
     std::set<CardId> cards;
@@ -95,9 +120,9 @@ std::string headroom_section(const Report& report) {
     const bool is_uniform = std::ranges::all_of(report.plan.apps, [&](const AppHeadroom& app) {
         return app.min_headroom == report.min_headroom;
     });
-    return fmt::format("Headroom: time limit over expected run time (! is below {:g}{})\n{}",
+    return fmt::format("Headroom: time limit over expected run time (! is below {:g}{})\n{}{}",
                        report.min_headroom, is_uniform ? "" : ", or the project's own minimum",
-                       table.text());
+                       table.text(), flops_basis_notes(report.plan.apps));
 }
 
 std::string risks_section(std::vector<Risk> risks) {

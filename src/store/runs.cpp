@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "queries.hpp"
+#include "retime/model/url.hpp"
 
 namespace retime::store {
 namespace {
@@ -28,18 +29,36 @@ TaskRun run_in(const Statement& row) {
             WallTime{Seconds{row.real(12)}}};
 }
 
+// The URL under which the project's runs were recorded before it moved to https; else its own.
+std::string earlier_url(Database& database, const std::string& project) {
+    for (Statement row{database, "SELECT DISTINCT project FROM runs"}; row.step();) {
+        if (has_moved_to_https(row.bytes(0), project)) return row.bytes(0);
+    }
+    return project;
+}
+
+void follow_move_to_https(Database& database, const std::string& project) {
+    if (const std::string earlier = earlier_url(database, project); earlier != project) {
+        Statement{database, "UPDATE OR REPLACE runs SET project = ? WHERE project = ?"}
+            .with(project, earlier)
+            .step();
+    }
+}
+
 }  // namespace
 
 std::vector<TaskRun> Store::runs_of(const std::string& project) {
     return read([&](Database& database) {
         std::vector<TaskRun> runs;
-        Statement row{database,
-                      "SELECT task, version, version_label, card, card_name, estimate, time_limit, "
-                      "elapsed, fraction_done, "
-                      "fraction_done_at, has_checkpointed, ending, seen_at FROM runs "
-                      "WHERE project = ? AND estimate BETWEEN 0 AND 1e50 AND elapsed BETWEEN 0 AND "
-                      "1e12 ORDER BY seen_at"};
-        for (row.with(project); row.step();) runs.push_back(run_in(row));
+        Statement row{
+            database,
+            "SELECT task, version, version_label, card, card_name, estimate, time_limit, "
+            "elapsed, fraction_done, "
+            "fraction_done_at, has_checkpointed, ending, seen_at FROM runs "
+            "WHERE project IN (?, ?) AND estimate BETWEEN 0 AND 1e50 AND elapsed BETWEEN 0 AND "
+            "1e12 ORDER BY seen_at"};
+        for (row.with(project, earlier_url(database, project)); row.step();)
+            runs.push_back(run_in(row));
         return runs;
     });
 }
@@ -48,6 +67,10 @@ void Store::keep_runs(const std::multimap<std::string, TaskRun>& runs_by_project
                       std::size_t most_of_a_kind) {
     if (runs_by_project.empty()) return;
     write([&](Database& database) {
+        for (auto entry = runs_by_project.begin(); entry != runs_by_project.end();
+             entry = runs_by_project.upper_bound(entry->first)) {
+            follow_move_to_https(database, entry->first);
+        }
         Statement insert{database,
                          "REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"};
         Statement trim{database,

@@ -217,7 +217,7 @@ void FakeBoinc::end_task(const TaskId& id, int exit_status) {
         const Ops estimate = project.workunits[task.workunit].estimate;
         const Flops flops = project.resources_of(task).flops.value;
         std::deque<LoggedJob>& jobs = job_logs_[project.url];
-        jobs.push_back({estimate, flops, end.elapsed, task.name});
+        jobs.push_back({estimate, flops, end.elapsed, task.name, end.at});
         if (jobs.size() > jobs_logged) jobs.pop_front();
         if (project.uses_dcf) {
             project.dcf.value = next_dcf(project.dcf.value, end.elapsed / (estimate / flops));

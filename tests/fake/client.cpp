@@ -264,6 +264,7 @@ boinc::DataDirFiles FakeClient::read_files(bool) {
                 progress.elapsed = progress.saved = progress.fraction_done_at =
                     record.checkpoint_elapsed;
                 progress.fraction_done = record.job.is_silent ? 0 : record.checkpoint_done;
+                progress.fraction_saved = progress.fraction_done;
                 progress.on_stop = record.job.checkpoints.on_stop;
             }
             if (settings.damaged_accounts.contains(project.url) && !project.tasks.empty()) {

@@ -98,7 +98,8 @@ std::vector<FakeBoinc::Candidate> FakeBoinc::candidates() {
         const double priority = settings.priorities[project.url];
         for (const Task& task : project.tasks) {
             const Resources& resources = project.resources_of(task);
-            if (task.finished || task.suspended || (resources.vendor && process.gpus_are_paused) ||
+            if (task.finished || task.suspended || project.suspended ||
+                (resources.vendor && process.gpus_are_paused) ||
                 (!process.stranded.empty() &&
                  process.stranded.contains({project.url, task.version}))) {
                 continue;

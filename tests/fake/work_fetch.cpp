@@ -72,7 +72,8 @@ void FakeBoinc::receive(Project& project, const NewTask& task) {
                              .workunit = project.workunits.size() - 1,
                              .version = task.version,
                              .suspended = task.is_suspended,
-                             .deadline = now() + task.time_to_deadline});
+                             .deadline = now() + task.time_to_deadline,
+                             .received = now()});
     if (task.elapsed > Seconds{0}) {
         const auto is_started = [](const auto& entry) { return entry.second.done > 0; };
         project.tasks.back().progress = {

@@ -57,8 +57,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     only_bad_input_may_fail(
         [&] { boinc::parse_cards(text, "", boinc::parse_client_config(text)); });
     boinc::parse_app_info(text, [](const std::string&) { return true; });
-    std::vector<AppVersion> versions(1);
-    boinc::apply_app_config(text, versions);
+    Project project{.versions = std::vector<AppVersion>(1)};
+    boinc::apply_app_config(text, project);
     boinc::parse_job_log(text, 50);
     return 0;
 }

@@ -112,7 +112,9 @@ TEST(Cards, OpenClOnesAreEquivalentByVersionAndMemory) {
     EXPECT_EQ(uses("<ignore_ati_dev>1</ignore_ati_dev><ignore_nvidia_dev>2</ignore_nvidia_dev>"),
               "liuu");
     EXPECT_EQ(uses("<no_gpus/>"), "iiii");
-    EXPECT_EQ(uses("<coproc><type>ATI</type><device_nums>0 3</device_nums></coproc>"), "uiiu");
+    EXPECT_EQ(
+        uses("<coproc><type>ATI</type><count>2</count><device_nums>0 3</device_nums></coproc>"),
+        "uiiu");
     EXPECT_EQ(boinc::parse_cards(text, "", {}).front().name, "R <x>");
 }
 
@@ -150,7 +152,7 @@ TEST(AppConfig, SetsSharesAsTheClientWould) {
     const auto share_under = [](const std::string& entries,
                                 const std::string& closing = "</app_config>") {
         Scene scene;
-        boinc::apply_app_config("<app_config>" + entries + closing, scene.project().versions);
+        boinc::apply_app_config("<app_config>" + entries + closing, scene.project());
         return scene.project().versions[0].resources.gpus;
     };
     const std::string app =
@@ -181,6 +183,7 @@ TEST(JobLog, KeepsTheLastWholeLines) {
     EXPECT_EQ(jobs[0].flops, Flops{500});
     EXPECT_EQ(jobs[0].task, "a et 9 fe 7 name");
     EXPECT_EQ(jobs[0].elapsed, Seconds{20.5});
+    EXPECT_EQ(jobs[0].finished, WallTime{Seconds{2}});
     EXPECT_EQ(jobs[1].elapsed, Seconds{30});
 }
 

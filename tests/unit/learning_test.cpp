@@ -104,6 +104,7 @@ TEST(Learning, CardsThatDifferOnlyInFp64StopCausingRestarts) {
 
 TEST(Learning, LimitsComeFromTheTailAndEstimatesFromTheMiddle) {
     Scene scene = with_equal_cards();
+    scene.project().uses_dcf = false;
     for (const CardId card : {fast, slow}) {
         add_runs(scene, card, 19, 100);
         add_runs(scene, card, 1, 600);
@@ -182,14 +183,31 @@ TEST(Timing, ATaskThatIsNotExecutingNeedsNoCloseWatch) {
     EXPECT_EQ(plan::next_pass(scene.host), Seconds{2});
 }
 
-TEST(Fitting, OneAppNoLongerThrowsAnothersEstimateOff) {
-    // The CPU app takes four times its estimate, and the GPU app is as the server says.
+// The CPU app takes four times its estimate, and the GPU app is as the server says.
+Scene with_a_slow_cpu_app() {
     Scene scene = with_equal_cards();
     constexpr Flops cpu{4 * giga};
     scene.project().versions.push_back({"cpu", 100, "", "linux", {{}, 0, 1, stored(cpu)}});
     scene.project().recent_jobs.assign(5, {Seconds{100} * cpu, cpu, Seconds{400}});
+    add_task(scene.project(), 100, 1000, 1);
     add_runs(scene, fast, 8, 100);
+    return scene;
+}
+
+TEST(Fitting, TheDcfSpoilsNoAppsEstimateToMendAnothers) {
+    Scene scene = with_a_slow_cpu_app();
     EXPECT_TRUE(has_finding(scene.plan().findings, FindingCode::dcf_cannot_fit_all));
+    EXPECT_TRUE(scene.plan().changes.empty());
+
+    scene.project().dcf.value = 8;
+    EXPECT_EQ(scene.fix().project().dcf.value, 2) << "the CPU app is now as far off the other way";
+    EXPECT_NEAR(scene.flops_share(), 2, close);
+    EXPECT_TRUE(scene.plan().changes.empty());
+}
+
+TEST(Fitting, FlopsThatLastsMakesUpTheDifference) {
+    Scene scene = with_a_slow_cpu_app();
+    scene.project().has_app_info = true;
     EXPECT_EQ(scene.fix().project().dcf.value, 4);
     EXPECT_NEAR(scene.flops_share(), 4, close);
     EXPECT_NEAR(scene.limit() / 4, 1000, close) << "the limit is kept";
@@ -238,7 +256,6 @@ TEST(Timing, TasksThatNeverCheckpointAreFixedJustBeforeTheyStart) {
     EXPECT_FALSE(plan::is_due_now(scene.plan()));
     for (std::size_t i = 0; i < 7; ++i) project.tasks[i].finished = true;
     EXPECT_TRUE(plan::is_due_now(scene.plan()));
-    EXPECT_EQ(scene.plan().unsafe_to_start.size(), 4U);
 }
 
 }  // namespace

@@ -41,7 +41,7 @@ TEST(Bound, FollowsTheWorstRatioAndFlopsTheTypicalOne) {
 TEST(Bound, AllowsForTheFastestCardBeingSlowInFp64) {
     Scene scene;
     scene.speeds = {{fast, measured(800, 25, 400)}, {slow, measured(700, 350, 400)}};
-    EXPECT_EQ(scene.plan().risks.at(0).card, fast);
+    EXPECT_TRUE(scene.plan().risks.empty()) << "the server's figure is most likely that card's";
     EXPECT_NEAR(scene.fix().limit(), 14 * 1000, close);
 }
 
@@ -177,7 +177,7 @@ TEST(Flops, OnTheAnonymousPlatformLaterTasksAreSizedForOurs) {
     scene.project().has_app_info = true;
     EXPECT_TRUE(scene.plan().changes.front().in_app_info);
     add_task(scene.fix().project(), 100, 1000);
-    EXPECT_NEAR(scene.fix().limit(1) / mean_of_both, 7000, 1e-3);
+    EXPECT_NEAR(scene.fix().limit(1) / mean_of_both, 10 * 400, 1e-3);
 }
 
 TEST(Dcf, IsOneWithoutALogAndUntouchedWhereUnused) {
@@ -196,7 +196,8 @@ TEST(Dcf, MakesTheWholeQueuesEstimateRight) {
     auto& jobs = scene.project().recent_jobs;
     jobs.assign(7, {Seconds{100} * server_flops, server_flops, Seconds{200}});
     jobs.push_back({Seconds{100} * server_flops, server_flops, Seconds{1400}});
-    EXPECT_EQ(scene.fix().project().dcf.value, 2);
+    EXPECT_EQ(scene.fix().project().dcf.value, 3.5);
+    EXPECT_EQ(scene.flops_share(), 1) << "which the next reply would put back";
 
     jobs.back().elapsed = Seconds{1e9};
     EXPECT_LT(scene.fix().project().dcf.value, 80) << "or the client would stop fetching work";
@@ -266,7 +267,7 @@ TEST(Undo, KeepsABoundThatAStartedTaskLivesOn) {
     EXPECT_EQ(scene.flops_share(), 1);
 }
 
-TEST(Seating, HidesAnEarlierCardOnlyIfTheTaskCouldLandThere) {
+TEST(ResumeOrder, HidesAnEarlierCardOnlyIfTheTaskCouldLandThere) {
     const auto assignment = [](double gpus, int card) {
         return GpuAssignment{{"http://a/", "task0"}, "app", Vendor::nvidia, gpus, {card}};
     };

@@ -53,9 +53,5 @@ TEST(IgnoredProject, KeepsARunningTasksLimitThroughAnothersRestartAndOnlyThen) {
     EXPECT_DOUBLE_EQ(scene.fix().limit(), 5000);
 }
 
-TEST(IgnoredProject, IsHeldBackLikeAnyOtherWhileTheCardsDrain) {
-    EXPECT_EQ(with_first_ignored().plan().unsafe_to_start.size(), 2U);
-}
-
 }  // namespace
 }  // namespace retime::testing::policy_test

@@ -108,6 +108,19 @@ private:
                                      field("platform", "x") + field("state", chance(0.9) ? 2 : 5));
     }
 
+    // As under a server that has learnt, or has not; and under today's figure, or an earlier one.
+    std::string job_log(double flops) {
+        const double estimate = spread(10, 1e4);
+        const double time = chance(0.5) ? estimate : estimate * spread(0.1, 100);
+        const double shown = chance(0.7) ? estimate : estimate * spread(0.05, 20);
+        std::string log;
+        for (int i = below(30); i >= 0; --i) {
+            log += fmt::format("1 ue {:f} ct 1 fe {:.0f} nm x et {:f} es 0\n", shown,
+                               estimate * flops, time * spread(0.5, 2));
+        }
+        return log;
+    }
+
     std::string project(const std::string& name) {
         const std::string url = fmt::format("http://{}/", name);
         std::string versions, tasks, log;
@@ -119,10 +132,7 @@ private:
             for (int t = below(5); t > 0; --t) {
                 tasks += task(url, app, fmt::format("{}_{}", app, t), flops);
             }
-            if (chance(0.3)) {
-                log += fmt::format("1 ue 100 ct 1 fe {:.0f} nm x et {:f} es 0\n", 100 * flops,
-                                   spread(10, 1e4));
-            }
+            if (chance(0.5)) log += job_log(flops);
             if (chance(0.3)) {
                 options_ +=
                     element("exclude_gpu",
@@ -166,6 +176,8 @@ void expect_no_limit_is_shorter(const Host& sent, const Host& before, const Host
             EXPECT_GE(bound(after), bound(before));
             EXPECT_GE(limit_of(bound(after), flops(after)), limit_of(bound(before), flops(before)))
                 << task.name;
+            // No reply puts the first figure back in app_info.xml.
+            if (sent.projects[p].has_app_info) continue;
             EXPECT_GE(limit_of(bound(after), flops(sent)), limit_of(bound(before), flops(sent)))
                 << task.name;
         }

@@ -1,13 +1,13 @@
-// app_config.xml, as far as it sets the share of a card that a task takes.
+// app_config.xml, as far as it sets the share of a card that a task takes, and how many run.
 #pragma once
 
 #include "retime/boinc/scanner.hpp"
 
 namespace retime::boinc {
 
-// Gives the versions the shares that the client would at its next start.
-std::optional<ParseError> apply_app_config(std::string_view text,
-                                           std::vector<AppVersion>& versions);
+// Gives the project the shares and the limits on running tasks that the client would at its next
+// start.
+std::optional<ParseError> apply_app_config(std::string_view text, Project& project);
 
 struct TagLine {
     std::string name;

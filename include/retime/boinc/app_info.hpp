@@ -3,13 +3,14 @@
 
 #include <functional>
 
-#include "retime/boinc/scanner.hpp"
+#include "retime/boinc/state_file.hpp"
 
 namespace retime::boinc {
 
 struct AppInfo {
     std::vector<AppVersion> versions;  // only those that the client would load
     std::optional<ParseError> problem;
+    std::vector<AppRecord> apps;
 };
 
 AppInfo parse_app_info(std::string_view text,

@@ -17,6 +17,7 @@ struct ProjectExclusion {
 struct ClientConfig {
     bool use_all_gpus = false;
     bool no_gpus = false;
+    bool no_opencl = false;
     bool abort_jobs_on_exit = false;  // set anywhere in the file, even where it would be ignored
     Seconds start_delay{};
     std::set<std::string> forbidden;  // "vbox" for dont_use_vbox, and so on

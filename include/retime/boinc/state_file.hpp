@@ -22,9 +22,17 @@ struct ResultRecord {
     int version = 0;
 };
 
+struct AppRecord {
+    std::string name;
+    bool non_cpu_intensive = false;
+    bool sporadic = false;  // the client reads this from its state file, but never writes it there
+};
+
 struct ProjectRecord {
     Project project;  // without tasks
     std::vector<ResultRecord> results;
+    std::vector<AppRecord> apps;
+    bool non_cpu_intensive = false;
 };
 
 struct StateRecord {
@@ -32,7 +40,7 @@ struct StateRecord {
     std::vector<Card> cards;  // each vendor's best card, repeated for its count
     Flops cpu_speed{giga};
     std::string platform;
-    std::array<int, 3> client_version{};
+    ClientVersion client_version{};
 };
 
 // Why the client would pass this file over for the next in line, if it would.
@@ -41,10 +49,12 @@ std::optional<ParseError> reason_to_ignore(std::string_view text);
 // Throws, naming `origin` and the line, if the client would misread the text.
 StateRecord parse_state(std::string_view text, std::string_view origin);
 
-// At an <app_version>.
+// At an <app>, and at an <app_version>.
+AppRecord read_app(Scanner& scanner);
 AppVersion read_app_version(Scanner& scanner);
 
-// Ties results to workunits and versions. Those that the client would discard go to `doomed`.
+// Ties results to workunits and versions. Those that the client would discard are
+// added to `would_discard`.
 Project link_tasks(ProjectRecord record, const StateRecord& state,
                    std::vector<std::string>& would_discard);
 

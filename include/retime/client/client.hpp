@@ -51,7 +51,8 @@ struct ActiveTask {
     Seconds saved{};                     // elapsed time at its last checkpoint, from its slot
     std::optional<Seconds> process_age;  // if we can see its process
     double fraction_done = 0;            // may be the client's invention
-    std::vector<int> cards;              // empty where the vendor has only one
+    bool shows_no_time_left = false;
+    std::vector<int> cards;  // empty where the vendor has only one
 };
 
 // What the client is to read in place of its cc_config.xml. The file itself is not written to.

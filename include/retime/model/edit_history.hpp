@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "retime/model/plan.hpp"
 
@@ -11,7 +12,7 @@ namespace retime {
 struct Edit {
     double original = 0;
     double written = 0;
-    WallTime at{};
+    WallTime at{};  // of the first edit
 };
 
 class EditHistory {
@@ -24,7 +25,7 @@ public:
 
     double original_of(const ValueId& id, double current) const;
 
-    // The ledger once `changes` are made to `values`. It forgets values that have gone or been
+    // The history once `changes` are made to `values`. It forgets values that have gone or been
     // overwritten, and so never outgrows the queue.
     EditHistory after(const std::map<ValueId, double>& values, const std::vector<Change>& changes,
                       WallTime now) const;
@@ -33,6 +34,7 @@ public:
 
 private:
     std::multimap<ValueId, Edit> edits_;
+    std::set<std::string> projects_;  // their URLs, as they were at the time
 };
 
 }  // namespace retime

@@ -10,6 +10,7 @@ namespace retime {
 // Each has a row, with the name that scripts see, in finding.cpp.
 enum class FindingCode {
     abort_on_exit,
+    app_does_not_exit,
     app_has_no_card,
     card_changed,
     card_listed_twice,

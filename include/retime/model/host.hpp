@@ -82,6 +82,8 @@ struct Progress {
     bool checkpoint_period_is_sure = false;
     OnStop on_stop = OnStop::returns_to_checkpoint;
 
+    double fraction_saved = 0;  // at the last checkpoint, where the client invents none
+
     // The work that a stop would discard now.
     Seconds unsaved() const;
 };
@@ -113,6 +115,7 @@ struct LoggedJob {
     Flops flops;  // in force when it ran
     Seconds elapsed{};
     std::string task;
+    WallTime finished{};
 };
 
 struct Exclusion {
@@ -143,13 +146,17 @@ struct Project {
     const Resources& resources_of(const Task& task) const;
 };
 
+// Such as {7, 20, 5}; zeros if it is not known.
+using ClientVersion = std::array<int, 3>;
+inline constexpr ClientVersion first_with_sporadic_apps{8, 0, 0};
+
 struct Host {
     std::vector<Card> cards;
     std::vector<Project> projects;
-    std::array<int, 3> client_version{};  // zeros if it is not known
-    Flops cpu_speed{giga};                // p_fpops
+    ClientVersion client_version{};
+    Flops cpu_speed{giga};  // p_fpops
 
-    // "vbox" under dont_use_vbox, and so on, if this client drops tasks of such plan classes.
+    // "vbox" under dont_use_vbox, and so on.
     std::set<std::string> forbidden;
 };
 
@@ -185,6 +192,12 @@ std::optional<CardId> present_card(const Project& project, const Task& task);
 
 // Unique within a project: "search 108 cuda x86_64-pc-linux-gnu".
 std::string key_of(const AppVersion& version);
+
+// Whether dont_use_<technology> in cc_config.xml is about this version.
+bool uses_technology(const AppVersion& version, std::string_view technology);
+
+// What a finding about this version is about.
+std::string subject_of(const Project& project, const AppVersion& version);
 
 // For people: "search 1.08 (cuda)".
 std::string label_of(const AppVersion& version);

@@ -36,6 +36,7 @@ struct Change {
     std::string reason;
     Span span;
     bool in_app_info = false;
+    bool is_final = false;  // a later undo is to leave it
 };
 
 // An unstarted task's change of version.
@@ -114,7 +115,6 @@ struct Plan {
     std::vector<Change> changes;
     std::vector<Risk> risks;
     std::vector<AppHeadroom> apps;
-    std::vector<TaskId> unsafe_to_start;  // waiting GPU tasks of apps not seen to checkpoint
     bool estimates_off = false;
     Findings findings;
     std::vector<Move> moves;

@@ -12,9 +12,13 @@ namespace retime {
 enum class TaskOutcome { running, succeeded, timed_out, failed, unknown };
 inline constexpr std::array outcome_names{"running", "succeeded", "timed-out", "failed", "unknown"};
 
-constexpr std::string_view to_string(TaskOutcome ending) {
-    return outcome_names.at(static_cast<std::size_t>(ending));
+constexpr std::string_view to_string(TaskOutcome outcome) {
+    return outcome_names.at(static_cast<std::size_t>(outcome));
 }
+
+// What an exit status says of the app. An end that the user, the server or the network brought
+// about says nothing, and is `unknown`.
+TaskOutcome outcome_of(int exit_status);
 
 struct TaskRun {
     std::string task;
@@ -22,7 +26,7 @@ struct TaskRun {
     std::string version_label;
     std::optional<CardId> card;  // none if it changed card, or ran where we did not see it
     std::string card_name;       // empty for a CPU task, followed only for its progress and limit
-    Ops estimate;
+    Ops estimate;                // 0 where its run time says nothing of its version
     Seconds limit{};
     Seconds elapsed{};
     double fraction_done = 0;
@@ -47,7 +51,7 @@ struct RunGroup {
     std::string card_name;
     std::vector<TaskRun> runs;
 
-    std::size_t count(TaskOutcome ending) const;
+    std::size_t count(TaskOutcome outcome) const;
 
     // Of the run times of those that succeeded.
     std::optional<Seconds> quantile(double share) const;

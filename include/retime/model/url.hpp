@@ -10,4 +10,8 @@ namespace retime {
 // doubled or final slashes make no difference.
 std::string project_key(std::string_view url);
 
+// Whether `now` is what the client makes of `before` when a project moves to https. It changes the
+// URL in place, in lower case, and keeps the tasks.
+bool has_moved_to_https(std::string_view before, std::string_view now);
+
 }  // namespace retime
