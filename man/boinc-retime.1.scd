@@ -130,9 +130,10 @@ Options come after the command. Many can also be set in the environment or in
 	default is 3.
 
 *--max-loss* _seconds_
-	Never discard more unsaved work than this, per task, even if a task is then
-	aborted. Without this option the limit is 120, but a restart that saves a task
-	from being aborted may discard more, as long as it saves more than it costs.
+	The most unsaved work that a restart may discard, per task. The default is 120.
+	A restart that saves a task from being aborted may exceed the default, as long
+	as it saves more than it costs. A value that you give is never exceeded, even
+	if a task is then aborted.
 
 *--wait* _seconds_
 	How long to wait for checkpoints, or for a project's reply, before deferring. The default is 600.

@@ -60,9 +60,10 @@ switch off as in *--all=false*.
 	that is outranked gives way. The default is 3.
 
 *max-loss* = _seconds_ (*BOINC_RETIME_MAX_LOSS*)
-	Never discard more unsaved work than this, per task, even if a task is then
-	aborted. If it is not set the limit is 120, but a restart that saves a task
-	from being aborted may discard more, as long as it saves more than it costs.
+	The most unsaved work that a restart may discard, per task. The default is 120.
+	A restart that saves a task from being aborted may exceed the default, as long
+	as it saves more than it costs. A value that you set is never exceeded, even if
+	a task is then aborted.
 
 *wait* = _seconds_ (*BOINC_RETIME_WAIT*)
 	How long to wait for checkpoints before deferring. The default is 600.

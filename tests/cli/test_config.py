@@ -48,7 +48,8 @@ def test_each_source_outranks_the_next(conf):
         "headroom": (11, "file"), "probe-timeout": (30, "default"),
         "horizon": (None, "default")}.items()
     assert settings(outcome, PRIMES) == {
-        "ignore": (False, "default"), "headroom": (14, "file"), "min-headroom": (5, "variable")}
+        "ignore": (False, "default"), "headroom": (14, "file"), "min-headroom": (5, "variable"),
+        "max-loss": (22, "variable")}
     assert [row["origin"] for row in outcome.json["settings"] if row["key"] == "headroom"] == [
         f"{path}, line 1", f"{path}, line 6"]
     assert settings(config("--config", os.devnull, CONFIG=path))["headroom"] == (10, "default")

@@ -111,7 +111,9 @@ def test_only_a_real_fix_that_ends_well_is_a_success(run, sample):
 
 def test_a_success_that_cannot_be_recorded_is_still_one(run, sample):
     run("fix", *SPEEDS)
-    in_store(sample, "DROP TABLE success")
+    in_store(sample, "DELETE FROM success")
+    # Nothing else is left to write, and SQLite cannot write without making this file.
+    (sample / "retime/retime.db-journal").symlink_to("/nonexistent/journal")
 
     outcome = run("fix", "--json", *SPEEDS)
 

@@ -115,7 +115,7 @@ def test_nothing_is_relied_on_before_it_is_synced(make_host, retime):
             assert path[1] not in unsynced, call
             unsynced.add(os.path.dirname(path[1]))
             renames += call.name in RENAMES
-    assert renames == 2, "the backup and the state file"
+    assert renames == 3, "retime.db, the backup and the state file"
 
 
 def test_a_full_disk_is_found_before_the_client_is_stopped(make_host, retime, cleanup):

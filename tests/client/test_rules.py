@@ -112,7 +112,7 @@ def test_a_task_that_runs_on_the_card_carries_on(make_host, retime, client_versi
 
     outcome = retime(host, *APPLY)
 
-    assert "runs there now" in finding(outcome, "rule-covers-all-versions")["evidence"][0]
+    assert "is still on that card" in finding(outcome, "rule-covers-all-versions")["evidence"][0]
     host.wait_for_checkpoint("task1")
     host.wait_for_checkpoint("task1")
     assert_never_moved(host, cards)

@@ -78,34 +78,49 @@ def test_it_outlives_restarts_and_never_starts_a_stopped_client(make_host, retim
     assert host.rpc.state().limit("doomed") > 7 * 30
 
 
-def test_tasks_that_never_checkpoint_are_fixed_before_they_start(make_host, retime):
-    def careless(name, work, limit=2000):
-        return Task(name, work=work, limit=limit, checkpoint=None)
+def careless(name, work=1000):
+    """Nobody can tell when it will end."""
+    return Task(name, work=work, limit=20000, checkpoint=None, reports_progress=False)
 
-    host = make_host(Project("alpha", [careless("a", 15), careless("b", 30), careless("c", 99, 200),
-                                       careless("d", 99, 200)]),
+
+def doomed(name):
+    """It would need 280 s on the slow card."""
+    return Task(name, work=99, estimate=40, limit=200, checkpoint=None)
+
+
+def is_kept_off_a_card(host):
+    """Whether the last configuration that the client read has an exclusion."""
+    lines = "\n".join(host.rpc.messages()).rpartition("Re-reading cc_config.xml")[2]
+    return "excluded GPU" in lines
+
+
+def test_tasks_that_never_checkpoint_are_kept_off_the_slow_card_until_fixed(make_host, retime):
+    host = make_host(Project("alpha", [careless("a", 25), careless("b", 15), doomed("c"),
+                                       doomed("d")]),
                      cards=[GTX_460, replace(GT_430, slowdown=1)])
     host.start()
-    wait_for_unsaved_work(host, "a", 3)
-    watcher = retime.start(host, "watch", "--json", "--max-loss", 2, *SPEEDS)
+    wait_for_unsaved_work(host, "a", 6)
+    watcher = retime.start(host, "watch", "--json", "--max-loss", 5, *SPEEDS)
 
     host.wait_until_running("c", "d")
 
     assert finish(watcher).json["restarted"]
-    assert [len(host.runs(task)) for task in "abcd"] == [1, 1, 1, 1]
+    assert [len(host.runs(task)) for task in "abd"] == [1, 1, 1]
     assert host.runs("a")[0].finished and host.runs("b")[0].finished
-    assert host.rpc.state().bound("c") > 1000e11
+    assert host.runs("d")[0].started > host.runs("a")[0].last_alive
+    assert host.rpc.state().bound("d") > 1000e11
 
 
 def test_a_watcher_that_is_ended_while_it_holds_tasks_back_lets_them_go(make_host, retime):
-    host = make_host(Project("alpha", [Task(name, checkpoint=None) for name in "abc"]))
+    host = make_host(Project("alpha", [careless("a"), careless("b"), doomed("c")]))
     host.start()
     wait_for_unsaved_work(host, "a", 3)
     watcher = retime.start(host, "watch", "--max-loss", 2, *SPEEDS)
-    wait_until(lambda: host.rpc.results()["c"].suspended)
+    wait_until(lambda: is_kept_off_a_card(host))
 
     finish(watcher)
 
+    assert not is_kept_off_a_card(host)
     assert_whole(host)
     assert len(host.runs("a")) == 1
 
@@ -137,33 +152,28 @@ def test_a_doomed_task_that_never_checkpoints_is_restarted_not_waited_for(make_h
 
 
 def test_cards_are_not_kept_idle_for_a_cpu_task(make_host, retime):
-    host = make_host(Project("alpha", [
-        Task("a", work=15, checkpoint=None), Task("b", checkpoint=None),
-        Task("cpu", CPU, checkpoint=None, suspended=True), Task("c", checkpoint=None)]),
-        exclusions=[Exclusion("alpha", device=1)])
+    host = make_host(Project("alpha", [careless("a", 12), careless("b"),
+                                       Task("cpu", CPU, checkpoint=None), doomed("c")]))
     host.start()
     wait_for_unsaved_work(host, "a", 3)
-    watcher = retime.start(host, "watch", "--max-loss", 2, "--wait", 2, "--min-headroom", 20,
-                           *EQUAL)
-    wait_until(lambda: host.rpc.results()["c"].suspended)
-    host.rpc.resume("cpu")
+    watcher = retime.start(host, "watch", "--max-loss", 2, *SPEEDS)
 
-    host.wait_until_running("b")
+    assert host.wait_until_running("b", "c") == {"b": 1, "c": 0}
 
-    assert "by cpu, which has never checkpointed" in finish(watcher).stderr
+    assert "which has never checkpointed" in finish(watcher).stdout
     assert len(host.runs("cpu")) == 1
 
 
-@pytest.mark.parametrize("draining", [True, False], ids=["draining", "reseating"])
+@pytest.mark.parametrize("draining", [True, False], ids=["draining", "resuming"])
 def test_a_client_that_the_user_stops_mid_fix_stays_stopped(make_host, retime, draining):
-    host = make_host(Project("alpha", [Task(name, checkpoint=None) for name in "abc"]),
+    host = make_host(Project("alpha", [careless("a"), careless("b"), doomed("c")]),
                      options={"start_delay": 8})
     host.start()
     wait_for_unsaved_work(host, "a", 3)
     watcher = retime.start(host, "watch", "--max-loss", 2 if draining else 100, *SPEEDS)
     # A client that leaves before it has answered the watcher once is taken to have failed to start.
-    wait_until(lambda: (draining or has_answered_since_its_restart(host))
-               and host.rpc.results()["c"].suspended)
+    wait_until(lambda: is_kept_off_a_card(host) if draining
+               else has_answered_since_its_restart(host) and host.rpc.results()["c"].suspended)
 
     host.stop()
 
