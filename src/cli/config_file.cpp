@@ -111,11 +111,11 @@ private:
             reject(fmt::format("unknown key '{}'", key),
                    suggestion(key, keys, "man boinc-retime.conf lists the keys"));
         }
-        if (setting->reach == Reach::host && !file_.projects.empty()) {
+        if (setting->scope == SettingScope::host && !file_.projects.empty()) {
             reject(fmt::format("{} cannot be set for one project", key),
                    "move it above the first [project URL]");
         }
-        if (setting->reach == Reach::project && file_.projects.empty()) {
+        if (setting->scope == SettingScope::project && file_.projects.empty()) {
             reject(fmt::format("{} is for one project", key), "put it under a [project URL]");
         }
         return *setting;
@@ -130,7 +130,7 @@ private:
         const Setting& setting = setting_named(trimmed(take_until(line, '=')));
         // The shell knows better than we do where a command's comment starts.
         std::string_view value = without_comment(line);
-        if (setting.kind == Kind::command && !value.empty() && !value.starts_with('#')) {
+        if (setting.is_command() && !value.empty() && !value.starts_with('#')) {
             value = trimmed(line);
         }
         const Assignment assignment{&setting, std::string{value.starts_with('#') ? "" : value},
@@ -138,7 +138,7 @@ private:
         if (is_quoted(value)) {
             assignment.reject("has its whole value in quotes", "write it without them");
         }
-        if (setting.kind != Kind::speed) {
+        if (!setting.is_speed()) {
             claim(std::string{setting.key}, setting.key);
         } else if (const auto card = parse_card_id(trimmed(take_until(value, '=')))) {
             claim(to_string(*card), "the speed of " + to_string(*card));
@@ -154,7 +154,7 @@ private:
     std::map<std::string, std::size_t> section_lines_;
 };
 
-std::optional<Error> distrust_of(const os::File& file, const Layer& settings) {
+std::optional<Error> why_unsafe(const os::File& file, const Assignments& settings) {
     const auto program = std::ranges::find_if(
         settings, [](const Assignment& line) { return line.setting->names_a_program; });
     const os::FileStatus& status = file.status;
@@ -189,7 +189,7 @@ std::optional<ConfigFile> read_config_file(const os::Path& path) {
     const auto file = read_whole(path);
     if (!file) return std::nullopt;
     ConfigFile parsed = Parser{path}.parse(file->text);
-    parsed.distrust = distrust_of(*file, parsed.settings);
+    parsed.unsafe_reason = why_unsafe(*file, parsed.settings);
     return parsed;
 }
 

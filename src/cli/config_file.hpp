@@ -1,21 +1,21 @@
 // Reads boinc-retime.conf: `key = value` lines, then a `[project URL]` section for any project.
 #pragma once
 
-#include "settings.hpp"
+#include "retime/cli/settings.hpp"
 
 namespace retime::cli {
 
 struct ProjectSection {
     std::string url;
-    Layer settings;
+    Assignments settings;
 };
 
 struct ConfigFile {
-    Layer settings;
+    Assignments settings;
     std::vector<ProjectSection> projects;
 
     // Set if it names a program to run, and someone else could have written it.
-    std::optional<Error> distrust;
+    std::optional<Error> unsafe_reason;
 };
 
 // Nothing if there is no such file. Checks the keys, and leaves the values to whoever applies them.

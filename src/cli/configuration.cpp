@@ -1,19 +1,64 @@
-#include "configuration.hpp"
-
+// Reads the BOINC_RETIME_* variables, and merges the settings from all sources.
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <sstream>
 
 #include "config_file.hpp"
 #include "retime/model/text.hpp"
 #include "retime/os/child.hpp"
-#include "variables.hpp"
 
 namespace retime::cli {
 namespace {
 
 using commands::Options;
 using report::SettingSource;
+
+constexpr std::string_view config_variable = "BOINC_RETIME_CONFIG";
+
+struct Variables {
+    std::optional<os::Path> config_file;
+    Assignments settings;
+};
+
+const Setting& setting_of(std::string_view variable) {
+    std::vector<std::string> names{std::string{config_variable}};
+    for (const Setting& setting : all_settings()) {
+        if (setting.scope == SettingScope::project) continue;
+        if (names.emplace_back(setting.variable()) == variable) return setting;
+    }
+    throw Error(Failure::configuration, fmt::format("unknown variable {}", variable),
+                suggestion(variable, names, "man boinc-retime.conf lists the variables"));
+}
+
+// A variable cannot be repeated, so it holds a list.
+std::vector<std::string> items_of(std::string list) {
+    std::ranges::replace(list, ',', ' ');
+    std::istringstream words{list};
+    std::vector<std::string> items;
+    for (std::string item; words >> item;) items.push_back(item);
+    return items;
+}
+
+// An empty variable counts as unset. Throws if one has our prefix but is not ours.
+Variables read_variables(const std::vector<std::string>& environment) {
+    Variables variables;
+    for (std::string_view entry : environment) {
+        const std::string name{take_until(entry, '=')};
+        const std::string value{trimmed(entry)};
+        if (!name.starts_with("BOINC_RETIME_") || value.empty()) continue;
+        if (name == config_variable) {
+            variables.config_file = value;
+            continue;
+        }
+        const Setting& setting = setting_of(name);
+        for (std::string& text : setting.is_speed() ? items_of(value) : std::vector{value}) {
+            variables.settings.push_back(
+                {&setting, std::move(text), report::SettingSource::variable, name});
+        }
+    }
+    return variables;
+}
 
 // boinccmd takes the client's password as an argument, and a stop command may well use it.
 std::string without_password(std::string command) {
@@ -30,10 +75,10 @@ bool is_same_folder(const os::Path& one, const os::Path& other) {
 
 // A slip in the start command would otherwise show only once the client is stopped. The shell's
 // complaint is not passed on, as it may quote a password.
-void require_sound_commands(const Layer& layer) {
+void require_sound_commands(const Assignments& source) {
     constexpr Seconds patience{60};
-    for (const Assignment& assignment : layer) {
-        if (assignment.setting->kind != Kind::command) continue;
+    for (const Assignment& assignment : source) {
+        if (!assignment.setting->is_command()) continue;
         if (os::run({{"/bin/sh", "-n", "-c", "--", assignment.text}, {}}, patience).succeeded) {
             continue;
         }
@@ -42,16 +87,16 @@ void require_sound_commands(const Layer& layer) {
     }
 }
 
-// Takes layers from the lowest to the highest, and remembers which had the last word.
-class Resolution {
+// Takes the sources from the lowest to the highest, and remembers where each value came from.
+class SettingsMerger {
 public:
-    explicit Resolution(Options base) : options_(std::move(base)) {}
+    explicit SettingsMerger(Options base) : options_(std::move(base)) {}
 
-    void add(const Layer& layer) {
+    void add(const Assignments& source) {
         ++rank_;
-        for (const Assignment& assignment : layer) {
+        for (const Assignment& assignment : source) {
             assignment.apply_to(options_);
-            words_[name_of(assignment)] = {&assignment, rank_};
+            origins_[name_of(assignment)] = {&assignment, rank_};
         }
         require_both("stop-command", "start-command");
         require_both("start-command", "stop-command");
@@ -63,11 +108,11 @@ public:
     }
 
     Options finish() {
-        settle_headrooms();
-        settle_commands();
-        options_.policy.max_loss_is_set = words_.contains("max-loss");
+        reconcile_headrooms();
+        reconcile_commands();
+        options_.policy.max_loss_is_set = origins_.contains("max-loss");
         for (const auto& [card, speed] : options_.speeds.given) {
-            if (words_.at(to_string(card)).said->source != SettingSource::option) {
+            if (origins_.at(to_string(card)).assignment->source != SettingSource::option) {
                 options_.speeds.configured.insert(card);
             }
         }
@@ -76,25 +121,26 @@ public:
 
     void list(const std::string& project, std::vector<report::ShownSetting>& listing) const {
         for (const Setting& setting : all_settings()) {
-            if (setting.reach == (project.empty() ? Reach::project : Reach::host)) continue;
+            if (setting.scope == (project.empty() ? SettingScope::project : SettingScope::host))
+                continue;
             auto values = setting.values_in(options_);
             if (values.empty()) values.emplace_back();
             for (report::SettingValue& value : values) {
                 auto* const text = std::get_if<std::string>(&value);
-                const auto word = words_.find(name_of({&setting, text ? *text : ""}));
-                if (text && setting.kind == Kind::command) *text = without_password(*text);
+                const auto origin = origins_.find(name_of({&setting, text ? *text : ""}));
+                if (text && setting.is_command()) *text = without_password(*text);
                 auto& shown = listing.emplace_back(
                     report::ShownSetting{std::string{setting.key}, project, value});
-                if (word == words_.end()) continue;
-                shown.source = word->second.said->source;
-                shown.origin = word->second.said->origin;
+                if (origin == origins_.end()) continue;
+                shown.source = origin->second.assignment->source;
+                shown.origin = origin->second.assignment->origin;
             }
         }
     }
 
 private:
-    struct Word {
-        const Assignment* said = nullptr;
+    struct Origin {
+        const Assignment* assignment = nullptr;
         int rank = 0;
     };
 
@@ -102,13 +148,13 @@ private:
     static std::string name_of(const Assignment& assignment) {
         std::string_view text = assignment.text;
         const auto card = parse_card_id(trimmed(take_until(text, '=')));
-        const bool is_speed = assignment.setting->kind == Kind::speed && card;
+        const bool is_speed = assignment.setting->is_speed() && card;
         return is_speed ? to_string(*card) : std::string{assignment.setting->key};
     }
 
     int rank_of(const std::string& key) const {
-        const auto word = words_.find(key);
-        return word == words_.end() ? 0 : word->second.rank;
+        const auto origin = origins_.find(key);
+        return origin == origins_.end() ? 0 : origin->second.rank;
     }
 
     bool is_new(const std::string& key) const { return rank_of(key) == rank_; }
@@ -119,8 +165,9 @@ private:
 
     [[noreturn]] void reject(const std::string& key, std::string_view relation,
                              std::string_view other) const {
-        const Assignment& said = *words_.at(key).said;
-        said.reject(fmt::format("{} {}", relation, said.spelling_of(*find_setting(other))));
+        const Assignment& assignment = *origins_.at(key).assignment;
+        assignment.reject(
+            fmt::format("{} {}", relation, assignment.spelling_of(*find_setting(other))));
     }
 
     void require_both(const std::string& key, const std::string& partner) const {
@@ -129,25 +176,25 @@ private:
 
     template <class Value>
     void forget(const std::string& key, Value& value) {
-        words_.erase(key);
+        origins_.erase(key);
         value = {};
     }
 
     // The one that was set with less authority gives way.
-    void settle_headrooms() {
+    void reconcile_headrooms() {
         if (!headrooms_conflict()) return;
         plan::Policy& policy = options_.policy;
         if (rank_of("headroom") > rank_of("min-headroom")) {
             policy.min_headroom = policy.headroom;
-            words_["min-headroom"] = words_.at("headroom");
+            origins_["min-headroom"] = origins_.at("headroom");
         } else {
             policy.headroom = policy.min_headroom;
-            words_["headroom"] = words_.at("min-headroom");
+            origins_["headroom"] = origins_.at("min-headroom");
         }
     }
 
     // Commands that were written for one folder would stop the wrong client for another.
-    void settle_commands() {
+    void reconcile_commands() {
         if (commanded_folder_ && !is_same_folder(*commanded_folder_, *options_.clients.data_dir)) {
             forget("stop-command", options_.clients.commands.stop);
             forget("start-command", options_.clients.commands.start);
@@ -161,7 +208,7 @@ private:
 
     Options options_;
     int rank_ = 0;
-    std::map<std::string, Word> words_;
+    std::map<std::string, Origin> origins_;
     std::optional<os::Path> commanded_folder_;
 };
 
@@ -187,31 +234,31 @@ ConfigFile read_chosen(report::ShownSetting& choice) {
 
 }  // namespace
 
-Configuration configure(const Options& base, const Layer& command_line,
+Configuration configure(const Options& base, const Assignments& command_line,
                         const std::optional<os::Path>& chosen_file,
                         const std::vector<std::string>& environment) {
     const Variables variables = read_variables(environment);
     Configuration result{.listing = {choose_file(chosen_file, variables.config_file)}};
     const ConfigFile file = read_chosen(result.listing.front());
-    result.distrust = file.distrust;
+    result.unsafe_reason = file.unsafe_reason;
 
-    const auto resolve = [&](const ProjectSection& section) {
-        Resolution resolution{base};
-        for (const Layer* layer :
+    const auto merge_settings = [&](const ProjectSection& section) {
+        SettingsMerger merger{base};
+        for (const Assignments* source :
              {&file.settings, &section.settings, &variables.settings, &command_line}) {
-            resolution.add(*layer);
+            merger.add(*source);
         }
-        Options options = resolution.finish();
+        Options options = merger.finish();
         options.policy.project = section.url;
-        resolution.list(section.url, result.listing);
+        merger.list(section.url, result.listing);
         return options;
     };
-    result.options = resolve({});
-    for (const Layer* layer : {&file.settings, &variables.settings, &command_line}) {
-        require_sound_commands(*layer);
+    result.options = merge_settings({});
+    for (const Assignments* source : {&file.settings, &variables.settings, &command_line}) {
+        require_sound_commands(*source);
     }
     for (const ProjectSection& section : file.projects) {
-        result.options.policy.projects.push_back(resolve(section).policy);
+        result.options.policy.projects.push_back(merge_settings(section).policy);
     }
     return result;
 }

@@ -1,12 +1,16 @@
 #include "output.hpp"
 
+#include <algorithm>
 #include <utility>
 
-#include "monitors.hpp"
-#include "retime/report/clients.hpp"
+#include "retime/model/text.hpp"
+#include "retime/os/clock.hpp"
+#include "retime/report/monitoring.hpp"
 
 namespace retime::cli {
 namespace {
+
+using commands::Format;
 
 constexpr int something_changed = 2;
 
@@ -40,7 +44,47 @@ int exit_code(const report::Report& report, bool printed, const commands::Option
                : 0;
 }
 
+int deliver_to_nagios(std::span<const report::Report> reports) {
+    const bool printed = write_to(stdout, report::to_nagios(reports, os::now()));
+    return static_cast<int>(printed ? report::nagios_state(reports) : report::NagiosState::unknown);
+}
+
+// A monitor must get an answer in its own format, whatever went wrong.
+int deliver_to_monitor(std::span<const report::Report> reports, Format format) {
+    if (format == Format::nagios) return deliver_to_nagios(reports);
+    const bool printed =
+        write_to(stdout, format == Format::classad ? report::to_classad(reports)
+                                                   : report::to_prometheus(reports));
+    for (const report::Report& report : reports) {
+        if (report.error) write_to(stderr, report::error_text(*report.error));
+    }
+    if (const auto worst = report::summary_of(reports).error) {
+        return static_cast<int>(worst->failure());
+    }
+    return printed ? 0 : static_cast<int>(Failure::io);
+}
+
 }  // namespace
+
+std::optional<Format> format_named(std::string_view name) {
+    if (name == "prometheus") return Format::prometheus;
+    if (name == "nagios") return Format::nagios;
+    if (name == "classad") return Format::classad;
+    return std::nullopt;
+}
+
+Format format_asked_for(const std::vector<std::string>& arguments) {
+    Format format = Format::text;
+    for (std::size_t i = 0; i < arguments.size(); ++i) {
+        std::string_view value = arguments[i];
+        if (take_until(value, '=') != "--format") continue;
+        if (value.empty() && i + 1 < arguments.size()) value = arguments[i + 1];
+        format = format_named(value).value_or(format);
+        // Nagios could not read the exit code of any other.
+        if (format == Format::nagios) return format;
+    }
+    return std::ranges::count(arguments, "--json") > 0 ? Format::text : format;
+}
 
 bool write_to(std::FILE* stream, const std::string& text) {
     return std::fwrite(text.data(), 1, text.size(), stream) == text.size() &&
@@ -48,7 +92,7 @@ bool write_to(std::FILE* stream, const std::string& text) {
 }
 
 int deliver(std::span<const report::Report> reports, const commands::Options& options) {
-    if (options.output.format != commands::Format::text) {
+    if (options.output.format != Format::text) {
         return deliver_to_monitor(reports, options.output.format);
     }
     if (options.clients.all && reports.front().command != "config") {

@@ -1,12 +1,11 @@
-#include "parse.hpp"
-
+// Reads the command line.
 #include <fmt/core.h>
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
 
-#include "configuration.hpp"
-#include "monitors.hpp"
+#include "output.hpp"
+#include "retime/cli/settings.hpp"
 #include "retime/model/text.hpp"
 #include "retime/watch/watch.hpp"
 
@@ -19,14 +18,14 @@ using commands::Options;
     throw Error(Failure::usage, message, "see boinc-retime --help");
 }
 
-void add_setting(CLI::App& command, const Setting& setting, Layer& given) {
+void add_setting(CLI::App& command, const Setting& setting, Assignments& given) {
     std::string help{setting.help};
     for (const report::SettingValue& value : setting.values_in({})) {
         if (const auto* number = std::get_if<double>(&value)) {
             help += fmt::format(" (default {})", *number);
         }
     }
-    CLI::Option* const option = setting.kind == Kind::flag
+    CLI::Option* const option = setting.is_flag()
                                     ? command.add_flag(setting.option(), std::as_const(help))
                                     : command.add_option(setting.option(), std::as_const(help))
                                           ->type_name(std::string{setting.placeholder()})
@@ -57,7 +56,8 @@ void add_shared_options(CLI::App& command, Invocation& invocation) {
         ->type_name("FILE")
         ->take_last();
     for (const Setting& setting : all_settings()) {
-        if (setting.reach != Reach::project) add_setting(command, setting, invocation.settings);
+        if (setting.scope != SettingScope::project)
+            add_setting(command, setting, invocation.settings);
     }
 }
 

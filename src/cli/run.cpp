@@ -4,11 +4,9 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "configuration.hpp"
-#include "monitors.hpp"
 #include "output.hpp"
-#include "parse.hpp"
 #include "retime/cli/cli.hpp"
+#include "retime/cli/settings.hpp"
 #include "retime/multi/multi.hpp"
 #include "retime/os/child.hpp"
 #include "retime/os/clock.hpp"
@@ -28,10 +26,10 @@ void occupy_standard_streams() {
 // A file that is being drafted need not have its owner and mode yet.
 void show_configuration(const Configuration& configuration, report::Report& report) {
     report.settings = configuration.listing;
-    if (const auto& distrust = configuration.distrust) {
+    if (const auto& unsafe_reason = configuration.unsafe_reason) {
         report.findings.push_back(
-            {FindingCode::config_unsafe, Severity::warning, distrust->what(),
-             "every other command refuses it until you " + distrust->remedy()});
+            {FindingCode::config_unsafe, Severity::warning, unsafe_reason->what(),
+             "every other command refuses it until you " + unsafe_reason->remedy()});
     }
 }
 
@@ -75,8 +73,8 @@ int run(const std::vector<std::string>& arguments) {
         options = configuration.options;
         if (!invocation.command) {
             show_configuration(configuration, report);
-        } else if (configuration.distrust) {
-            throw Error{*configuration.distrust};
+        } else if (configuration.unsafe_reason) {
+            throw Error{*configuration.unsafe_reason};
         } else {
             exit_code = deliver(run_command(invocation, options), options);
         }

@@ -1,4 +1,4 @@
-#include "settings.hpp"
+#include "retime/cli/settings.hpp"
 
 #include <fmt/core.h>
 
@@ -15,45 +15,39 @@ using report::SettingSource;
 using report::SettingValue;
 
 constexpr Setting table[] = {
-    {"data-dir", Kind::folder,
-     "BOINC's data folder (default: the running client's, then the usual places)",
+    {"data-dir", "BOINC's data folder (default: the running client's, then the usual places)",
      [](Options& o) -> Slot { return &o.clients.data_dir; }},
-    {"all", Kind::flag, "Handle every client on this host, with one probe",
+    {"all", "Handle every client on this host, with one probe",
      [](Options& o) -> Slot { return &o.clients.all; }},
-    {"speed", Kind::speed, "A card's speed instead of probing it, such as nvidia:1=130; repeatable",
+    {"speed", "A card's speed instead of probing it, such as nvidia:1=130; repeatable",
      [](Options& o) -> Slot { return &o.speeds.given; }},
-    {"ignore", Kind::flag, "Leave the project alone",
-     [](Options& o) -> Slot { return &o.policy.ignore; }, 0, Reach::project},
-    {"headroom", Kind::ratio, "Limits become this many times the slowest card's time",
-     [](Options& o) -> Slot { return &o.policy.headroom; }, 1, Reach::both},
-    {"min-headroom", Kind::ratio, "A task with less than this is at risk",
-     [](Options& o) -> Slot { return &o.policy.min_headroom; }, 1, Reach::both},
-    {"max-loss", Kind::seconds,
-     "Most work of any task that a restart may discard; if set, even for a rescue",
-     [](Options& o) -> Slot { return &o.policy.max_loss; }, 0, Reach::both},
-    {"wait", Kind::seconds, "How long to wait for checkpoints before deferring",
+    {"ignore", "Leave the project alone", [](Options& o) -> Slot { return &o.policy.ignore; }, 0,
+     SettingScope::project},
+    {"headroom", "Limits become this many times the slowest card's time",
+     [](Options& o) -> Slot { return &o.policy.headroom; }, 1, SettingScope::both},
+    {"min-headroom", "A task with less than this is at risk",
+     [](Options& o) -> Slot { return &o.policy.min_headroom; }, 1, SettingScope::both},
+    {"max-loss", "Most work of any task that a restart may discard; if set, even for a rescue",
+     [](Options& o) -> Slot { return &o.policy.max_loss; }, 0, SettingScope::both},
+    {"wait", "How long to wait for checkpoints before deferring",
      [](Options& o) -> Slot { return &o.restart.wait; }},
-    {"horizon", Kind::seconds,
-     "Restart only for tasks that could fail before then; for cron, its period",
+    {"horizon", "Restart only for tasks that could fail before then; for cron, its period",
      [](Options& o) -> Slot { return &o.restart.horizon; }},
-    {"allow-card-change", Kind::flag, "Go ahead when a running task cannot be kept on its card",
+    {"allow-card-change", "Go ahead when a running task cannot be kept on its card",
      [](Options& o) -> Slot { return &o.restart.allow_card_change; }},
     {.key = "stop-command",
-     .kind = Kind::command,
      .help = "Shell command that stops the client",
      .slot_in = [](Options& o) -> Slot { return &o.clients.commands.stop; },
      .names_a_program = true},
     {.key = "start-command",
-     .kind = Kind::command,
      .help = "Shell command that starts the client",
      .slot_in = [](Options& o) -> Slot { return &o.clients.commands.start; },
      .names_a_program = true},
     {.key = "probe-dir",
-     .kind = Kind::folder,
      .help = "Where the probe programs are",
      .slot_in = [](Options& o) -> Slot { return &o.speeds.probe_dir; },
      .names_a_program = true},
-    {"probe-timeout", Kind::seconds, "How long a probe program may take",
+    {"probe-timeout", "How long a probe program may take",
      [](Options& o) -> Slot { return &o.speeds.probe_timeout; }, 0.1},
 };
 
@@ -105,30 +99,43 @@ struct Reader {
     }
 };
 
-struct Shower {
-    using Values = std::vector<SettingValue>;
+using Values = std::vector<SettingValue>;
 
-    Values operator()(const bool* flag) const { return {*flag}; }
-    Values operator()(const double* ratio) const { return {*ratio}; }
-    Values operator()(const Seconds* time) const { return {time->count()}; }
-    Values operator()(const os::Path* path) const { return (*this)(&path->native()); }
-    Values operator()(const std::string* text) const {
-        return text->empty() ? Values{} : Values{*text};
-    }
+Values format_value(bool flag) {
+    return {flag};
+}
 
-    Values operator()(const GivenSpeeds* speeds) const {
-        Values values;
-        for (const auto& [card, speed] : *speeds) {
-            values.emplace_back(fmt::format("{}={:.12g}", to_string(card), speed.value / giga));
-        }
-        return values;
-    }
+Values format_value(double ratio) {
+    return {ratio};
+}
 
-    template <class Value>
-    Values operator()(const std::optional<Value>* value) const {
-        return *value ? (*this)(&**value) : Values{};
+Values format_value(Seconds time) {
+    return {time.count()};
+}
+
+// A path comes here too.
+Values format_value(const std::string& text) {
+    return text.empty() ? Values{} : Values{text};
+}
+
+Values format_value(const GivenSpeeds& speeds) {
+    Values values;
+    for (const auto& [card, speed] : speeds) {
+        values.emplace_back(fmt::format("{}={:.12g}", to_string(card), speed.value / giga));
     }
-};
+    return values;
+}
+
+template <class Value>
+Values format_value(const std::optional<Value>& value) {
+    return value ? format_value(*value) : Values{};
+}
+
+template <class... Types>
+bool is_of_type(const Setting& setting) {
+    Options any;
+    return (std::holds_alternative<Types*>(setting.slot_in(any)) || ...);
+}
 
 std::size_t edit_distance(std::string_view from, std::string_view to) {
     std::vector<std::size_t> row(to.size() + 1);
@@ -145,6 +152,18 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
 
 }  // namespace
 
+bool Setting::is_flag() const {
+    return is_of_type<bool>(*this);
+}
+
+bool Setting::is_command() const {
+    return is_of_type<std::string>(*this);
+}
+
+bool Setting::is_speed() const {
+    return is_of_type<GivenSpeeds>(*this);
+}
+
 std::string Setting::option() const {
     return fmt::format("--{}", key);
 }
@@ -156,12 +175,14 @@ std::string Setting::variable() const {
 }
 
 std::string_view Setting::placeholder() const {
-    constexpr std::array names{"", "N", "SECONDS", "DIR", "COMMAND", "CARD=GFLOPS"};
-    return names.at(static_cast<std::size_t>(kind));
+    if (is_of_type<Seconds, std::optional<Seconds>>(*this)) return "SECONDS";
+    if (is_of_type<os::Path, std::optional<os::Path>>(*this)) return "DIR";
+    if (is_command()) return "COMMAND";
+    return is_speed() ? "CARD=GFLOPS" : "N";
 }
 
 std::vector<SettingValue> Setting::values_in(Options options) const {
-    return std::visit(Shower{}, slot_in(options));
+    return std::visit([](const auto* value) { return format_value(*value); }, slot_in(options));
 }
 
 std::span<const Setting> all_settings() {

@@ -7,7 +7,6 @@
 #include "retime/doctor/diagnosis.hpp"
 #include "retime/os/child.hpp"
 #include "retime/plan/recording.hpp"
-#include "retime/report/chart.hpp"
 #include "retime/restart/checks.hpp"
 #include "rules.hpp"
 
@@ -69,7 +68,7 @@ Report doctor(const Context& context, const Options& options) {
              context.clock.now(), process.has_value(), shell,
              doctor::read_client_gpus(context.client.data_dir(), process, shell)});
         report.plan = std::move(diagnosis.plan);
-        report.fits = std::move(diagnosis.compat);
+        report.compat = std::move(diagnosis.compat);
         add_findings(dir.findings, diagnosis.findings);
         add_findings(dir.findings, restart::obstacles_to_restart(state));
 

@@ -33,7 +33,7 @@ std::string rules_outcome(const Report& report) {
 
 }  // namespace
 
-std::string fits_section(const CompatTable& versions) {
+std::string compat_section(const CompatTable& versions) {
     std::set<CardId> cards;
     for (const VersionCompat& version : versions) {
         for (const auto& entry : version.cards) cards.insert(entry.first);
@@ -42,7 +42,7 @@ std::string fits_section(const CompatTable& versions) {
     std::vector<std::string> headings{"project", "app"};
     for (const CardId card : cards) headings.push_back(to_string(card));
     Table table{headings};
-    std::set<std::string> doubts;
+    std::set<std::string> why_unknown;
     for (const VersionCompat& version : versions) {
         if (version.cards.empty()) continue;
         std::vector row{version.project_name, version.label};
@@ -55,12 +55,13 @@ std::string fits_section(const CompatTable& versions) {
             const auto& [answer, evidence] = found->second;
             row.emplace_back(
                 std::array{"runs", "CANNOT RUN", "unknown"}.at(static_cast<std::size_t>(answer)));
-            if (answer == Compatibility::unknown) doubts.insert(version.label + ": " + evidence);
+            if (answer == Compatibility::unknown)
+                why_unknown.insert(version.label + ": " + evidence);
         }
         table.add(std::move(row));
     }
     return "Which version runs on which card\n" + table.text() +
-           labelled("unknown:", {doubts.begin(), doubts.end()});
+           labelled("unknown:", {why_unknown.begin(), why_unknown.end()});
 }
 
 std::string diagnosis_section(Findings findings) {

@@ -5,7 +5,7 @@
 
 namespace retime::report {
 
-std::string fits_section(const CompatTable& versions);
+std::string compat_section(const CompatTable& versions);
 
 // The worst first, each with its code, evidence and remedies.
 std::string diagnosis_section(Findings findings);

@@ -1,17 +1,45 @@
-#include "json.hpp"
+// The JSON document of docs/json.md. What is absent or empty is null.
+#include <nlohmann/json.hpp>
+
+#include "retime/report/report.hpp"
 
 namespace retime::report {
 namespace {
 
+using Json = nlohmann::ordered_json;
+
 constexpr int schema_version = 1;
 
-template <class Value>
-Json or_null(const std::optional<Value>& value) {
-    return value ? Json(*value) : Json();
+template <class Number>
+requires std::is_arithmetic_v<Number> Json json_of(Number number) {
+    return number;
 }
 
-Json or_null(const std::string& text) {
+Json json_of(std::monostate) {
+    return nullptr;
+}
+
+Json json_of(const std::string& text) {
     return text.empty() ? Json() : Json(text);
+}
+
+Json json_of(Seconds time) {
+    return time.count();
+}
+
+Json json_of(CardId card) {
+    return to_string(card);
+}
+
+Json json_of(const Error& error) {
+    return {{"exit_code", static_cast<int>(error.failure())},
+            {"message", error.what()},
+            {"remedy", json_of(error.remedy())}};
+}
+
+template <class Value>
+Json json_of(const std::optional<Value>& value) {
+    return value ? json_of(*value) : Json();
 }
 
 std::string_view outcome_of(const Report& report) {
@@ -20,7 +48,7 @@ std::string_view outcome_of(const Report& report) {
     return report.would_change() ? "would-change" : "unchanged";
 }
 
-Json device_json(const Device& device) {
+Json json_of(const Device& device) {
     const Speed speed = device.speed.value_or(Speed{.note = device.failure});
     const Identity& identity = device.identity;
     return {
@@ -31,20 +59,20 @@ Json device_json(const Device& device) {
         {"fp32_gflops", device.speed ? Json(speed.fp32.value / giga) : Json()},
         {"fp64_gflops", speed.fp64 ? Json(speed.fp64->value / giga) : Json()},
         {"memory_gb_per_s", speed.bytes_per_second ? Json(*speed.bytes_per_second / giga) : Json()},
-        {"noise", or_null(speed.noise)},
-        {"share_of_peak", or_null(speed.share_of_peak)},
-        {"backend", or_null(speed.backend)},
+        {"noise", json_of(speed.noise)},
+        {"share_of_peak", json_of(speed.share_of_peak)},
+        {"backend", json_of(speed.backend)},
         {"doubtful", speed.doubtful},
-        {"reason", or_null(speed.note)},
+        {"reason", json_of(speed.note)},
         {"notes", speed.probe_notes},
-        {"pci", or_null(identity.pci)},
-        {"uuid", or_null(identity.uuid)},
-        {"cuda_ordinal", or_null(identity.cuda_ordinal)},
-        {"smi_index", or_null(identity.smi_index)},
-        {"opencl_index", or_null(identity.opencl_index)}};
+        {"pci", json_of(identity.pci)},
+        {"uuid", json_of(identity.uuid)},
+        {"cuda_ordinal", json_of(identity.cuda_ordinal)},
+        {"smi_index", json_of(identity.smi_index)},
+        {"opencl_index", json_of(identity.opencl_index)}};
 }
 
-Json change_json(const Change& change) {
+Json json_of(const Change& change) {
     return {{"project", change.id.project},
             {"target", change.id.target},
             {"field", to_string(change.id.field)},
@@ -53,12 +81,12 @@ Json change_json(const Change& change) {
             {"reason", change.reason}};
 }
 
-Json app_json(const AppHeadroom& app) {
+Json json_of(const AppHeadroom& app) {
     Json headroom = Json::object();
     Json observed = Json::object();
-    for (const auto& [card, outlook] : app.cards) {
-        headroom[to_string(card)] = outlook.headroom;
-        if (outlook.samples > 0) observed[to_string(card)] = outlook.samples;
+    for (const auto& [card, on_card] : app.cards) {
+        headroom[to_string(card)] = on_card.headroom;
+        if (on_card.samples > 0) observed[to_string(card)] = on_card.samples;
     }
     return {{"project", app.project},
             {"version", app.version},
@@ -71,36 +99,32 @@ Json app_json(const AppHeadroom& app) {
             {"observed", observed}};
 }
 
-Json risk_json(const Risk& risk) {
+Json json_of(const Risk& risk) {
     return {{"project", risk.task.project},
             {"task", risk.task.name},
             {"limit_s", risk.limit.count()},
             {"expected_s", risk.expected.count()},
-            {"device", risk.card ? Json(to_string(*risk.card)) : Json()},
+            {"device", json_of(risk.card)},
             {"basis",
              std::array{"speed", "observed", "progress"}.at(static_cast<std::size_t>(risk.basis))}};
 }
 
-Json seconds_or_null(std::optional<Seconds> time) {
-    return time ? Json(time->count()) : Json();
-}
-
-Json group_json(const RunGroup& group) {
+Json json_of(const RunGroup& group) {
     return {{"project", group.project},
-            {"version", or_null(group.version)},
-            {"device", group.card ? Json(to_string(*group.card)) : Json()},
-            {"device_name", or_null(group.card_name)},
+            {"version", json_of(group.version)},
+            {"device", json_of(group.card)},
+            {"device_name", json_of(group.card_name)},
             {"source", group.card ? "observed" : "job-log"},
             {"succeeded", group.count(TaskOutcome::succeeded)},
             {"timed_out", group.count(TaskOutcome::timed_out)},
             {"failed", group.count(TaskOutcome::failed)},
             {"running", group.count(TaskOutcome::running)},
-            {"median_s", seconds_or_null(group.quantile(0.5))},
-            {"slow_tail_s", seconds_or_null(group.quantile(tail_share))},
+            {"median_s", json_of(group.quantile(0.5))},
+            {"slow_tail_s", json_of(group.quantile(tail_share))},
             {"limit_s", group.card ? Json(group.runs.back().limit.count()) : Json()}};
 }
 
-Json finding_json(const Finding& finding) {
+Json json_of(const Finding& finding) {
     std::string remedy = finding.remedy;
     for (const std::string& more : finding.more_remedies) remedy += '\n' + more;
     return {
@@ -111,7 +135,7 @@ Json finding_json(const Finding& finding) {
         {"remedy", remedy}};
 }
 
-Json fits_json(const CompatTable& versions) {
+Json json_of(const CompatTable& versions) {
     Json fits = Json::array();
     for (const VersionCompat& version : versions) {
         for (const auto& [card, result] : version.cards) {
@@ -126,7 +150,7 @@ Json fits_json(const CompatTable& versions) {
     return fits;
 }
 
-Json rule_json(const RuleLine& line) {
+Json json_of(const RuleLine& line) {
     return {{"project", line.rule.project},
             {"app", line.rule.app},
             {"device", to_string(line.rule.card)},
@@ -135,7 +159,7 @@ Json rule_json(const RuleLine& line) {
              std::array{"propose", "add", "remove"}.at(static_cast<std::size_t>(line.action))}};
 }
 
-Json move_json(const Move& move) {
+Json json_of(const Move& move) {
     return {{"project", move.task.project},
             {"task", move.task.name},
             {"from", move.from},
@@ -144,52 +168,64 @@ Json move_json(const Move& move) {
             {"new_limit_s", move.new_limit.count()}};
 }
 
-Json error_json(const Error& error) {
-    return {{"exit_code", static_cast<int>(error.failure())},
-            {"message", error.what()},
-            {"remedy", or_null(error.remedy())}};
+Json json_of(const ShownSetting& setting) {
+    constexpr std::array sources{"default", "file", "variable", "option"};
+    return {{"key", setting.key},
+            {"project", json_of(setting.project)},
+            {"value", std::visit([](const auto& value) { return json_of(value); }, setting.value)},
+            {"source", sources.at(static_cast<std::size_t>(setting.source))},
+            {"origin", json_of(setting.origin)}};
 }
 
 template <class Item>
-Json array_of(const std::vector<Item>& items, Json (*convert)(const Item&)) {
+Json json_of(const std::vector<Item>& items) {
     Json array = Json::array();
-    for (const Item& item : items) array.push_back(convert(item));
+    for (const Item& item : items) array.push_back(json_of(item));
     return array;
 }
 
-}  // namespace
-
-Json document_of(const Report& report) {
+Json json_of(const Report& report) {
     Json document;
     document["schema"] = schema_version;
-    document["command"] = or_null(report.command);
+    document["command"] = json_of(report.command);
     document["outcome"] = outcome_of(report);
     document["changed"] = report.changed;
     document["restarted"] = report.restarted;
-    document["data_dir"] = or_null(report.data_dir);
+    document["data_dir"] = json_of(report.data_dir);
     document["client_running"] = report.client_was_running;
-    document["devices"] = array_of(report.devices, device_json);
-    document["apps"] = array_of(report.plan.apps, app_json);
-    document["at_risk"] = array_of(report.plan.risks, risk_json);
-    document["changes"] = array_of(report.plan.changes, change_json);
-    document["moves"] = array_of(report.plan.moves, move_json);
-    document["rules"] = array_of(report.rules, rule_json);
-    document["fits"] = fits_json(report.fits);
-    document["next_run_within_s"] = seconds_or_null(report.next_run_within);
-    document["history"] = array_of(report.history, group_json);
-    document["settings"] = array_of(report.settings, setting_json);
-    document["findings"] = array_of(report.all_findings(), finding_json);
-    document["error"] = report.error ? error_json(*report.error) : Json();
+    document["devices"] = json_of(report.devices);
+    document["apps"] = json_of(report.plan.apps);
+    document["at_risk"] = json_of(report.plan.risks);
+    document["changes"] = json_of(report.plan.changes);
+    document["moves"] = json_of(report.plan.moves);
+    document["rules"] = json_of(report.rules);
+    document["fits"] = json_of(report.compat);
+    document["next_run_within_s"] = json_of(report.next_run_within);
+    document["history"] = json_of(report.history);
+    document["settings"] = json_of(report.settings);
+    document["findings"] = json_of(report.all_findings());
+    document["error"] = json_of(report.error);
     return document;
-}
-
-std::string to_json(const Report& report) {
-    return json_text(document_of(report));
 }
 
 std::string json_text(const Json& document) {
     // ASCII only, so that no byte of a name can reach a terminal as a control.
     return document.dump(2, ' ', true, Json::error_handler_t::replace) + '\n';
+}
+
+}  // namespace
+
+std::string to_json(const Report& report) {
+    return json_text(json_of(report));
+}
+
+std::string clients_json(std::span<const Report> reports) {
+    Json document = json_of(summary_of(reports));
+    Json& clients = document["clients"] = Json::array();
+    for (const Report& report : reports) {
+        if (!report.data_dir.empty()) clients.push_back(json_of(report));
+    }
+    return json_text(document);
 }
 
 }  // namespace retime::report

@@ -1,6 +1,23 @@
 #include "retime/report/report.hpp"
 
+#include <algorithm>
+
 namespace retime::report {
+namespace {
+
+// A deferral passes by itself, so any failure is worse, whatever their exit codes.
+int badness_of(const Report& report) {
+    if (!report.error) return 0;
+    const Failure failure = report.error->failure();
+    return failure == Failure::deferred ? 1 : static_cast<int>(failure);
+}
+
+template <class Item>
+void append(std::vector<Item>& to, const std::vector<Item>& more) {
+    to.insert(to.end(), more.begin(), more.end());
+}
+
+}  // namespace
 
 Findings Report::all_findings() const {
     Findings all = plan.findings;
@@ -15,6 +32,30 @@ bool Report::would_change() const {
     return dry_run && (plan.has_edits() || std::ranges::any_of(rules, [](const RuleLine& line) {
                            return line.action != RuleAction::propose;
                        }));
+}
+
+Report summary_of(std::span<const Report> reports) {
+    Report sum{.command = reports.front().command, .dry_run = reports.front().dry_run};
+    for (const Report& report : reports) {
+        sum.client_was_running = sum.client_was_running || report.client_was_running;
+        sum.changed = sum.changed || report.changed;
+        sum.restarted = sum.restarted || report.restarted;
+        if (sum.devices.empty()) sum.devices = report.devices;
+        append(sum.plan.changes, report.plan.changes);
+        append(sum.plan.moves, report.plan.moves);
+        append(sum.rules, report.rules);
+        append(sum.plan.risks, report.plan.risks);
+        append(sum.findings, report.all_findings());
+        if (const auto& due = report.next_run_within) {
+            sum.next_run_within = std::min(*due, sum.next_run_within.value_or(*due));
+        }
+    }
+    if (const Report& worst = *std::ranges::max_element(reports, {}, badness_of); worst.error) {
+        const std::string place = worst.data_dir.empty() ? "" : worst.data_dir + ": ";
+        sum.error =
+            Error(worst.error->failure(), place + worst.error->what(), worst.error->remedy());
+    }
+    return sum;
 }
 
 }  // namespace retime::report

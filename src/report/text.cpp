@@ -68,9 +68,9 @@ std::string probe_section(const Report& report) {
     return "Measurement and identity\n" + table.text();
 }
 
-std::string headroom_text(const CardHeadroom& outlook, double least) {
-    return fmt::format("{}{:.1f}{}", outlook.headroom < least ? "! " : "", outlook.headroom,
-                       outlook.samples > 0 ? " observed" : "");
+std::string headroom_text(const CardHeadroom& on_card, double least) {
+    return fmt::format("{}{:.1f}{}", on_card.headroom < least ? "! " : "", on_card.headroom,
+                       on_card.samples > 0 ? " observed" : "");
 }
 
 std::string_view flops_basis_text(FlopsBasis basis) {
@@ -178,8 +178,8 @@ std::string history_section(const std::vector<RunGroup>& groups) {
     Table table{{"project", "app", "card", ">done", ">median", ">slow tail", ">limit", ">timed out",
                  ">failed", ">running"}};
     for (const RunGroup& group : groups) {
-        const auto count = [&](TaskOutcome ending) {
-            return group.card ? std::to_string(group.count(ending)) : "-";
+        const auto count = [&](TaskOutcome outcome) {
+            return group.card ? std::to_string(group.count(outcome)) : "-";
         };
         table.add({group.project_name, group.card ? group.version : "(job log)",
                    group.card ? to_string(*group.card) : "-",
@@ -190,6 +190,28 @@ std::string history_section(const std::vector<RunGroup>& groups) {
                    count(TaskOutcome::running)});
     }
     return "Run times\n" + table.text();
+}
+
+std::string value_text(const SettingValue& value) {
+    if (const auto* text = std::get_if<std::string>(&value)) return *text;
+    if (const auto* number = std::get_if<double>(&value)) return fmt::format("{}", *number);
+    if (const auto* flag = std::get_if<bool>(&value)) return *flag ? "true" : "false";
+    return "-";
+}
+
+std::string settings_section(const std::vector<ShownSetting>& settings) {
+    std::string text;
+    for (auto row = settings.begin(); row != settings.end();) {
+        const std::string& project = row->project;
+        Table table{{"key", "value", "from"}};
+        for (; row != settings.end() && row->project == project; ++row) {
+            table.add(
+                {row->key, value_text(row->value), row->origin.empty() ? "default" : row->origin});
+        }
+        text += project.empty() ? "Settings\n" : fmt::format("\nProject {}\n", printable(project));
+        text += table.text();
+    }
+    return text;
 }
 
 std::string nothing_done(const Report& report) {
@@ -247,7 +269,7 @@ std::string to_text(const Report& report) {
         sections = {awaits_consent ? moves_section(report) : "", findings_section(report),
                     report.changed && report.command == "undo" ? rules_section(report) : ""};
     } else if (report.command == "doctor") {
-        sections = {heading(report), fits_section(report.fits),
+        sections = {heading(report), compat_section(report.compat),
                     diagnosis_section(report.all_findings()), rules_section(report)};
     } else if (report.command == "move") {
         sections = {moves_section(report), findings_section(report), edit_summary(report)};
@@ -261,7 +283,7 @@ std::string to_text(const Report& report) {
     } else if (report.command == "history") {
         sections = {history_section(report.history), findings_section(report)};
     } else if (report.command == "config") {
-        sections = {settings_text(report.settings), findings_section(report)};
+        sections = {settings_section(report.settings), findings_section(report)};
     } else if (report.command == "watch") {
         return "";  // its log has said it all
     } else if (report.command == "probe") {
@@ -272,6 +294,10 @@ std::string to_text(const Report& report) {
     }
     std::erase(sections, "");
     return fmt::format("{}", fmt::join(sections, "\n"));
+}
+
+std::string client_heading(const Report& report) {
+    return report.data_dir.empty() ? "" : fmt::format("== {}\n", printable(report.data_dir));
 }
 
 std::string error_text(const Error& error) {

@@ -7,5 +7,6 @@ target_link_libraries(unit_tests PRIVATE retime_cli retime_fake GTest::gtest_mai
 target_compile_definitions(unit_tests PRIVATE
   SAMPLE_FOLDER="${PROJECT_SOURCE_DIR}/samples/mixed-gpus"
   STORE_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/stores")
+set_target_properties(unit_tests PROPERTIES UNITY_BUILD_BATCH_SIZE 8)  # so that every core has work
 target_compile_options(unit_tests PRIVATE -O0)  # halves the time to build
 gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST)

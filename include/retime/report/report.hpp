@@ -2,11 +2,13 @@
 #pragma once
 
 #include <optional>
+#include <span>
+#include <variant>
 
 #include "retime/model/compatibility.hpp"
 #include "retime/model/error.hpp"
 #include "retime/model/plan.hpp"
-#include "retime/report/settings.hpp"
+#include "retime/model/run.hpp"
 
 namespace retime::report {
 
@@ -42,6 +44,20 @@ struct RuleLine {
     RuleAction action = RuleAction::propose;
 };
 
+// Each outranks those before it.
+enum class SettingSource { built_in, file, variable, option };
+
+using SettingValue = std::variant<std::monostate, bool, double, std::string>;
+
+// A setting's value and where it came from, as `config` shows it.
+struct ShownSetting {
+    std::string key;
+    std::string project;  // empty for the host's own
+    SettingValue value;
+    SettingSource source = SettingSource::built_in;
+    std::string origin;  // the option, the variable, or the file and line
+};
+
 struct Report {
     std::string command;
     std::string data_dir;
@@ -57,7 +73,7 @@ struct Report {
     std::vector<RunGroup> history;
     std::optional<RestartStats> restart_stats;  // from status, if it may read our records
     std::vector<ShownSetting> settings;
-    CompatTable fits;
+    CompatTable compat;
     std::vector<RuleLine> rules;
     std::optional<Error> error;
 
@@ -70,5 +86,14 @@ std::string to_json(const Report& report);
 // For standard output, and for standard error.
 std::string to_text(const Report& report);
 std::string error_text(const Error& error);
+
+// Run times against their limits: a row for each card under each app, on a logarithmic axis.
+std::string to_svg(const std::vector<RunGroup>& groups);
+
+// For `--all`. The summary has changed if any client has, and has the worst error, and all of their
+// changes, risks and findings. Its JSON has each client's own document under `clients`.
+Report summary_of(std::span<const Report> reports);
+std::string clients_json(std::span<const Report> reports);
+std::string client_heading(const Report& report);
 
 }  // namespace retime::report

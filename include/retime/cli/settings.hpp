@@ -1,5 +1,5 @@
-// The one table of settings, from which come the options, the variables, the file's keys and the
-// listing.
+// From the command line, the variables and the file to a command's Options. One table of settings
+// gives the options, the variables, the file's keys and the listing.
 #pragma once
 
 #include <span>
@@ -13,19 +13,20 @@ using GivenSpeeds = std::map<CardId, Flops>;
 using Slot = std::variant<bool*, double*, Seconds*, std::optional<Seconds>*, os::Path*,
                           std::optional<os::Path>*, std::string*, GivenSpeeds*>;
 
-enum class Kind { flag, ratio, seconds, folder, command, speed };
-
 // Only a setting of the host's has an option and a variable.
-enum class Reach { host, project, both };
+enum class SettingScope { host, project, both };
 
 struct Setting {
     std::string_view key;
-    Kind kind;
     std::string_view help;
     Slot (*slot_in)(commands::Options&);
     double least = 0;
-    Reach reach = Reach::host;
+    SettingScope scope = SettingScope::host;
     bool names_a_program = false;
+
+    bool is_flag() const;
+    bool is_command() const;
+    bool is_speed() const;
 
     std::string option() const;
     std::string variable() const;
@@ -59,6 +60,32 @@ struct Assignment {
 };
 
 // What one source says.
-using Layer = std::vector<Assignment>;
+using Assignments = std::vector<Assignment>;
+
+struct Invocation {
+    std::string name;                     // empty for --help and --version
+    commands::Command command = nullptr;  // none for `config` too
+    commands::Options options;            // without the settings, which have other sources too
+    Assignments settings;
+    std::optional<os::Path> config_file;
+    std::string help;
+};
+
+// `arguments` does not include the program's name. Throws a usage Error.
+Invocation parse(std::vector<std::string> arguments);
+
+inline constexpr std::string_view usual_config_file = "/etc/boinc-retime.conf";
+
+struct Configuration {
+    commands::Options options;
+    std::vector<report::ShownSetting> listing;
+    std::optional<Error> unsafe_reason;  // why the file is not to be acted on
+};
+
+// Lays the command line over the variables, those over the file, and that over the defaults. `base`
+// has the options that are not settings. A wrong value is an error even where it is outranked.
+Configuration configure(const commands::Options& base, const Assignments& command_line,
+                        const std::optional<os::Path>& chosen_file,
+                        const std::vector<std::string>& environment);
 
 }  // namespace retime::cli
