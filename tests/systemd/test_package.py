@@ -150,6 +150,20 @@ def test_the_timer_fixes_tasks_and_takes_a_deferral_calmly(boot):
     assert_fixed(guest, cards)
 
 
+def test_a_timers_run_that_is_killed_with_the_client_down_is_recovered_at_once(boot):
+    machine = boot()
+    guest, cards = start_debians_client(machine)
+    install(machine, *SPEED_SETTINGS)
+    override(machine, CLIENT, "[Service]\nExecStopPost=-+sh -c 'mkdir /run/once && "
+             f"systemctl kill --kill-who=main --signal=KILL {SERVICE}'\n")
+
+    machine.run("systemctl", "start", SERVICE, check=False)
+
+    assert show(machine, SERVICE, "Result") == "signal"
+    assert show(machine, CLIENT, "ActiveState") == "active"
+    assert_fixed(guest, cards)
+
+
 def test_the_watcher_fixes_tasks_and_a_stopped_unit_first_puts_the_client_back(boot):
     machine = boot()
     guest, cards = start_debians_client(machine)
