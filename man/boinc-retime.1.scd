@@ -33,6 +33,11 @@ estimates are off by more than twice and the correction would last. It waits for
 checkpoints first, and puts each running task back on its card. A client that is
 not running is edited and not started.
 
+The client is left running, with exit 69, if a restart would do harm: if it would
+come back without one of its cards, as after a driver upgrade, or if its
+cc_config.xml would crash it. A VirtualBox or Docker task counts by what a stop
+would really discard, whatever checkpoints it reports.
+
 Run it as root or as the owner of the data folder. Root acts as that owner for
 everything but stopping and starting a system service, the commands that you give
 it, its own notes, and *doctor*'s listing of the cards.
@@ -243,6 +248,7 @@ _/etc/boinc-retime.conf_
 
 _retime/retime.db_, in the data folder
 	Cached speeds, recorded runs, the original values, and the journal of a run under way.
+	If it is damaged, it is set aside as _retime.db.damaged_, and the run goes on.
 
 _retime/\*.xml_
 	The last five copies of each file from before an edit. Do not copy an old

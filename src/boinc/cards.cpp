@@ -250,6 +250,27 @@ std::vector<std::string> parse_other_card_names(std::string_view text) {
     return names;
 }
 
+std::vector<std::string> cards_missing_from(const std::vector<Card>& after,
+                                            const std::vector<Card>& before) {
+    std::vector<std::string> missing;
+    for (const Card& card : before) {
+        if (card.use != CardUse::used) continue;
+        // When a card goes, the next takes its number.
+        const auto same = std::ranges::find_if(after, [&](const Card& other) {
+            return card.pci.empty() || other.pci.empty() ? other.id == card.id
+                                                         : other.pci == card.pci;
+        });
+        if (same == after.end()) {
+            missing.push_back(label_of(card));
+        } else if (card.has_opencl && !same->has_opencl) {
+            missing.push_back("OpenCL on " + label_of(card));
+        } else if (card.capability > 0 && same->capability == 0) {
+            missing.push_back("CUDA on " + label_of(card));
+        }
+    }
+    return missing;
+}
+
 bool read_card_summary(Scanner& scanner, std::vector<Card>& cards) {
     const auto vendor = scanner.at("coproc_intel_gpu") ? Vendor::intel : native_record_at(scanner);
     if (!vendor) return false;

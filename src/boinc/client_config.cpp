@@ -153,6 +153,7 @@ ClientConfig parse_client_config(std::string_view text) {
         });
     }
     config.problem = first_problem(scanner, text);
+    config.crash = first_crash_in(text);
     return config;
 }
 

@@ -14,12 +14,36 @@
 #include "retime/model/error.hpp"
 #include "retime/model/text.hpp"
 #include "retime/os/clock.hpp"
+#include "retime/os/identity.hpp"
 
 namespace retime::boinc {
 namespace {
 
 constexpr std::size_t jobs_to_fit = 100;
 constexpr std::size_t job_log_tail = 32'768;
+
+// A power cut can take the state file and spare the copy from one save before. The client goes on
+// from that copy by itself, which is then the best that can be done.
+std::optional<std::string> how_to_use_previous_copy(const os::Path& folder,
+                                                    bool client_is_running) {
+    if (client_is_running) {
+        return "the running client still has every task, and writes the file afresh at its next "
+               "save. Leave it running, and run this again in a few minutes";
+    }
+    std::size_t tasks = 0;
+    const auto unsound = failure_of([&] {
+        const auto copy = os::read_file(folder / "client_state_prev.xml", largest_state_file);
+        if (!copy || reason_to_ignore(copy->text)) throw Error(Failure::bad_input, "no sound copy");
+        for (const ProjectRecord& record : parse_state(copy->text, copy->path.native()).projects) {
+            tasks += record.results.size();
+        }
+    });
+    if (unsound) return std::nullopt;
+    return fmt::format(
+        "client_state_prev.xml, the client's copy from one save before, is sound and holds {}. "
+        "Start the client, which goes on from that copy by itself; then run this again",
+        count_of(tasks, "task"));
+}
 
 // The one that the client would load. Where that is the previous copy, something is badly wrong,
 // and the user must hear of it.
@@ -37,11 +61,15 @@ os::File read_state_file(const os::Path& folder, bool client_is_running) {
     if (!file) {
         throw Error(Failure::no_data,
                     fmt::format("there is no client_state.xml in {}", folder.native()),
-                    "name BOINC's data folder with --data-dir");
+                    how_to_use_previous_copy(folder, false)
+                        .value_or("name BOINC's data folder with --data-dir"));
     }
     if (auto problem = reason_to_ignore(file->text)) {
         problem->cause += ", so the client ignores it";
-        reject_state(file->path.native(), *problem);
+        const bool is_past_mending = !contains(file->text, "</client_state>");
+        reject_state(
+            file->path.native(), *problem,
+            is_past_mending ? how_to_use_previous_copy(folder, client_is_running) : std::nullopt);
     }
     return std::move(*file);
 }
@@ -140,6 +168,21 @@ void add_app_config(DataDirFiles& files, Project& project) {
     }
 }
 
+// Bounds are in the state file, so the tasks can be protected all the same.
+void note_read_only_app_info(DataDirFiles& files, Project& project) {
+    const auto file = files.editable.app_infos.find(project.url);
+    if (file == files.editable.app_infos.end() || !os::acts_as_owner_of(files.folder)) return;
+    const auto why = os::why_not_replaceable(file->second);
+    if (!why) return;
+    project.app_info_is_read_only = true;
+    files.findings.push_back({FindingCode::file_read_only, Severity::info,
+                              fmt::format("flops is left as it is in {}, as {}. Time limits are "
+                                          "still raised, so no task will fail because of it",
+                                          file->second.path.native(), *why),
+                              "to have estimates corrected too, make it an ordinary file that "
+                              "belongs to the data folder's owner"});
+}
+
 void add_history(DataDirFiles& files, Project& project) {
     const std::string stem = file_stem(project.url);
     if (const auto log =
@@ -176,6 +219,7 @@ DataDirFiles read_data_dir(const os::Path& folder, bool client_is_running) {
     add_cards(files, std::move(state.cards));
     for (Project& project : files.host.projects) {
         add_app_config(files, project);
+        note_read_only_app_info(files, project);
         add_history(files, project);
         list_discards(files, project);
     }

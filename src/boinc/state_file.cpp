@@ -290,6 +290,9 @@ std::optional<ParseError> reason_to_ignore(std::string_view text) {
     constexpr std::string_view closing = "</client_state>";
     const auto first = text.substr(0, std::min(text.find('\n'), piece));
     if (text.empty()) return ParseError{1, "the file is empty"};
+    if (text.find_first_not_of('\0') == std::string_view::npos) {
+        return ParseError{1, "the file holds only zero bytes, as after a power cut"};
+    }
     if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
         return ParseError{1, "the file is saved as UTF-16"};
     }
@@ -317,12 +320,14 @@ StateRecord parse_state(std::string_view text, std::string_view origin) {
     return StateReader{text, origin}.read();
 }
 
-void reject_state(std::string_view origin, const ParseError& problem) {
+void reject_state(std::string_view origin, const ParseError& problem,
+                  const std::optional<std::string>& remedy) {
     throw Error(Failure::bad_input,
                 fmt::format("{}, line {}: {}", origin, problem.line, problem.cause),
-                "do not start or restart the client on this file, or it may discard its tasks. "
-                "With the client "
-                "stopped, mend that line, and save as plain text without a byte-order mark",
+                remedy.value_or(
+                    "do not start or restart the client on this file, or it may discard its tasks. "
+                    "With the client stopped, mend that line, and save as plain text without a "
+                    "byte-order mark"),
                 FindingCode::state_file_ignored);
 }
 

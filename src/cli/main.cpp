@@ -1,7 +1,9 @@
 #include "retime/cli/cli.hpp"
-#include "retime/os/errand.hpp"
+#include "retime/client/systemd_run.hpp"
 
 int main(int argc, char** argv) {
-    if (argc == 2 && argv[1] == retime::os::errand_flag) return retime::os::run_errand();
+    if (argc == 2 && argv[1] == retime::client::systemd_run_flag) {
+        return retime::client::serve_systemd_run();
+    }
     return retime::cli::run({argv + (argc > 0 ? 1 : 0), argv + argc});
 }

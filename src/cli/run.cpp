@@ -40,8 +40,14 @@ std::vector<report::Report> run_command(const Invocation& invocation,
     const bool is_watcher = invocation.name == "watch";
     report::Log log{!output.quiet && !is_watcher, !output.quiet && !output.json && is_watcher};
     probe::Programs prober{options.speeds.probe_dir, options.speeds.probe_timeout};
-    std::vector<report::Report> reports = multi::run(
-        invocation.command, {client::real_client, prober, os::system_clock(), log}, options);
+    // A monitor gives its check ten seconds, and the files alone tell most of what it asks.
+    const Seconds patience = invocation.name == "status" ? Seconds{7} : client::usual_patience;
+    const auto make_client = [&](const os::Path& data_dir,
+                                 const client::ServiceCommands& commands) {
+        return client::real_client(data_dir, commands, patience);
+    };
+    std::vector<report::Report> reports =
+        multi::run(invocation.command, {make_client, prober, os::system_clock(), log}, options);
     for (report::Report& report : reports) {
         report.command = invocation.name;
         report.dry_run = options.dry_run;

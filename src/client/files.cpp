@@ -7,6 +7,7 @@
 #include "retime/boinc/names.hpp"
 #include "retime/client/discovery.hpp"
 #include "retime/os/clock.hpp"
+#include "retime/os/identity.hpp"
 #include "retime/os/lock.hpp"
 
 namespace retime::client {
@@ -41,16 +42,31 @@ std::vector<Rewritten> differences(const boinc::EditableFiles& before,
     return files;
 }
 
-std::optional<os::File> read_config_file(const os::Path& data_dir) {
-    return os::read_file(data_dir / "cc_config.xml", boinc::largest_other_file);
-}
-
 }  // namespace
 
 os::Descriptor lock_files(const os::Path& data_dir) {
     auto lock = os::lock_file(data_dir / "lockfile");
     if (!lock) throw_other_client(data_dir);
     return std::move(*lock);
+}
+
+void check_edits(const boinc::DataDirFiles& files, const boinc::Edits& edits, bool is_running) {
+    boinc::check_rewrite(files, edits);
+    // Anyone may make a dry run, but only the owner's rights count.
+    if (!os::acts_as_owner_of(files.folder)) return;
+    std::set<const os::File*> changing{&files.editable.state};
+    for (const Change& change : edits.changes) {
+        if (change.in_app_info) changing.insert(&files.editable.app_infos.at(change.id.project));
+    }
+    for (const os::File* file : changing) {
+        const auto why = os::why_not_replaceable(*file);
+        if (!why) continue;
+        throw Error(is_running ? Failure::unavailable : Failure::permission,
+                    fmt::format("nothing was changed, as {} cannot be replaced: {}",
+                                file->path.native(), *why),
+                    "make it an ordinary file that belongs to the data folder's owner, then run "
+                    "this again");
+    }
 }
 
 void write_edits(const boinc::DataDirFiles& files, const boinc::Edits& edits,
@@ -77,36 +93,6 @@ void write_edits(const boinc::DataDirFiles& files, const boinc::Edits& edits,
     }
     os::throw_if_interrupted();
     for (os::Replacement& replacement : replacements) replacement.commit(hooks.written);
-}
-
-std::string config_text(const os::Path& data_dir) {
-    auto file = read_config_file(data_dir);
-    return file ? std::move(file->text) : "";
-}
-
-void write_config(const os::Path& data_dir, const std::string& text, const WriteHooks& hooks) {
-    const os::Path path = data_dir / "cc_config.xml";
-    const auto file = read_config_file(data_dir);
-    if (!file) {
-        if (os::name_exists(path)) {
-            throw Error(Failure::bad_input, path.native() + " is a link that leads nowhere",
-                        "make the file that it names");
-        }
-        const os::Credentials us = os::acting_credentials();
-        return os::Replacement{path, text, {us.user, us.group, 0644}}.commit(hooks.written);
-    }
-    hooks.before({{"cc_config", file->text}});
-    const os::Path target = os::resolved(path);
-    if (text.empty() && target == path) {
-        os::remove_file(path);
-    } else if (os::may_write(target.parent_path())) {
-        return os::Replacement{target, text, file->status}.commit(hooks.written);
-    } else {
-        // Debian links to a file of the client's in a folder of root's. We stay its user, since a
-        // link in the data folder could lead root anywhere.
-        os::overwrite(*file, text);
-    }
-    hooks.written();
 }
 
 void require_room(const boinc::DataDirFiles& files) {

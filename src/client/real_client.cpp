@@ -1,18 +1,18 @@
 // The Client that deals with a real process, socket and folder.
 #include "files.hpp"
+#include "restart_costs.hpp"
 #include "retime/client/client.hpp"
 #include "retime/client/discovery.hpp"
-#include "retime/client/reconfigure.hpp"
-#include "retime/client/service.hpp"
 #include "retime/os/clock.hpp"
+#include "service/service.hpp"
 
 namespace retime::client {
 namespace {
 
 class RealClient : public Client {
 public:
-    RealClient(os::Path data_dir, ServiceCommands commands)
-        : data_dir_(std::move(data_dir)), commands_(std::move(commands)) {}
+    RealClient(os::Path data_dir, ServiceCommands commands, Seconds patience)
+        : data_dir_(std::move(data_dir)), commands_(std::move(commands)), patience_(patience) {}
 
     const os::Path& data_dir() const override { return data_dir_; }
 
@@ -85,6 +85,7 @@ public:
     ServiceSpec check_restart(const boinc::DataDirFiles& files) override {
         ServiceSpec service = identify_service(running(), data_dir_, commands_);
         require_room(files);
+        require_same_cards(running(), files, service.kind);
         return service;
     }
 
@@ -97,22 +98,25 @@ public:
     }
 
     void stop(const ServiceSpec& service) override {
-        stopped_ = {service, data_dir_, commands_};
-        call([&](Rpc& rpc) { stopped_->stop(running(), rpc); });
+        stopped_user_ = running().credentials();
+        call([&](Rpc& rpc) { Service{service, data_dir_, commands_}.stop(running(), rpc); });
         rpc_.reset();
     }
 
     void start(const ServiceSpec& service) override {
-        stopped_.value_or(Service{service, data_dir_, commands_}).start();
+        Service{service, data_dir_, commands_}.start(
+            stopped_user_.value_or(os::acting_credentials()));
     }
 
     void remove_stop_marker(const ServiceSpec& service) override {
-        stopped_.reset();
+        stopped_user_.reset();
         Service{service, data_dir_, commands_}.remove_stop_marker();
     }
 
     boinc::DataDirFiles read_files(bool is_running) override {
-        return boinc::read_data_dir(data_dir_, is_running);
+        boinc::DataDirFiles files = boinc::read_data_dir(data_dir_, is_running);
+        if (is_running && process_) add_stop_losses(files, *process_);
+        return files;
     }
 
     std::optional<os::FileStatus> state_file_status() override {
@@ -122,7 +126,7 @@ public:
     void sync_state_file() override { os::sync_folder_of(data_dir_ / "client_state.xml"); }
 
     void check_edits(const boinc::DataDirFiles& files, const boinc::Edits& edits) override {
-        boinc::check_rewrite(files, edits);
+        client::check_edits(files, edits, process_.has_value());
     }
 
     os::Descriptor lock_files() override { return client::lock_files(data_dir_); }
@@ -149,7 +153,7 @@ private:
     std::invoke_result_t<Request, Rpc&> call(const Request& request) try {
         if (!rpc_) {
             if (!running().is_alive()) throw Error(Failure::unavailable, "the client has stopped");
-            rpc_.emplace(running(), data_dir_);
+            rpc_.emplace(running(), data_dir_, patience_);
         }
         return std::invoke(request, *rpc_);
     } catch (...) {
@@ -159,15 +163,16 @@ private:
 
     os::Path data_dir_;
     ServiceCommands commands_;
+    Seconds patience_;
     std::optional<os::Process> process_;
     std::optional<Rpc> rpc_;
-    std::optional<Service> stopped_;  // knows the user that the client ran as
+    std::optional<os::Credentials> stopped_user_;
 };
 
 }  // namespace
 
-std::unique_ptr<Client> real_client(os::Path data_dir, ServiceCommands commands) {
-    return std::make_unique<RealClient>(std::move(data_dir), std::move(commands));
+std::unique_ptr<Client> real_client(os::Path data_dir, ServiceCommands commands, Seconds patience) {
+    return std::make_unique<RealClient>(std::move(data_dir), std::move(commands), patience);
 }
 
 }  // namespace retime::client

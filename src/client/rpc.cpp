@@ -1,4 +1,4 @@
-#include "retime/client/rpc.hpp"
+#include "rpc.hpp"
 
 #include <fmt/core.h>
 #include <md5.h>
@@ -16,9 +16,9 @@ namespace {
 
 constexpr char end_of_message = '\003';
 
-os::Socket connect(const os::Process& client, const os::Path& folder) {
+os::Socket connect(const os::Process& client, const os::Path& data_dir, Seconds patience) {
     if (boinc::has_flag(client.arguments(), "gui_rpc_unix_domain")) {
-        return os::Socket::to_path(client, folder / "boinc_socket");
+        return os::Socket::to_path(client, data_dir / "boinc_socket", patience);
     }
     const auto ports = client.listening_ports();
     if (ports.empty()) {
@@ -27,7 +27,7 @@ os::Socket connect(const os::Process& client, const os::Path& folder) {
             fmt::format("the client (process {}) has no RPC port that we can see", client.id().pid),
             "run as root or as the client's user, and start the client without --no_gui_rpc");
     }
-    return os::Socket::to_port(client, ports.front());
+    return os::Socket::to_port(client, ports.front(), patience);
 }
 
 std::string md5_hex(std::string_view text) {
@@ -40,6 +40,13 @@ std::string text_of(std::string_view reply, std::string_view element) {
     for (boinc::Scanner scanner{reply}; scanner.next() && !scanner.read(element, text);) {
     }
     return text;
+}
+
+// The client reads a request as signed characters, and takes byte 255 for its end.
+std::string escaped_for_request(std::string_view text) {
+    std::string safe;
+    for (const char c : boinc::escaped(text)) safe += c == '\xff' ? "&#255;" : std::string(1, c);
+    return safe;
 }
 
 // From "0.2 CPUs + 2 NVIDIA GPUs (devices 0, 1)".
@@ -84,8 +91,9 @@ ActiveTask read_active_task(boinc::Scanner& scanner) {
 
 }  // namespace
 
-Rpc::Rpc(const os::Process& client, const os::Path& folder) : socket_(connect(client, folder)) {
-    authenticate(folder);
+Rpc::Rpc(const os::Process& client, const os::Path& data_dir, Seconds patience)
+    : socket_(connect(client, data_dir, patience)) {
+    authenticate(data_dir);
 }
 
 std::string Rpc::call(std::string_view request) {
@@ -102,8 +110,8 @@ void Rpc::command(std::string_view request) {
                             text_of(reply, "error")));
 }
 
-void Rpc::authenticate(const os::Path& folder) {
-    const os::Path path = folder / "gui_rpc_auth.cfg";
+void Rpc::authenticate(const os::Path& data_dir) {
+    const os::Path path = data_dir / "gui_rpc_auth.cfg";
     const auto file = os::read_file(path, boinc::largest_other_file);
     constexpr std::size_t longest_password = 255;
     std::string_view lines = file ? std::string_view{file->text}.substr(0, longest_password) : "";
@@ -198,9 +206,9 @@ void Rpc::set_mode(Activity activity, RunMode mode, Seconds duration) {
 }
 
 void Rpc::act_on(const TaskId& task, std::string_view operation) {
-    const std::string reply =
-        call(fmt::format("<{0}>\n<project_url>{1}</project_url>\n<name>{2}</name>\n</{0}>",
-                         operation, boinc::escaped(task.project), boinc::escaped(task.name)));
+    const std::string reply = call(
+        fmt::format("<{0}>\n<project_url>{1}</project_url>\n<name>{2}</name>\n</{0}>", operation,
+                    escaped_for_request(task.project), escaped_for_request(task.name)));
     if (contains(reply, "<success/>") || contains(lower_case(reply), "no such")) return;
     throw Error(Failure::unavailable, fmt::format("the client refused <{}> for {}: {}", operation,
                                                   task.name, text_of(reply, "error")));

@@ -32,6 +32,7 @@ std::string_view to_string(FindingCode code) {
         case edit_overwritten: return "edit-overwritten";
         case edit_unconfirmed: return "edit-unconfirmed";
         case estimate_off: return "estimate-off";
+        case file_read_only: return "file-read-only";
         case limit_kept: return "limit-kept";
         case limit_too_short: return "limit-too-short";
         case memory_limit_exceeded: return "memory-limit-exceeded";

@@ -68,8 +68,8 @@ client::ClientList list_known_clients(const std::optional<os::Path>& given) {
     failure_of([&] {
         for (const os::Path& folder : read_list()) {
             // In a case of doubt, the folder's own report will say what is wrong.
-            if (clients.folders.contains(folder) || is_unfinished(folder) == false) continue;
-            clients.folders.insert(folder);
+            if (clients.data_dirs.contains(folder) || is_unfinished(folder) == false) continue;
+            clients.data_dirs.insert(folder);
         }
     });
     return clients;

@@ -179,24 +179,24 @@ std::vector<Report> run(Command command, const Seams& seams, const Options& opti
     if (options.clients.all) {
         found = list_known_clients(options.clients.data_dir);
     } else if (const auto data_dir = find_data_dir(options.clients.data_dir)) {
-        found.folders = {*data_dir};
+        found.data_dirs = {*data_dir};
     }
     const Findings unreachable = unreachable_clients(found);
-    if (found.folders.empty() && !unreachable.empty()) {
+    if (found.data_dirs.empty() && !unreachable.empty()) {
         throw Error(Failure::no_data, unreachable.front().message, unreachable.front().remedy);
     }
-    if (found.folders.empty()) return {run_without_boinc(command, seams, options)};
+    if (found.data_dirs.empty()) return {run_without_boinc(command, seams, options)};
     if (command == watch::watch && options.clients.all) return watch_all(seams, options);
 
     // Otherwise a client that we had stopped when we died might never be found again.
     const bool is_hard_to_find =
         options.clients.all ||
-        (!options.clients.data_dir && !client::is_usual_place(*found.folders.begin()));
+        (!options.clients.data_dir && !client::is_usual_place(*found.data_dirs.begin()));
     const auto warning = is_hard_to_find && may_stop_a_client(command, options)
-                             ? remember_data_dirs(found.folders)
+                             ? remember_data_dirs(found.data_dirs)
                              : std::nullopt;
-    std::vector<Report> reports =
-        run_in({found.folders.begin(), found.folders.end()}, unreachable, command, seams, options);
+    std::vector<Report> reports = run_in({found.data_dirs.begin(), found.data_dirs.end()},
+                                         unreachable, command, seams, options);
     if (warning) reports.front().findings.push_back(*warning);
     return reports;
 }

@@ -119,7 +119,7 @@ std::vector<Report> watch_all(const Seams& seams, const commands::Options& optio
         const client::ClientList clients = list_known_clients(options.clients.data_dir);
         Findings warnings = unreachable_clients(clients);
         if (const auto warning =
-                options.dry_run ? std::nullopt : remember_data_dirs(clients.folders)) {
+                options.dry_run ? std::nullopt : remember_data_dirs(clients.data_dirs)) {
             warnings.push_back(*warning);
         }
         for (const Finding& warning : warnings) {
@@ -127,12 +127,12 @@ std::vector<Report> watch_all(const Seams& seams, const commands::Options& optio
             seams.events.emit({EventKind::finding, warning.message});
         }
         of_the_host = std::move(warnings);
-        for (const os::Path& data_dir : clients.folders) {
+        for (const os::Path& data_dir : clients.data_dirs) {
             watchers.try_emplace(data_dir, data_dir, seams.events);
         }
         for (auto& entry : watchers) {
             entry.second.keep_running(
-                [&] { return watch_among(clients.folders, entry.first, seams, options); });
+                [&] { return watch_among(clients.data_dirs, entry.first, seams, options); });
         }
         return std::ranges::all_of(watchers,
                                    [](auto& entry) { return entry.second.has_given_up(); });

@@ -71,8 +71,8 @@ Child::Child(const Command& command)
     : kill_on_exit_(command.kill_on_exit), output_(make_capture()), errors_(make_capture()) {
     const std::string& program = command.arguments.at(0);
     Descriptor fallback;
-    if (has_set_root_aside() && !command.privileged) {
-        const AsRoot root;  // safe: a command's program is ours or the system's, never the folder's
+    if (has_set_root_aside() && !command.privileged && !command.is_untrusted) {
+        const AsRoot root;  // safe: the program is ours or the system's
         fallback = Descriptor{::open(program.c_str(), O_PATH | O_CLOEXEC)};
     }
     Credentials acting = acting_credentials();

@@ -2,12 +2,17 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <linux/fs.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
+#include <cstdlib>
+#include <fstream>
 #include <memory>
 
 #include "retime/model/error.hpp"
@@ -74,6 +79,30 @@ void copy_access(const Descriptor& file, const FileStatus& like, const Path& pat
     if (::fchown(file.get(), like.owner, like.group) != 0) {
         throw_errno("set the owner of", path.native());
     }
+}
+
+bool can_copy_access(const FileStatus& like) {
+    const Credentials us = acting_credentials();
+    return started_as_root() ||
+           (like.owner == us.user &&
+            (like.group == us.group || std::ranges::count(us.groups, like.group) > 0));
+}
+
+// By chattr, which binds root too.
+bool is_write_protected(const Path& path) {
+    const Descriptor file{::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)};
+    int flags = 0;
+    return file && ::ioctl(file.get(), FS_IOC_GETFLAGS, &flags) == 0 &&
+           (flags & (FS_IMMUTABLE_FL | FS_APPEND_FL)) != 0;
+}
+
+std::string mount_of(const Path& path) {
+    const Descriptor node{::open(path.c_str(), O_PATH | O_CLOEXEC)};
+    std::ifstream facts{fmt::format("/proc/self/fdinfo/{}", node.get())};
+    std::string line;
+    while (std::getline(facts, line) && !line.starts_with("mnt_id:")) {
+    }
+    return line;
 }
 
 }  // namespace
@@ -145,6 +174,30 @@ bool name_exists(const Path& path) {
 
 bool may_write(const Path& path) {
     return ::faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) == 0;
+}
+
+bool may_run(const Path& path) {
+    return ::faccessat(AT_FDCWD, path.c_str(), X_OK, AT_EACCESS) == 0;
+}
+
+std::optional<std::string> why_not_replaceable(const File& file) {
+    // A running client renames its state file as it saves, so the file may be absent just now.
+    std::error_code absent;
+    const Path real = std::filesystem::canonical(file.path, absent);
+    const Path& target = absent ? file.path : real;
+    const Path folder = target.parent_path();
+    const std::string user = user_name(acting_credentials().user);
+    if (!may_write(folder)) {
+        return fmt::format("user {} may not write to the folder {}", user, folder.native());
+    }
+    if (!can_copy_access(file.status)) {
+        return fmt::format("it belongs to {}:{}, and user {} could not keep it so",
+                           user_name(file.status.owner), group_name(file.status.group), user);
+    }
+    if (is_write_protected(target)) return "chattr has made it immutable or append-only";
+    if (const auto mount = mount_of(target); !mount.empty() && mount != mount_of(folder))
+        return "it is mounted by itself";
+    return std::nullopt;
 }
 
 Replacement::Replacement(Path target, std::string_view text, const FileStatus& like)
@@ -245,6 +298,23 @@ std::uintmax_t free_space(const Path& folder) {
     struct statvfs facts {};
     if (::statvfs(folder.c_str(), &facts) != 0) throw_errno("examine", folder.native());
     return std::uintmax_t{facts.f_bavail} * facts.f_frsize;
+}
+
+// Not TMPDIR, which may be root's alone.
+ScratchFolder::ScratchFolder() {
+    for (const Path parent : {"/tmp", "/dev/shm"}) {
+        if (!may_write(parent) || free_space(parent) < mebibyte) continue;
+        if (std::string name = parent / "boinc-retime-XXXXXX"; ::mkdtemp(name.data()) != nullptr) {
+            path_ = name;
+            return;
+        }
+    }
+    throw Error(Failure::io, "neither /tmp nor /dev/shm has room for a scratch folder");
+}
+
+ScratchFolder::~ScratchFolder() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path_, ignored);
 }
 
 }  // namespace retime::os

@@ -117,6 +117,7 @@ std::optional<Process> Process::find(int pid) {
     constexpr std::size_t start_time = 19;
     if (fields.size() <= start_time || fields[0] == "Z" || fields[0] == "X") return std::nullopt;
     process.name_ = line.substr(open + 1, close - open - 1);
+    process.is_stopped_ = fields[0] == "T" || fields[0] == "t";
     process.parent_ = parse_number<int>(fields[1]).value_or(0);
     process.start_ticks_ = parse_number<long long>(fields[start_time]).value_or(0);
     process.id_.start_id = fmt::format("{}+{}", boot_id(), process.start_ticks_);
@@ -175,6 +176,10 @@ std::optional<Path> Process::program() const {
         return program->native().substr(0, program->native().size() - replaced.size());
     }
     return program;
+}
+
+bool Process::program_contains(std::string_view text) const {
+    return contains(read_entry(entry("exe")), text);
 }
 
 std::optional<Path> Process::folder() const {

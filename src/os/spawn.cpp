@@ -9,7 +9,7 @@
 #include <cerrno>
 #include <csignal>
 
-#include "retime/os/descriptor.hpp"
+#include "retime/os/child.hpp"
 
 namespace retime::os {
 namespace {
@@ -66,11 +66,11 @@ int spawn(const Image& image, const std::function<bool()>& prepare) {
     throw_errno("start", image.program);
 }
 
-void replace_self(const Image& image) {
+void replace_self(const LaunchSpec& launch) {
     shed_inheritance();
-    ::execve(image.program.c_str(), c_strings(image.arguments).data(),
-             c_strings(image.environment).data());
-    throw_errno("start", image.program);
+    ::execve(launch.program.c_str(), c_strings(launch.arguments).data(),
+             c_strings(launch.environment).data());
+    throw_errno("start", launch.program);
 }
 
 bool regain_root() {

@@ -20,9 +20,6 @@ struct Image {
 // with errno set, to give up.
 int spawn(const Image& image, const std::function<bool()>& prepare);
 
-// exec alone, with the same clean start.
-[[noreturn]] void replace_self(const Image& image);
-
 // These are for `prepare`.
 bool regain_root();
 bool become_for_good(const Credentials& user);

@@ -172,6 +172,7 @@ FlopsEstimates::FlopsEstimates(const Host& host, const Project& project, const S
         FlopsEstimate& flops =
             by_version_.emplace_back(on_file(key_of(version), version.resources));
         flops.in_app_info = project.has_app_info;
+        flops.is_read_only = project.app_info_is_read_only;
         const Edit* const edit = edit_history.edit_behind(flops.id, flops.current.value.value);
         figures.push_back({flops.server, flops.current.value, edit ? edit->at : WallTime{}});
     }

@@ -25,6 +25,7 @@ struct FlopsEstimate {
     Flops planned;
     FlopsBasis basis = FlopsBasis::best_card;
     bool in_app_info = false;
+    bool is_read_only = false;
     bool is_workunits_own = false;
 
     ExpectedSpeeds
@@ -40,7 +41,9 @@ struct FlopsEstimate {
     bool is_cancelled() const { return in_app_info && basis == FlopsBasis::host_average; }
 
     // An absent element stays absent, as the client then works the figure out at each start.
-    bool is_editable() const { return !cards.empty() && current.present() && !is_cancelled(); }
+    bool is_editable() const {
+        return !cards.empty() && current.present() && !is_cancelled() && !is_read_only;
+    }
 
     // Whether no reply of the server's can overwrite it.
     bool is_permanent() const { return in_app_info || is_workunits_own; }

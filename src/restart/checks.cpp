@@ -25,6 +25,17 @@ std::optional<Finding> abort_on_exit(const ClientState& state) {
                         : "remove it from cc_config.xml"};
 }
 
+std::optional<Finding> crash_at_start(const ClientState& state) {
+    const auto& crash = state.files.config.crash;
+    if (!crash) return std::nullopt;
+    return Finding{
+        FindingCode::restart_blocked, Severity::warning,
+        fmt::format("BOINC's tasks are safe while it runs, but it might not survive a restart: {}, "
+                    "line {}: {}",
+                    (state.files.folder / "cc_config.xml").native(), crash->line, crash->cause),
+        "correct that number; `boinc-retime status` lists the cards"};
+}
+
 Seconds start_delay_of(const ClientState& state) {
     // The file is read after the command line, and so wins.
     if (state.files.config.start_delay > Seconds{0}) return state.files.config.start_delay;
@@ -53,7 +64,8 @@ void give_up_card(const GpuAssignment& assignment, std::string_view why, Finding
 }  // namespace
 
 void check_files(const ClientState& state) {
-    if (const auto finding = abort_on_exit(state)) {
+    for (const auto& finding : {abort_on_exit(state), crash_at_start(state)}) {
+        if (!finding) continue;
         throw Error(Failure::unavailable, finding->message, finding->remedy, finding->code);
     }
     if (const auto& discards = state.files.would_discard; !discards.empty()) {
@@ -106,12 +118,17 @@ Journal way_back(const ClientState& state, const Journal* open,
 
 Findings obstacles_to_restart(const ClientState& state) {
     Findings findings;
-    if (state.rpc_failure) {
-        findings.push_back({FindingCode::client_unreachable, Severity::info,
-                            state.rpc_failure->what(),
+    const auto& failure = state.rpc_failure;
+    // A client that we may not reach is probably at work, but a frozen one is not.
+    if (failure && failure->finding() == FindingCode::client_unreachable) {
+        findings.push_back({FindingCode::client_unreachable, Severity::warning, failure->what(),
+                            failure->remedy()});
+    } else if (failure) {
+        findings.push_back({FindingCode::client_unreachable, Severity::info, failure->what(),
                             "running tasks are judged by their last checkpoints"});
     }
     if (auto finding = abort_on_exit(state)) findings.push_back(std::move(*finding));
+    if (auto finding = crash_at_start(state)) findings.push_back(std::move(*finding));
     return findings;
 }
 

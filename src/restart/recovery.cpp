@@ -7,6 +7,7 @@
 
 #include "restart.hpp"
 #include "resume_on_gpus.hpp"
+#include "retime/boinc/cards.hpp"
 #include "retime/model/text.hpp"
 
 namespace retime::restart {
@@ -54,24 +55,6 @@ std::optional<Error> silence_of(client::Client& client) {
     }
 }
 
-// The cards, and the drivers for them, that the client no longer finds.
-std::vector<std::string> cards_lost(const std::vector<Card>& before,
-                                    const std::vector<Card>& after) {
-    std::vector<std::string> lost;
-    for (const Card& card : before) {
-        const auto now = std::ranges::find(after, card.id, &Card::id);
-        if (card.use != CardUse::used) continue;
-        if (now == after.end()) {
-            lost.push_back(label_of(card));
-        } else if (card.has_opencl && !now->has_opencl) {
-            lost.push_back("OpenCL on " + label_of(card));
-        } else if (card.capability > 0 && now->capability == 0) {
-            lost.push_back("CUDA on " + label_of(card));
-        }
-    }
-    return lost;
-}
-
 }  // namespace
 
 void Restart::recover(bool keep_hold) {
@@ -115,6 +98,10 @@ void Restart::finish() {
         store_.close_journal(has_restarted ? std::optional{clock_.now()} : std::nullopt);
     });
     retry(clock_, [&] { client_.remove_stop_marker(done.journal.service); });
+    if (done.is_left_stopped && done.has_started_client) {
+        throw_left_stopped("it was started, but has stopped again; its log says why",
+                           "start the client; it has every task, and none is left suspended");
+    }
     if (done.expected && done.expected->shown) confirm(*done.expected);
 }
 
@@ -140,9 +127,13 @@ bool Restart::stays_despite_quit() {
     if (clock_.wait_until(has_gone, time_to_heed_a_quit)) return false;
     if (!silence_of(client_)) return true;
     if (clock_.wait_until(has_gone, time_to_exit)) return false;
-    throw Error(Failure::unavailable,
-                fmt::format("the client (process {}) has not stopped after {}", process.pid,
-                            duration_text(time_to_exit)));
+    // It runs no tasks, and nothing will start it again when it does go.
+    throw_left_stopped(
+        fmt::format("it was told to quit, and after {} process {} neither answers nor exits",
+                    duration_text(time_to_exit), process.pid),
+        fmt::format("end it with `sudo kill -KILL {}`, then run this again, which starts it with "
+                    "every task",
+                    process.pid));
 }
 
 void Restart::end_pause() {
@@ -237,11 +228,14 @@ void Restart::take_over() {
 }
 
 void Restart::leave_stopped() {
-    note({FindingCode::client_stopped, Severity::warning,
-          "the client was stopped by someone else meanwhile, and stays stopped",
-          "start it when you want it; no task is left suspended"});
     open_->is_left_stopped = true;
-    if (open_->has_started_client) effects_.restarted = false;
+    if (open_->has_started_client) {
+        effects_.restarted = false;
+    } else {
+        note({FindingCode::client_stopped, Severity::warning,
+              "the client was stopped by someone else meanwhile, and stays stopped",
+              "start it when you want it; no task is left suspended"});
+    }
     const std::vector<TaskId>& suspended = open_->journal.suspended_by_us;
     if (suspended.empty()) return;
     const os::Descriptor lock = client_.lock_files();
@@ -261,7 +255,8 @@ void Restart::confirm(const Expected& expected) {
             fmt::format("its log says why; the state file from before the edit is in {}/retime",
                         client_.data_dir().native()));
     }
-    if (const auto lost = cards_lost(expected.before.cards, client_.read_files(true).host.cards);
+    if (const auto lost =
+            boinc::cards_missing_from(client_.read_files(true).host.cards, expected.before.cards);
         !lost.empty()) {
         throw Error(Failure::unavailable,
                     fmt::format("the client is running again with every task, but no longer finds "

@@ -58,7 +58,7 @@ ABOUT_TO_STOP = Request("<quit/>")
 TOLD_TO_STOP = Request("<quit/>", sent=True)
 STOPPED = SystemCall("fchmod", "client_state.xml.retime-new")
 ABOUT_TO_REPLACE = SystemCall("rename.*", "client_state.xml.retime-new")
-ABOUT_TO_START = SystemCall("clone3?")  # of a run that starts no probe
+ABOUT_TO_START = SystemCall("clone3?", second=True)  # the first looks for cards; no probe may run
 STARTING = Request("<auth1/>", following="<quit/>")
 STARTED = Request("<get_state/>", following="<quit/>")
 RESUMING = Request("<resume_result>", following="<quit/>", sent=True)

@@ -70,10 +70,19 @@ class Rpc:
 
     def call(self, request: str) -> Element:
         with self._connect() as connection:
-            nonce = text(_exchange(connection, "<auth1/>\n"), "nonce")
-            digest = hashlib.md5((nonce + self._password).encode()).hexdigest()
-            _exchange(connection, element("auth2", nonce_hash=digest))
+            self._log_in(connection)
             return _exchange(connection, request)
+
+    def send(self, request: str) -> None:
+        """Without waiting for the reply."""
+        with self._connect() as connection:
+            self._log_in(connection)
+            _send(connection, request)
+
+    def _log_in(self, connection: socket.socket) -> None:
+        nonce = text(_exchange(connection, "<auth1/>\n"), "nonce")
+        digest = hashlib.md5((nonce + self._password).encode()).hexdigest()
+        _exchange(connection, element("auth2", nonce_hash=digest))
 
     def state(self) -> State:
         return State(self.call("<get_state/>\n")[0])
@@ -126,8 +135,12 @@ class Rpc:
         self.call(element(operation, project_url=self.results()[task].project_url, name=task))
 
 
-def _exchange(connection: socket.socket, request: str) -> Element:
+def _send(connection: socket.socket, request: str) -> None:
     connection.sendall(element("boinc_gui_rpc_request", request).encode() + END_OF_MESSAGE)
+
+
+def _exchange(connection: socket.socket, request: str) -> Element:
+    _send(connection, request)
     received = bytearray()
     while not received.endswith(END_OF_MESSAGE):
         if not (chunk := connection.recv(1 << 16)):

@@ -1,8 +1,10 @@
 """fix under the supervisors that Debian's package really uses."""
 
 from rig import HostDescription, Project, Task, wait_until
-from rig.checks import SPEEDS, assert_never_moved, assert_whole, seat_in_order
+from rig.checks import (SPEEDS, assert_never_moved, assert_whole, seat_in_order,
+                        wait_for_unsaved_work)
 from rig.machine import PRODUCT, USER, USER_UNIT
+from rig.wrappers import ALLOW_VBOX, SAVES_ITS_MACHINE, docker_task, vbox_task, work_lost
 
 HOST = HostDescription([Project("alpha", [Task(name, suspended=True) for name in "ab"])])
 AS_A_TIMER_WOULD = ("systemd-run", "--wait", "--pipe", "--service-type=oneshot")
@@ -84,6 +86,26 @@ def test_a_run_that_is_killed_with_the_unit_stopped_is_finished_by_the_next(boot
     machine.run(PRODUCT, "fix", *SPEEDS)
     assert_fixed(guest, cards)
     assert machine.run("ls", "/var/lib/boinc-retime").stdout == ""
+
+
+def test_systemd_signals_no_app_that_is_saving_and_ends_podmans_containers(boot):
+    machine = boot()
+    tasks = [Task("a"), vbox_task("vm", SAVES_ITS_MACHINE, seconds_to_save=15), docker_task("box")]
+    guest = machine.add_system_host(HostDescription([Project("alpha", tasks)], options=ALLOW_VBOX))
+    machine.run("systemctl", "start", "boinc-client")
+    guest.wait_for_rpc()
+    wait_for_unsaved_work(guest, "box", 7)
+
+    deferred = guest.retime("fix", "--max-loss", 5, "--wait", 0, *SPEEDS)
+    assert deferred.code == 75 and "box" in deferred.stderr and "vm" not in deferred.stderr
+
+    assert guest.retime("fix", *SPEEDS).code == 0
+    assert work_lost(guest, "vm") == 0 and work_lost(guest, "box") > 5
+
+    machine.run("systemctl", "restart", "boinc-client")
+    wait_until(lambda: len(guest.runs("vm")) == 3)
+    _, killed, last = guest.runs("vm")
+    assert last.resumed_from == killed.resumed_from, "systemd alone would have lost that work"
 
 
 def test_a_user_does_not_restart_a_hand_started_client_into_a_sandbox_or_a_dying_unit(boot):

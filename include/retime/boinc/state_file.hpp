@@ -58,6 +58,7 @@ AppVersion read_app_version(Scanner& scanner);
 Project link_tasks(ProjectRecord record, const StateRecord& state,
                    std::vector<std::string>& would_discard);
 
-[[noreturn]] void reject_state(std::string_view origin, const ParseError& problem);
+[[noreturn]] void reject_state(std::string_view origin, const ParseError& problem,
+                               const std::optional<std::string>& remedy = {});
 
 }  // namespace retime::boinc

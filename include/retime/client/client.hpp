@@ -150,6 +150,10 @@ public:
     virtual void write_config(const std::string& text, const WriteHooks& hooks) = 0;
 };
 
-std::unique_ptr<Client> real_client(os::Path data_dir, ServiceCommands commands);
+// How long a request waits for its answer. A client that is checking large files is this slow.
+inline constexpr Seconds usual_patience{60};
+
+std::unique_ptr<Client> real_client(os::Path data_dir, ServiceCommands commands,
+                                    Seconds patience = usual_patience);
 
 }  // namespace retime::client

@@ -10,22 +10,22 @@ namespace retime::client {
 
 // By the lock and by /proc, since a client with allow_multiple_clients takes no lock. Throws if
 // there are several, or one that we cannot see.
-std::optional<os::Process> find_client(const os::Path& folder);
+std::optional<os::Process> find_client(const os::Path& data_dir);
 
 // By /proc alone, and so safe while we hold the client's lock.
-std::vector<os::Process> clients_working_in(const os::Path& folder);
+std::vector<os::Process> clients_working_in(const os::Path& data_dir);
 
 std::vector<os::Process> all_clients();
 
 // Whether it would be found without a running client.
-bool is_usual_place(const os::Path& folder);
+bool is_usual_place(const os::Path& data_dir);
 
 // The given folder, else the running client's, else the first of the usual places that holds a
 // state file. Canonical. Nothing only if none was given and none is found.
 std::optional<os::Path> locate_data_dir(const std::optional<os::Path>& given);
 
 struct ClientList {
-    std::set<os::Path> folders;
+    std::set<os::Path> data_dirs;
     std::optional<os::Path> given;  // as it is among them
     std::vector<int> unreachable;   // clients that run in none of them, such as those in containers
 };

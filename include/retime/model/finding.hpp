@@ -31,6 +31,7 @@ enum class FindingCode {
     edit_overwritten,
     edit_unconfirmed,
     estimate_off,
+    file_read_only,
     limit_kept,
     limit_too_short,
     memory_limit_exceeded,

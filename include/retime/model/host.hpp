@@ -130,6 +130,7 @@ struct Project {
     std::string name;
     bool has_app_info = false;  // its versions come from that file
     bool had_app_info = false;  // when the client last started
+    bool app_info_is_read_only = false;
     bool uses_dcf = true;
     XmlValue<double> dcf{1.0, {}};
     std::vector<AppVersion> versions;

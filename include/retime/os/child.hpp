@@ -18,6 +18,7 @@ struct Command {
     bool kill_on_exit = false;  // killed when we end or lose interest
     std::string input = {};
     std::vector<gid_t> extra_groups = {};  // beside the owner's; only root can give them
+    bool is_untrusted = false;  // another user chose the program, so root does not help to reach it
 };
 
 struct Outcome {
@@ -55,6 +56,9 @@ Outcome run(const Command& command, Seconds timeout);
 
 // Starts a program that outlives us, in `folder`, as `user`.
 void launch_detached(const LaunchSpec& launch, const Path& folder, const Credentials& user);
+
+// Becomes that program, with its arguments and environment alone.
+[[noreturn]] void replace_self(const LaunchSpec& launch);
 
 std::vector<std::string> own_environment();
 

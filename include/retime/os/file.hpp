@@ -56,6 +56,10 @@ bool name_exists(const Path& path);
 
 // As the user that we act as.
 bool may_write(const Path& path);
+bool may_run(const Path& path);
+
+// Why a Replacement could not take this file's place, as far as that shows without trying.
+std::optional<std::string> why_not_replaceable(const File& file);
 
 // A complete and synced file beside `target`, which takes its place on commit and else vanishes.
 class Replacement {
@@ -91,5 +95,19 @@ void make_folder(const Path& path);
 std::vector<Path> entries_of(const Path& folder);
 
 std::uintmax_t free_space(const Path& folder);
+
+// A new folder, private to the user that we act as, which goes with all that it holds.
+class ScratchFolder {
+public:
+    // Throws if neither /tmp nor /dev/shm has room for a few small files.
+    ScratchFolder();
+    ScratchFolder(const ScratchFolder&) = delete;
+    ~ScratchFolder();
+
+    const Path& path() const { return path_; }
+
+private:
+    Path path_;
+};
 
 }  // namespace retime::os

@@ -24,7 +24,11 @@ public:
     WallTime started() const;
     bool is_alive() const;
 
+    // As it was when it was found: by SIGSTOP, Ctrl-Z or a debugger.
+    bool is_stopped() const { return is_stopped_; }
+
     std::optional<Path> program() const;
+    bool program_contains(std::string_view text) const;
     std::optional<Path> folder() const;
     bool works_in(const FileStatus& folder) const;
     std::vector<std::string> arguments() const;
@@ -57,6 +61,7 @@ private:
     int parent_ = 0;
     std::string name_;
     long long start_ticks_ = 0;
+    bool is_stopped_ = false;
 };
 
 bool is_from_this_boot(const ProcessId& id);

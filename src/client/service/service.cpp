@@ -1,155 +1,127 @@
-#include "retime/client/service.hpp"
+#include "service.hpp"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
+#include <fmt/core.h>
 
+#include <algorithm>
+
+#include "../restart_costs.hpp"
+#include "kinds.hpp"
+#include "retime/boinc/names.hpp"
 #include "retime/client/discovery.hpp"
-#include "retime/model/error.hpp"
 #include "retime/os/clock.hpp"
-#include "retime/os/errand.hpp"
-#include "systemd.hpp"
 
 namespace retime::client {
 namespace {
 
-// The client gives its apps 65 s, and systemd gives the client 90.
-constexpr Seconds longest_stop{120};
-constexpr Seconds longest_start{120};
-
-// How long after its supervisor has reported success a client may take to appear.
+// How long after its service has reported success a client may take to appear.
 constexpr Seconds longest_appearance{15};
 
-constexpr std::string_view stop_marker_dir = "/var/lib/boinc-retime";
-
-[[noreturn]] void throw_failed(const os::Command& command, const os::Outcome& outcome,
-                               std::string_view verb) {
-    // The user's own command may hold a password.
-    const bool is_users = command.arguments.front() == "/bin/sh";
-    const auto name = is_users ? fmt::format("--{}-command", verb)
-                               : fmt::format("{}", fmt::join(command.arguments, " "));
-    throw Error(Failure::unavailable, fmt::format("{} {}", name, outcome.explanation()));
-}
-
-// systemctl starts nothing itself. A script or a user's command may.
-os::Command unconfined(ServiceKind kind, const os::Command& command,
-                       std::optional<Seconds> limit = {}) {
-    const bool is_unit = kind == ServiceKind::system_unit || kind == ServiceKind::user_unit;
-    return !is_unit && needs_errands() ? os::as_errand(command, limit) : command;
-}
-
-void relaunch(const LaunchSpec& launch, const os::Path& folder, const os::Credentials& user) {
-    if (!needs_errands()) return os::launch_detached(launch, folder, user);
-    const os::Outcome outcome = os::run(os::as_errand(launch, folder, user), longest_start);
-    if (!outcome.succeeded) {
-        throw Error(Failure::unavailable, "systemd-run " + outcome.explanation());
+ServiceCommand command_to(Verb verb, const Service& service) {
+    switch (service.spec.kind) {
+        case ServiceKind::commands: return users_command(verb, service.commands);
+        case ServiceKind::init_script: return init_script_command(verb);
+        default: return unit_command(verb, service.spec);
     }
+}
+
+[[noreturn]] void throw_failed(const ServiceCommand& command, const os::Outcome& outcome) {
+    throw Error(Failure::unavailable, fmt::format("{} {}", command.name, outcome.explanation()));
+}
+
+// systemd signals the apps along with the client, which kills any that is saving its work. The init
+// script signals the client alone. A user's command may do either, but something unknown to us may
+// restart a client that quits by itself, so that is risked only where work would surely be lost.
+bool must_quit_first(ServiceKind kind, const std::vector<SavingApp>& apps) {
+    switch (kind) {
+        case ServiceKind::init_script: return false;
+        case ServiceKind::commands: return std::ranges::any_of(apps, &SavingApp::is_slow);
+        default: return !apps.empty();
+    }
+}
+
+// Not for the client, which looks only every six seconds, and which a unit might start again.
+void wait_for_apps(const os::Process& client, const std::vector<SavingApp>& apps) {
+    const auto is_saving = [](const SavingApp& app) { return app.process.is_alive(); };
+    os::wait_until([&] { return !client.is_alive() || std::ranges::none_of(apps, is_saving); },
+                   longest_stop);
+}
+
+void stop_by_command(const Service& service, const os::Process& client, Rpc& rpc) {
+    const ServiceCommand stop = command_to(Verb::stop, service);
+    const std::vector<SavingApp> apps = saving_apps(client, service.data_dir, rpc.active_tasks());
+    const bool quits_first = must_quit_first(service.spec.kind, apps);
+    if (quits_first) {
+        rpc.quit();
+        wait_for_apps(client, apps);
+    }
+    // A command such as `boinccmd --quit` fails on a client that is leaving already.
+    const os::Outcome outcome = os::run(stop.command, longest_stop);
+    if (!outcome.succeeded && !quits_first && client.is_alive()) throw_failed(stop, outcome);
 }
 
 }  // namespace
 
-Service::Service(ServiceSpec service, os::Path folder, ServiceCommands commands)
-    : spec_(std::move(service)), folder_(std::move(folder)), commands_(std::move(commands)) {}
-
-bool Service::needs_stop_marker() const {
-    return os::has_set_root_aside() && spec_.kind != ServiceKind::none &&
-           spec_.kind != ServiceKind::user_unit;
+void refuse_restart(std::string_view why, const std::string& remedy) {
+    throw Error(
+        Failure::unavailable,
+        fmt::format("BOINC was left running with every task, as it could not be started again: {}",
+                    why),
+        remedy);
 }
 
-os::Path Service::stop_marker_path() const {
-    // Not the device number, which can change at a reboot.
-    return fmt::format("{}/stopped-{}-{}", stop_marker_dir, os::acting_credentials().user,
-                       os::status_of_existing(folder_).inode);
+void require_root_for(std::string_view service) {
+    if (os::started_as_root()) return;
+    throw Error(Failure::permission, fmt::format("only root can stop and start {}", service),
+                "run as root, or give --stop-command and --start-command");
 }
 
-std::string Service::stop_marker_text() const {
-    return fmt::format("{} {} {}\n", static_cast<int>(spec_.kind), spec_.unit, folder_.native());
-}
-
-void Service::write_stop_marker() const {
-    if (!needs_stop_marker()) return;
-    const os::Path path = stop_marker_path();
-    const os::AsRoot root;
-    os::make_folder(stop_marker_dir);
-    os::Replacement{path, stop_marker_text(), {0, 0, 0600}}.commit();
-}
-
-void Service::remove_stop_marker() const {
-    if (!needs_stop_marker()) return;
-    const os::Path path = stop_marker_path();
-    const os::AsRoot root;
-    if (os::name_exists(path)) os::remove_file(path);
-}
-
-void Service::require_stop_marker() const {
-    if (!needs_stop_marker()) return;
-    const os::Path path = stop_marker_path();
-    const os::AsRoot root;
-    const auto marker = os::read_file(path, os::mebibyte);
-    if (marker && marker->text == stop_marker_text()) return;
-    throw Error(Failure::permission,
-                "the journal asks root to start a client that root did not stop");
-}
-
-os::Command Service::command_to(std::string_view verb) const {
-    switch (spec_.kind) {
-        case ServiceKind::commands: {
-            const std::string& line = verb == "stop" ? commands_.stop : commands_.start;
-            if (line.empty()) {
-                throw Error(
-                    Failure::unavailable,
-                    "it was stopped with --stop-command, and this run has no --start-command");
-            }
-            return {{"/bin/sh", "-c", line}, os::own_environment(), true};
-        }
-        case ServiceKind::init_script:
-            // Without the last, the script would hand the job to a unit that is not in charge.
-            return {{init_script, std::string{verb}},
-                    {std::string{system_path}, "SYSTEMCTL_SKIP_REDIRECT=1"},
-                    true};
-        default: return systemctl(spec_.kind == ServiceKind::user_unit, verb, spec_.unit);
+ServiceSpec identify_service(const os::Process& client, const os::Path& data_dir,
+                             const ServiceCommands& commands) {
+    if (auto spec = identify_commands(commands)) return *spec;
+    if (boinc::has_flag(client.arguments(), "launched_by_manager")) {
+        refuse_restart(
+            "the BOINC Manager controls it, and would start another client during the edit",
+            "exit the Manager, letting it stop the client; run this again; then start the Manager. "
+            "To be protected without that, run BOINC as a service: `sudo systemctl enable --now "
+            "boinc-client`");
     }
+    if (auto spec = identify_unit(client)) return *spec;
+    if (auto spec = identify_init_script(client)) return *spec;
+    return identify_by_hand(client, data_dir);
 }
 
-void Service::stop(const os::Process& client, Rpc& rpc) {
-    if (spec_.kind == ServiceKind::none) {
-        user_ = client.credentials();
+void Service::stop(const os::Process& client, Rpc& rpc) const {
+    if (spec.kind == ServiceKind::none) {
         rpc.quit();
     } else {
-        const os::Command command = command_to("stop");
-        const os::Outcome outcome =
-            os::run(unconfined(spec_.kind, command, longest_stop), longest_stop);
-        if (!outcome.succeeded && client.is_alive()) throw_failed(command, outcome, "stop");
+        stop_by_command(*this, client, rpc);
     }
-    wait_for_exit(client);
+    if (os::wait_until([&] { return !client.is_alive(); }, longest_stop)) return;
+    throw Error(Failure::unavailable,
+                fmt::format("the client (process {}) has not stopped after {:.0f} s",
+                            client.id().pid, longest_stop.count()));
 }
 
-void Service::start() {
-    const auto has_appeared = [&] { return find_client(folder_).has_value(); };
-    if (spec_.kind == ServiceKind::none) {
-        relaunch(spec_.launch, folder_, user_.value_or(os::acting_credentials()));
+void Service::start(const os::Credentials& user) const {
+    const auto has_appeared = [&] { return find_client(data_dir).has_value(); };
+    if (spec.kind == ServiceKind::none) {
+        launch_outside_sandbox(spec.launch, data_dir, user);
     } else {
         require_stop_marker();
-        const os::Command command = command_to("start");
-        os::Child child{unconfined(spec_.kind, command)};
+        const ServiceCommand start = command_to(Verb::start, *this);
+        os::Child child{start.command};
         // A user's command may stay in the foreground for as long as the client runs.
-        const bool may_stay = spec_.kind == ServiceKind::commands;
+        const bool may_stay = spec.kind == ServiceKind::commands;
         os::wait_until([&] { return child.has_ended() || (may_stay && has_appeared()); },
                        longest_start);
         if (has_appeared()) return;
         if (const os::Outcome outcome = child.finish({}); !outcome.succeeded) {
-            throw_failed(command, outcome, "start");
+            throw_failed(start, outcome);
         }
     }
     if (!os::wait_until(has_appeared, longest_appearance)) {
         throw Error(Failure::unavailable, "it was started, but did not stay up");
     }
-}
-
-void wait_for_exit(const os::Process& client) {
-    if (os::wait_until([&] { return !client.is_alive(); }, longest_stop)) return;
-    throw Error(Failure::unavailable,
-                fmt::format("the client (process {}) has not stopped after {:.0f} s",
-                            client.id().pid, longest_stop.count()));
 }
 
 }  // namespace retime::client

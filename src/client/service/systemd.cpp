@@ -1,16 +1,25 @@
-#include "systemd.hpp"
-
+// A client in a systemd unit, and what systemd says of the unit that we run in.
 #include <fmt/core.h>
 
-#include "retime/model/error.hpp"
+#include <map>
+
+#include "kinds.hpp"
+#include "retime/client/discovery.hpp"
 #include "retime/model/text.hpp"
 
 namespace retime::client {
+namespace {
 
-std::string_view Unit::operator[](std::string_view property) const {
-    const auto found = properties.find(property);
-    return found == properties.end() ? std::string_view{} : found->second;
-}
+struct Unit {
+    std::string name;
+    bool of_user = false;
+    std::map<std::string, std::string, std::less<>> properties;
+
+    std::string_view operator[](std::string_view property) const {
+        const auto found = properties.find(property);
+        return found == properties.end() ? std::string_view{} : found->second;
+    }
+};
 
 os::Command systemctl(bool of_user, std::string_view verb, std::string_view unit) {
     const auto program = os::find_system_program("systemctl");
@@ -27,6 +36,7 @@ os::Command systemctl(bool of_user, std::string_view verb, std::string_view unit
     return command;
 }
 
+// The service around this process, if this machine's systemd knows of one.
 std::optional<Unit> service_of(const os::Process& process) {
     if (!os::name_exists("/run/systemd/system")) return std::nullopt;
     const std::string group = process.control_group();
@@ -64,7 +74,61 @@ bool kills_what_we_start(const Unit& own) {
     return own["Type"] == "oneshot" || main == self.id().pid || main == self.parent();
 }
 
-bool needs_errands() {
+// Cron, a terminal or a desktop can be the service around a client without being in charge of it.
+bool is_in_charge_of(const Unit& unit, const os::Process& client) {
+    const auto main = parse_number<int>(unit["MainPID"]);
+    const std::string name = lower_case(unit.name.substr(0, unit.name.find('@')));
+    if (main == client.id().pid || (contains(name, "boinc") && !contains(name, "retime"))) {
+        return true;
+    }
+    if (main == client.parent() && main != 0) {
+        refuse_restart(fmt::format("it is a child of {}, which may do other work too", unit.name));
+    }
+    return false;
+}
+
+void require_restartable(const Unit& unit, const os::Process& client) {
+    if (!unit.of_user) require_root_for(unit.name);
+    if (unit["Transient"] == "yes") {
+        refuse_restart(fmt::format("{} is transient, and would vanish", unit.name));
+    }
+    if (unit["LoadState"] != "loaded" || unit["CanStart"] != "yes") {
+        refuse_restart(fmt::format("systemd would not start {}", unit.name));
+    }
+    const std::string group = client.control_group();
+    if (os::Process::self().control_group() == group) {
+        refuse_restart(fmt::format("stopping {} would stop this run too", unit.name));
+    }
+    for (const os::Process& other : all_clients()) {
+        if (other.id() != client.id() && other.control_group() == group) {
+            refuse_restart(fmt::format("{} runs other clients too", unit.name));
+        }
+    }
+}
+
+}  // namespace
+
+std::optional<ServiceSpec> identify_unit(const os::Process& client) {
+    const auto unit = service_of(client);
+    if (!unit || !is_in_charge_of(*unit, client)) return std::nullopt;
+    require_restartable(*unit, client);
+    return ServiceSpec{
+        unit->of_user ? ServiceKind::user_unit : ServiceKind::system_unit, unit->name, {}};
+}
+
+// systemctl starts nothing itself, so it may run inside our sandbox.
+ServiceCommand unit_command(Verb verb, const ServiceSpec& unit) {
+    const bool of_user = unit.kind == ServiceKind::user_unit;
+    return {systemctl(of_user, to_string(verb), unit.unit),
+            fmt::format("systemctl {}{} {}", of_user ? "--user " : "", to_string(verb), unit.unit)};
+}
+
+std::optional<std::string> unit_that_kills_what_we_start() {
+    const auto own = service_of(os::Process::self());
+    return own && kills_what_we_start(*own) ? std::optional{own->name} : std::nullopt;
+}
+
+bool needs_systemd_run() {
     if (!os::started_as_root()) return false;
     const os::Process self = os::Process::self();
     const auto init = os::Process::find(1);

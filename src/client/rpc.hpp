@@ -10,7 +10,7 @@ namespace retime::client {
 
 class Rpc {
 public:
-    Rpc(const os::Process& client, const os::Path& folder);
+    Rpc(const os::Process& client, const os::Path& data_dir, Seconds patience);
 
     ClientStatus status();
     std::vector<ActiveTask> active_tasks();
@@ -38,7 +38,7 @@ public:
 private:
     std::string call(std::string_view request);
     void command(std::string_view request);
-    void authenticate(const os::Path& folder);
+    void authenticate(const os::Path& data_dir);
     void act_on(const TaskId& task, std::string_view operation);
 
     os::Socket socket_;

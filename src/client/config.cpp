@@ -1,0 +1,101 @@
+// Reads and writes cc_config.xml, and gives a running client options that are not in it.
+#include <fmt/core.h>
+
+#include "files.hpp"
+#include "retime/boinc/data_dir_files.hpp"
+#include "retime/boinc/names.hpp"
+#include "retime/boinc/rules.hpp"
+
+namespace retime::client {
+namespace {
+
+constexpr std::string_view config_name = "cc_config.xml";
+constexpr std::string_view original_name = "cc_config.xml.retime-original";
+constexpr std::string_view temporary_config_mark = "<!-- boinc-retime's temporary copy -->\n";
+
+std::optional<os::File> read_config_file(const os::Path& data_dir) {
+    return os::read_file(data_dir / config_name, boinc::largest_other_file);
+}
+
+// Rereading resets these, so the ones that came from the command line must be said again.
+std::string options_from(const std::vector<std::string>& arguments) {
+    std::string options;
+    for (const std::string_view flag :
+         {"allow_multiple_clients", "allow_remote_gui_rpc", "exit_after_finish",
+          "exit_before_start", "exit_when_idle", "fetch_minimal_work", "no_gpus", "no_info_fetch",
+          "no_priority_change", "skip_cpu_benchmarks", "suppress_net_info", "unsigned_apps_ok"}) {
+        if (boinc::has_flag(arguments, flag)) options += fmt::format("<{0}>1</{0}>\n", flag);
+    }
+    return options;
+}
+
+void read_temporary_config(Rpc& rpc, const os::Path& data_dir, std::string text) {
+    const os::Path path = data_dir / config_name;
+    const os::Credentials us = os::acting_credentials();
+    os::Replacement temporary_config{
+        path, text += temporary_config_mark, {us.user, us.group, 0600}};
+    try {
+        if (os::name_exists(path)) os::rename_file(path, data_dir / original_name);
+        temporary_config.commit();
+        rpc.reread_config();
+    } catch (...) {
+        restore_config(data_dir);
+        throw;
+    }
+    restore_config(data_dir);
+}
+
+}  // namespace
+
+std::string config_text(const os::Path& data_dir) {
+    auto file = read_config_file(data_dir);
+    return file ? std::move(file->text) : "";
+}
+
+void write_config(const os::Path& data_dir, const std::string& text, const WriteHooks& hooks) {
+    const os::Path path = data_dir / config_name;
+    const auto file = read_config_file(data_dir);
+    if (!file) {
+        if (os::name_exists(path)) {
+            throw Error(Failure::bad_input, path.native() + " is a link that leads nowhere",
+                        "make the file that it names");
+        }
+        const os::Credentials us = os::acting_credentials();
+        return os::Replacement{path, text, {us.user, us.group, 0644}}.commit(hooks.written);
+    }
+    hooks.before({{"cc_config", file->text}});
+    const os::Path target = os::resolved(path);
+    if (text.empty() && target == path) {
+        os::remove_file(path);
+    } else if (os::may_write(target.parent_path())) {
+        return os::Replacement{target, text, file->status}.commit(hooks.written);
+    } else {
+        // Debian links to a file of the client's in a folder of root's. We stay its user, since a
+        // link in the data folder could lead root anywhere.
+        os::overwrite(*file, text);
+    }
+    hooks.written();
+}
+
+void read_config(Rpc& rpc, const os::Process& client, const os::Path& data_dir,
+                 const TemporaryConfig& temporary) {
+    std::string extra = options_from(client.arguments());
+    for (const ExcludeGpu& rule : temporary.rules) extra += boinc::rule_text(rule) + '\n';
+    const std::string text = temporary.text ? *temporary.text : config_text(data_dir);
+    if (extra.empty() && !temporary.text && !boinc::first_crash_in(text))
+        return rpc.reread_config();
+    read_temporary_config(rpc, data_dir, boinc::with_options(boinc::without_crashes(text), extra));
+}
+
+void restore_config(const os::Path& data_dir) {
+    const os::Path path = data_dir / config_name;
+    const auto file = os::read_tail(path, temporary_config_mark.size());
+    if (file && file->text != temporary_config_mark) return;
+    if (os::name_exists(data_dir / original_name)) {
+        os::rename_file(data_dir / original_name, path);
+    } else if (file) {
+        os::remove_file(path);
+    }
+}
+
+}  // namespace retime::client
