@@ -48,12 +48,17 @@ os::File spliced(const os::File& file, std::vector<Splice> splices) {
 }
 
 void add_suspensions(const Project& project, const Edits& edits, std::vector<Splice>& splices) {
+    const auto toggle = [&](const auto& record) {
+        splices.push_back({record.suspension, record.suspended ? "" : "<suspended_via_gui/>"});
+    };
+    if ((project.suspended ? edits.resume_projects : edits.suspend_projects)
+            .contains(project.url)) {
+        toggle(project);
+    }
     if (edits.suspend.empty() && edits.resume.empty()) return;
     for (const Task& task : project.tasks) {
         const auto& wanted = task.suspended ? edits.resume : edits.suspend;
-        if (wanted.contains({project.url, task.name})) {
-            splices.push_back({task.suspension, task.suspended ? "" : "<suspended_via_gui/>"});
-        }
+        if (wanted.contains({project.url, task.name})) toggle(task);
     }
 }
 

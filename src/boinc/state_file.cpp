@@ -92,6 +92,13 @@ Workunit read_workunit(Scanner& scanner) {
     return workunit;
 }
 
+bool read_suspension(Scanner& scanner, auto& task_or_project) {
+    const std::size_t start = scanner.token_start();
+    if (!scanner.read("suspended_via_gui", task_or_project.suspended)) return false;
+    task_or_project.suspension = {start, scanner.token_end() - start};
+    return true;
+}
+
 ResultRecord read_result(Scanner& scanner) {
     ResultRecord result;
     Task& task = result.task;
@@ -102,13 +109,9 @@ ResultRecord read_result(Scanner& scanner) {
     Seconds completed{};
     Seconds received{};
     scanner.children([&] {
-        if (const std::size_t start = scanner.token_start();
-            scanner.read("suspended_via_gui", task.suspended)) {
-            task.suspension = {start, scanner.token_end() - start};
-            return true;
-        }
-        return scanner.read("name", task.name) || scanner.read("wu_name", result.workunit) ||
-               scanner.read("state", state) || scanner.read("platform", result.platform) ||
+        return read_suspension(scanner, task) || scanner.read("name", task.name) ||
+               scanner.read("wu_name", result.workunit) || scanner.read("state", state) ||
+               scanner.read("platform", result.platform) ||
                scanner.read("version_num", result.version) ||
                scanner.read("plan_class", result.plan_class) ||
                scanner.read("report_deadline", deadline) ||
@@ -140,13 +143,13 @@ ProjectRecord read_project(Scanner& scanner) {
         return scanner.read("master_url", project.url) ||
                scanner.read("project_name", project.name) ||
                scanner.read("duration_correction_factor", project.dcf) ||
-               scanner.read("dont_use_dcf", dont_use_dcf) ||
-               scanner.read("suspended_via_gui", project.suspended) ||
+               scanner.read("dont_use_dcf", dont_use_dcf) || read_suspension(scanner, project) ||
                scanner.read("dont_request_more_work", project.no_new_tasks) ||
                scanner.read("non_cpu_intensive", record.non_cpu_intensive) ||
                scanner.read("anonymous_platform", project.had_app_info);
     });
     project.dcf = placed<double>(project.dcf, scanner);
+    if (!project.suspended) project.suspension = {scanner.token_start(), 0};
     project.uses_dcf = !dont_use_dcf;
     if (project.name.empty()) project.name = project.url;
     return record;

@@ -29,20 +29,28 @@ std::string options_from(const std::vector<std::string>& arguments) {
     return options;
 }
 
-void read_temporary_config(Rpc& rpc, const os::Path& data_dir, std::string text) {
+std::string text_of(const std::vector<ExcludeGpu>& rules) {
+    std::string text;
+    for (const ExcludeGpu& rule : rules) text += boinc::rule_text(rule) + '\n';
+    return text;
+}
+
+// Puts the real file back only if it throws.
+void use_temporary_config(const os::Path& data_dir, const std::string& text,
+                          const std::string& extra, const std::function<void()>& use) {
     const os::Path path = data_dir / config_name;
     const os::Credentials us = os::acting_credentials();
+    std::string copy = boinc::with_options(boinc::without_crashes(text), extra);
     os::Replacement temporary_config{
-        path, text += temporary_config_mark, {us.user, us.group, 0600}};
+        path, copy += temporary_config_mark, {us.user, us.group, 0600}};
     try {
         if (os::name_exists(path)) os::rename_file(path, data_dir / original_name);
         temporary_config.commit();
-        rpc.reread_config();
+        use();
     } catch (...) {
         restore_config(data_dir);
         throw;
     }
-    restore_config(data_dir);
 }
 
 }  // namespace
@@ -79,12 +87,22 @@ void write_config(const os::Path& data_dir, const std::string& text, const Write
 
 void read_config(Rpc& rpc, const os::Process& client, const os::Path& data_dir,
                  const TemporaryConfig& temporary) {
-    std::string extra = options_from(client.arguments());
-    for (const ExcludeGpu& rule : temporary.rules) extra += boinc::rule_text(rule) + '\n';
+    const std::string extra = options_from(client.arguments()) + text_of(temporary.rules);
     const std::string text = temporary.text ? *temporary.text : config_text(data_dir);
     if (extra.empty() && !temporary.text && !boinc::first_crash_in(text))
         return rpc.reread_config();
-    read_temporary_config(rpc, data_dir, boinc::with_options(boinc::without_crashes(text), extra));
+    use_temporary_config(data_dir, text, extra, [&] { rpc.reread_config(); });
+    restore_config(data_dir);
+}
+
+void stage_config(const os::Path& data_dir, const std::vector<ExcludeGpu>& rules) {
+    // The copy is private, and a client that could not read it would start without its options.
+    const auto state = os::status_of(data_dir / "client_state.xml");
+    if (!state || state->owner != os::acting_credentials().user) {
+        throw Error(Failure::permission, "the client runs as another user");
+    }
+    restore_config(data_dir);
+    use_temporary_config(data_dir, config_text(data_dir), text_of(rules), [] {});
 }
 
 void restore_config(const os::Path& data_dir) {

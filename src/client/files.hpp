@@ -21,6 +21,7 @@ void write_config(const os::Path& data_dir, const std::string& text, const Write
 // For the length of one RPC a copy takes the file's place; a link to /etc is moved, not followed.
 void read_config(Rpc& rpc, const os::Process& client, const os::Path& data_dir,
                  const TemporaryConfig& temporary);
+void stage_config(const os::Path& data_dir, const std::vector<ExcludeGpu>& rules);
 void restore_config(const os::Path& data_dir);
 
 }  // namespace retime::client

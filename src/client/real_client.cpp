@@ -76,6 +76,14 @@ public:
         call([&](Rpc& rpc) { rpc.resume(task); });
     }
 
+    void resume_project(const std::string& url) override {
+        call([&](Rpc& rpc) { rpc.resume_project(url); });
+    }
+
+    void stage_config(const std::vector<ExcludeGpu>& rules) override {
+        client::stage_config(data_dir_, rules);
+    }
+
     void read_config(const TemporaryConfig& temporary) override {
         call([&](Rpc& rpc) { client::read_config(rpc, running(), data_dir_, temporary); });
     }

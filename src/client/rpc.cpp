@@ -205,13 +205,15 @@ void Rpc::set_mode(Activity activity, RunMode mode, Seconds duration) {
                         modes.at(static_cast<std::size_t>(mode) - 1), duration.count()));
 }
 
-void Rpc::act_on(const TaskId& task, std::string_view operation) {
+void Rpc::act_on(const TaskId& target, std::string_view operation) {
     const std::string reply = call(
         fmt::format("<{0}>\n<project_url>{1}</project_url>\n<name>{2}</name>\n</{0}>", operation,
-                    escaped_for_request(task.project), escaped_for_request(task.name)));
+                    escaped_for_request(target.project), escaped_for_request(target.name)));
     if (contains(reply, "<success/>") || contains(lower_case(reply), "no such")) return;
-    throw Error(Failure::unavailable, fmt::format("the client refused <{}> for {}: {}", operation,
-                                                  task.name, text_of(reply, "error")));
+    throw Error(
+        Failure::unavailable,
+        fmt::format("the client refused <{}> for {}: {}", operation,
+                    target.name.empty() ? target.project : target.name, text_of(reply, "error")));
 }
 
 void Rpc::suspend(const TaskId& task) {
@@ -220,6 +222,10 @@ void Rpc::suspend(const TaskId& task) {
 
 void Rpc::resume(const TaskId& task) {
     act_on(task, "resume_result");
+}
+
+void Rpc::resume_project(const std::string& url) {
+    act_on({.project = url}, "project_resume");
 }
 
 void Rpc::reread_config() {

@@ -31,6 +31,7 @@ public:
     // Each does nothing if the task has gone.
     void suspend(const TaskId& task);
     void resume(const TaskId& task);
+    void resume_project(const std::string& url);
 
     void reread_config();
     void quit();
@@ -39,7 +40,7 @@ private:
     std::string call(std::string_view request);
     void command(std::string_view request);
     void authenticate(const os::Path& data_dir);
-    void act_on(const TaskId& task, std::string_view operation);
+    void act_on(const TaskId& target, std::string_view operation);
 
     os::Socket socket_;
 };

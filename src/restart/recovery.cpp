@@ -73,15 +73,21 @@ void Restart::recover(bool keep_hold) {
           "an earlier run had not put the client back, and this one has", "none is needed"});
 }
 
-void Restart::finish() {
-    if (!open_) return;
-    const os::DeferSignals defer_signals;
+void Restart::restore_config() {
     if (const auto failure =
             failure_of([&] { retry(clock_, [&] { client_.restore_config(); }); })) {
         note({FindingCode::config_unreadable, Severity::warning, failure->what(),
               failure->remedy()});
     }
+}
+
+void Restart::finish() {
+    if (!open_) return;
+    const os::DeferSignals defer_signals;
+    // Once this run has edited the files, a temporary cc_config.xml is there for the start.
+    if (!open_->expected) restore_config();
     const auto failure = failure_of([&] { retry(clock_, [&] { put_back(); }); });
+    if (open_->staged_rules) restore_config();
 
     // If any of this fails, the journal stays open on disk for the next run.
     const Open done = *std::exchange(open_, std::nullopt);
@@ -205,6 +211,7 @@ void Restart::take_over() {
         return !(silence = silence_of(client_));
     };
     if (!clock_.wait_until(answers, time_to_answer, Seconds{0.02})) throw Error{*silence};
+    if (open_->staged_rules) restore_config();
 
     if (journal.state == RestartState::stopping) {
         journal.state = RestartState::started;
@@ -224,7 +231,9 @@ void Restart::take_over() {
         note({FindingCode::edit_unconfirmed, Severity::warning, error.what(),
               "boinc-retime status shows whether the edit holds"});
     }
-    resume_on_gpus(client_, clock_, events_, journal, effects_.findings);
+    auto rules = std::exchange(open_->staged_rules, std::nullopt);
+    if (!open_->expected || !open_->has_started_client) rules.reset();
+    resume_on_gpus(client_, clock_, events_, journal, effects_.findings, std::move(rules));
 }
 
 void Restart::leave_stopped() {
@@ -237,9 +246,13 @@ void Restart::leave_stopped() {
               "start it when you want it; no task is left suspended"});
     }
     const std::vector<TaskId>& suspended = open_->journal.suspended_by_us;
-    if (suspended.empty()) return;
+    boinc::Edits edits{.resume = {suspended.begin(), suspended.end()}};
+    for (const HeldProject& project : open_->journal.held_projects) {
+        edits.resume_projects.insert(project.url);
+    }
+    if (edits.resume.empty() && edits.resume_projects.empty()) return;
     const os::Descriptor lock = client_.lock_files();
-    write(client_.read_files(false), {.resume = {suspended.begin(), suspended.end()}});
+    write(client_.read_files(false), edits);
 }
 
 // Throws unless the new client shows every unfinished task with its new bound and version, and has

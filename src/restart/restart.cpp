@@ -62,12 +62,16 @@ void Restart::record(const std::function<void(Journal&)>& change) {
 }
 
 // Into the journal first: a suspension that is not there would pass for the user's own.
-void Restart::record_suspensions(const std::vector<TaskId>& tasks) {
+void Restart::record_suspensions(const std::vector<TaskId>& tasks,
+                                 const std::vector<HeldProject>& projects) {
     std::set<TaskId> all(open_->journal.suspended_by_us.begin(),
                          open_->journal.suspended_by_us.end());
     all.insert(tasks.begin(), tasks.end());
-    if (all.size() == open_->journal.suspended_by_us.size()) return;
-    record([&](Journal& journal) { journal.suspended_by_us.assign(all.begin(), all.end()); });
+    if (all.size() == open_->journal.suspended_by_us.size() && projects.empty()) return;
+    record([&](Journal& journal) {
+        journal.suspended_by_us.assign(all.begin(), all.end());
+        journal.held_projects.insert(journal.held_projects.end(), projects.begin(), projects.end());
+    });
 }
 
 void Restart::suspend(const std::vector<TaskId>& tasks) {
@@ -136,7 +140,8 @@ void Restart::pause(const ClientState& state, const Journal& way_back, bool is_f
     events_.step("Pausing the tasks");
     begin(state);
     if (open_->last_seen.empty()) open_->last_seen = state.active;
-    const bool pauses_cpus = is_for_stop && pause_would_empty_cpus(state.host());
+    const CpuApps cpu_apps = is_for_stop ? cpu_apps_in_a_pause(state.host()) : CpuApps::none;
+    const bool pauses_cpus = cpu_apps == CpuApps::exit;
     const std::vector<Snooze> snoozes = run_modes().snoozes();
     record([&](Journal& journal) {
         journal.service = way_back.service;
@@ -155,6 +160,9 @@ void Restart::pause(const ClientState& state, const Journal& way_back, bool is_f
     if (is_for_stop) modes.pause(Activity::network);
     modes.pause(Activity::gpu);
     if (pauses_cpus) modes.pause(Activity::tasks);
+    // The client's sleep is then certain, and the GPU apps can leave during it. A user's own
+    // command might not give them the time.
+    if (cpu_apps == CpuApps::stay && way_back.service.kind != ServiceKind::commands) return;
 
     std::set<TaskId> on_gpus;
     for (const ActiveTask& task : state.active) {
@@ -175,14 +183,16 @@ void Restart::pause(const ClientState& state, const Journal& way_back, bool is_f
 
 // The client sleeps six seconds on its way out if any app is left. But one that a pause left in
 // memory would not hear the quit, which would then take a minute.
-bool Restart::pause_would_empty_cpus(const Host& host) {
+Restart::CpuApps Restart::cpu_apps_in_a_pause(const Host& host) {
     std::vector<ActiveTask> busy = client_.active_tasks();
     std::erase_if(busy, [&](const ActiveTask& task) {
         return !task.busy || client::runs_on_gpu(host, task.id);
     });
     const auto has_checkpointed = [](const ActiveTask& task) { return task.saved > Seconds{0}; };
-    return !busy.empty() && std::ranges::all_of(busy, has_checkpointed) &&
-           !client_.leaves_apps_in_memory();
+    if (busy.empty()) return CpuApps::none;
+    const bool exit =
+        std::ranges::all_of(busy, has_checkpointed) && !client_.leaves_apps_in_memory();
+    return exit ? CpuApps::exit : CpuApps::stay;
 }
 
 // No request was under way when we decided, but one may have begun before the network was paused,
@@ -251,11 +261,28 @@ void Restart::edit_stopped_client(const MakeEdits& make_edits) {
     // A task that comes to a card must wait its turn like those that were there.
     apply_moves(files.host, edits.moves);
     plan::keep_started_tasks_alive(files.host, history, edits.changes);
-    record_suspensions(tasks_to_suspend(files.host, open_->journal));
-    edits.suspend.insert(open_->journal.suspended_by_us.begin(),
-                         open_->journal.suspended_by_us.end());
+    hold_until_resumed(files.host, edits);
     write(files, edits);
     open_->expected = {std::move(files.host), std::move(edits)};
+}
+
+void Restart::hold_until_resumed(const Host& host, boinc::Edits& edits) {
+    const Journal& journal = open_->journal;
+    std::vector<TaskId> tasks = tasks_to_suspend(host, journal);
+    std::vector<HeldProject> projects = plan::hold_by_project(host, journal.resume_order, tasks);
+    std::erase_if(projects, [&](const HeldProject& project) {
+        return std::ranges::count(journal.held_projects, project.url, &HeldProject::url) > 0;
+    });
+    record_suspensions(tasks, projects);
+    edits.suspend.insert(journal.suspended_by_us.begin(), journal.suspended_by_us.end());
+
+    HeadStart start = head_start(journal);
+    const auto stage = [&] { client_.stage_config({start.rules.begin(), start.rules.end()}); };
+    if (!start.rules.empty() && failure_of(stage)) start = {};
+    open_->staged_rules = std::move(start.rules);
+    for (const HeldProject& project : journal.held_projects) {
+        if (!start.projects.contains(project.url)) edits.suspend_projects.insert(project.url);
+    }
 }
 
 void Restart::write(const boinc::DataDirFiles& files, const boinc::Edits& edits) {

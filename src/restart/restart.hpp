@@ -40,29 +40,35 @@ private:
     // All that belongs to one journal, from its opening to its close.
     struct Open {
         Journal journal;
-        std::vector<client::ActiveTask> last_seen;  // before any pause
-        std::optional<Expected> expected;           // once the files are edited
-        bool start_would_end_a_task = false;        // unless they are edited first
+        std::vector<client::ActiveTask> last_seen;         // before any pause
+        std::optional<Expected> expected;                  // once the files are edited
+        std::optional<std::set<ExcludeGpu>> staged_rules;  // for the client to start with
+        bool start_would_end_a_task = false;               // unless they are edited first
         bool has_started_client = false;
         bool is_left_stopped = false;  // by someone else
     };
 
+    enum class CpuApps { none, exit, stay };
+
     // Changes the journal on disk first, and opens it if need be.
     void record(const std::function<void(Journal&)>& change);
-    void record_suspensions(const std::vector<TaskId>& tasks);
+    void record_suspensions(const std::vector<TaskId>& tasks,
+                            const std::vector<HeldProject>& projects = {});
     void suspend(const std::vector<TaskId>& tasks);
     RunModes run_modes() { return {client_, clock_, open_->journal}; }
     void note(Finding finding) { add_finding(effects_.findings, std::move(finding)); }
 
     void begin(const client::ClientState& state);
     void pause(const client::ClientState& state, const Journal& way_back, bool is_for_stop);
-    bool pause_would_empty_cpus(const Host& host);
+    CpuApps cpu_apps_in_a_pause(const Host& host);
     void wait_for_server(bool is_urgent);
     void stop();
     void edit_stopped_client(const MakeEdits& make_edits);
+    void hold_until_resumed(const Host& host, boinc::Edits& edits);
     void write(const boinc::DataDirFiles& files, const boinc::Edits& edits);
 
     // Each of these looks at how things stand, so it may be repeated.
+    void restore_config();
     void put_back();
     bool stays_despite_quit();
     void end_pause();

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <set>
 
+#include "retime/plan/resume_order.hpp"
 #include "run_modes.hpp"
 
 namespace retime::restart {
@@ -32,38 +33,78 @@ bool has_resumed(const ActiveTask& task) {
     return task.in_memory && task.scheduled;
 }
 
+bool is_held(const Journal& journal, const std::string& project) {
+    return std::ranges::count(journal.held_projects, project, &HeldProject::url) > 0;
+}
+
+std::set<ExcludeGpu> rules_for_held_projects(const Journal& journal, std::size_t step) {
+    std::set<ExcludeGpu> rules;
+    for (const HeldProject& project : journal.held_projects) {
+        const auto own = plan::rules_for(project, journal.resume_order, step);
+        rules.insert(own.begin(), own.end());
+    }
+    return rules;
+}
+
 class Resumer {
 public:
-    Resumer(client::Client& client, os::Clock& clock, const Journal& journal, Findings& findings)
+    Resumer(client::Client& client, os::Clock& clock, const Journal& journal, Findings& findings,
+            std::optional<std::set<ExcludeGpu>> rules_in_force)
         : client_(client),
           clock_(clock),
           journal_(journal),
           findings_(findings),
-          suspended_(journal.suspended_by_us.begin(), journal.suspended_by_us.end()) {}
+          suspended_(journal.suspended_by_us.begin(), journal.suspended_by_us.end()),
+          rules_in_force_(std::move(rules_in_force)) {
+        for (const HeldProject& project : journal.held_projects) held_.insert(project.url);
+        // An earlier run may have died with the rules of any step in force.
+        const auto has_rules = [](const ResumeStep& step) { return !step.excluded_gpus.empty(); };
+        if (held_.empty() && std::ranges::none_of(journal.resume_order, has_rules)) {
+            rules_in_force_.emplace();
+        }
+    }
 
     void run() {
-        bool has_rules = false;
-        for (const ResumeStep& step : journal_.resume_order) {
-            // When a snooze ends the client chooses the cards, as it would have without us.
-            if (is_snoozed()) break;
-            const std::vector<ExcludeGpu> rules = rules_for(step);
-            if (has_rules || !rules.empty()) client_.read_config({rules});
-            has_rules = !rules.empty();
-            for (const GpuAssignment& assignment : step.assignments) {
-                if (suspended_.erase(assignment.task) > 0) client_.resume(assignment.task);
-            }
-            wait_for(step);
+        // When a snooze ends the client chooses the cards, as it would have without us.
+        for (std::size_t step = 0; step < journal_.resume_order.size() && !is_snoozed(); ++step) {
+            take_step(step);
         }
-        if (has_rules) client_.read_config({});
+        set_rules({});
         for (const TaskId& task : suspended_) client_.resume(task);
+        for (const std::string& project : held_) client_.resume_project(project);
         wait_until_saved();
     }
 
 private:
     bool is_snoozed() const { return RunModes{client_, clock_, journal_}.is_gpu_snoozed(); }
 
+    // The client may schedule between any two of these calls. A task must be able to run before
+    // its card is opened to its project's queue, but not before it is kept off the earlier cards.
+    void take_step(std::size_t index) {
+        const ResumeStep& step = journal_.resume_order[index];
+        std::set<ExcludeGpu> rules = rules_for(step);
+        const bool has_own_rules = !rules.empty();
+        rules.merge(rules_for_held_projects(journal_, index));
+        if (has_own_rules) set_rules(rules);
+        for (const GpuAssignment& assignment : step.assignments) {
+            if (suspended_.erase(assignment.task) > 0) client_.resume(assignment.task);
+        }
+        set_rules(rules);
+        for (const GpuAssignment& assignment : step.assignments) {
+            const std::string& project = assignment.task.project;
+            if (held_.erase(project) > 0) client_.resume_project(project);
+        }
+        wait_for(step);
+    }
+
+    void set_rules(const std::set<ExcludeGpu>& rules) {
+        if (rules == rules_in_force_) return;
+        client_.read_config({{rules.begin(), rules.end()}});
+        rules_in_force_ = rules;
+    }
+
     // They also cover the cards whose own tasks have not come back to them.
-    std::vector<ExcludeGpu> rules_for(const ResumeStep& step) const {
+    std::set<ExcludeGpu> rules_for(const ResumeStep& step) const {
         std::set<CardId> cards = vacated_;
         for (const GpuAssignment& assignment : step.assignments) {
             for (const int card : assignment.cards) cards.erase({assignment.vendor, card});
@@ -76,7 +117,7 @@ private:
                 rules.insert({assignment.task.project, assignment.app, card});
             }
         }
-        return {rules.begin(), rules.end()};
+        return rules;
     }
 
     void wait_for(const ResumeStep& step) {
@@ -128,9 +169,11 @@ private:
         const std::set<TaskId> resumed(journal_.suspended_by_us.begin(),
                                        journal_.suspended_by_us.end());
         const bool is_stale = std::ranges::any_of(saved.host.projects, [&](const Project& project) {
-            return std::ranges::any_of(project.tasks, [&](const Task& task) {
+            const auto is_ours = [&](const Task& task) {
                 return task.suspended && resumed.contains({project.url, task.name});
-            });
+            };
+            return std::ranges::any_of(project.tasks, is_ours) ||
+                   (project.suspended && is_held(journal_, project.url));
         });
         // Any later save will do, since the user may have suspended one of them again.
         const auto has_saved_again = [&] {
@@ -156,6 +199,8 @@ private:
     const Journal& journal_;
     Findings& findings_;
     std::set<TaskId> suspended_;
+    std::set<std::string> held_;
+    std::optional<std::set<ExcludeGpu>> rules_in_force_;  // nothing if they are not known
     std::set<CardId> vacated_;
     bool may_wake_ = true;
 };
@@ -180,6 +225,7 @@ std::vector<TaskId> tasks_to_suspend(const Host& host, const Journal& journal) {
 
     std::vector<TaskId> tasks;
     for (const Project& project : host.projects) {
+        if (project.suspended) continue;
         for (const Task& task : project.tasks) {
             const Resources& resources = project.resources_of(task);
             const bool matters =
@@ -193,11 +239,29 @@ std::vector<TaskId> tasks_to_suspend(const Host& host, const Journal& journal) {
     return tasks;
 }
 
+HeadStart head_start(const Journal& journal) {
+    HeadStart start;
+    const auto pauses_tasks = [](const Snooze& one) { return one.activity != Activity::network; };
+    if (journal.resume_order.empty() || std::ranges::any_of(journal.snoozes, pauses_tasks)) {
+        return start;
+    }
+    for (const GpuAssignment& assignment : journal.resume_order.front().assignments) {
+        // A waiting task would take its card.
+        if (std::ranges::binary_search(journal.suspended_by_us, assignment.task)) return {};
+        if (is_held(journal, assignment.task.project)) {
+            start.projects.insert(assignment.task.project);
+        }
+    }
+    start.rules = rules_for_held_projects(journal, 0);
+    return start;
+}
+
 void resume_on_gpus(client::Client& client, os::Clock& clock, Events& events,
-                    const Journal& journal, Findings& findings) {
-    if (journal.suspended_by_us.empty()) return;
+                    const Journal& journal, Findings& findings,
+                    std::optional<std::set<ExcludeGpu>> rules_in_force) {
+    if (journal.suspended_by_us.empty() && journal.held_projects.empty()) return;
     events.step("Putting each task back on its card");
-    Resumer{client, clock, journal, findings}.run();
+    Resumer{client, clock, journal, findings, std::move(rules_in_force)}.run();
 }
 
 }  // namespace retime::restart

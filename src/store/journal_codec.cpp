@@ -114,6 +114,11 @@ void keys_of(ExcludeGpu& value, auto key) {
     key("card", value.card);
 }
 
+void keys_of(HeldProject& value, auto key) {
+    key("url", value.url);
+    key("apps", value.apps);
+}
+
 void keys_of(Journal& value, auto key) {
     key("stage", value.state);
     key("client", value.client);
@@ -127,6 +132,7 @@ void keys_of(Journal& value, auto key) {
     key("is_waiting", value.is_waiting, Added{});
     key("paused_by_us", value.paused_by_us, Added{});
     key("tasks_paused_at", value.tasks_paused_at, Added{});
+    key("held_projects", value.held_projects, Added{});
 }
 
 template <class Record>

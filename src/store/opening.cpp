@@ -125,6 +125,7 @@ std::optional<Finding> Store::check_suspensions(const Host& host) {
     if (!was_lost || !findings_.empty()) return std::nullopt;
     std::vector<std::string> suspended;
     for (const Project& project : host.projects) {
+        if (project.suspended) suspended.push_back("the project " + project.url);
         for (const Task& task : project.tasks) {
             if (task.suspended) suspended.push_back(project.url + ' ' + task.name);
         }

@@ -36,6 +36,32 @@ def test_tasks_of_several_projects_keep_their_cards(make_host, retime):
     assert_whole(host, suspended=("r",))
 
 
+@pytest.mark.parametrize("order", ["ba", "xa"], ids=["one-project", "two-projects"])
+def test_a_long_queue_keeps_its_cards_and_stays_out_of_the_event_log(make_host, retime, order):
+    queues = {name: [f"{name}{number}" for number in range(200)] for name in ("alpha", "beta")}
+    host = make_host(Project("alpha", waiting(["a", "b", *queues["alpha"]])),
+                     Project("beta", waiting(["x", *queues["beta"]])))
+    host.start()
+    cards = seat_in_order(host, *order)
+    for project, queue in queues.items():
+        for task in queue:
+            host.rpc.call(f"<resume_result>\n<project_url>{host.url(project)}</project_url>\n"
+                          f"<name>{task}</name>\n</resume_result>\n")
+    config = (host.folder / "cc_config.xml").read_bytes()
+
+    fix(retime, host)
+
+    assert_never_moved(host, cards)
+    assert not any(host.runs(task) for queue in queues.values() for task in queue)
+    assert_whole(host, suspended=tuple(set("abx") - set(order)))
+    assert sum("by user" in line for line in host.rpc.messages()) <= 3
+    assert "suspended_via_gui" not in [
+        child.tag for project in host.rpc.call("<get_project_status/>\n").iter("project")
+        for child in project]
+    assert (host.folder / "cc_config.xml").read_bytes() == config
+    assert not list(host.folder.glob("cc_config.xml.*"))
+
+
 def test_shared_cards_keep_their_tasks(make_host, retime):
     host = make_host(Project("alpha", waiting("abcd", HALF)))
     host.start()

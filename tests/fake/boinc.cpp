@@ -133,6 +133,16 @@ void FakeBoinc::set_suspended(const TaskId& id, bool is_suspended) {
     });
 }
 
+void FakeBoinc::set_project_suspended(const std::string& url, bool is_suspended) {
+    for (Project& project : running().host.projects) {
+        if (project.url != url) continue;
+        project.suspended = is_suspended;
+        note(is_suspended ? "project suspended by user" : "project resumed by user");
+        process_->must_save = true;
+        reschedule();
+    }
+}
+
 void FakeBoinc::read_config(const std::string& text) {
     Process& process = *process_;
     process.config = boinc::parse_client_config(text);
@@ -237,7 +247,7 @@ void FakeBoinc::load() {
     }
     settings.state_file_is_damaged = false;
     process.config_at_start = settings.config;
-    read_config(settings.config);
+    read_config();
     // The flag holds until the file is read a second time.
     process.config.abort_jobs_on_exit |= boinc::has_flag(settings.arguments, "abort_jobs_on_exit");
 }

@@ -86,6 +86,10 @@ public:
     ~FakeBoinc();
 
     Settings settings;
+    std::optional<std::string> staged_config;  // in the place of settings.config
+    const std::string& config_on_disk() const {
+        return staged_config ? *staged_config : settings.config;
+    }
 
     // As if a server had sent them.
     void add_task(const std::string& project, const NewTask& task);
@@ -96,8 +100,9 @@ public:
     void quit();
     void set_mode(Activity activity, RunMode mode, Seconds duration = {});
     void set_suspended(const TaskId& task, bool is_suspended);
+    void set_project_suspended(const std::string& url, bool is_suspended);
     void update(const std::string& project);
-    void read_config() { read_config(settings.config); }
+    void read_config() { read_config(config_on_disk()); }
 
     // What can befall it. Neither saves anything, and neither starts the client again.
     void crash();

@@ -66,6 +66,11 @@ bool edit_host(Host& host, const boinc::Edits& edits) {
 
     bool has_changed = edits.has_lasting_effect();
     for (Project& project : host.projects) {
+        if ((project.suspended ? edits.resume_projects : edits.suspend_projects)
+                .contains(project.url)) {
+            project.suspended = !project.suspended;
+            has_changed = true;
+        }
         for (Task& task : project.tasks) {
             if (!(task.suspended ? edits.resume : edits.suspend).contains({project.url, task.name}))
                 continue;
@@ -74,6 +79,12 @@ bool edit_host(Host& host, const boinc::Edits& edits) {
         }
     }
     return has_changed;
+}
+
+std::string with_rules(const std::string& config, const std::vector<ExcludeGpu>& rules) {
+    std::string text;
+    for (const ExcludeGpu& rule : rules) text += boinc::rule_text(rule) + '\n';
+    return text.empty() ? config : boinc::with_options(config, text);
 }
 
 }  // namespace
@@ -182,18 +193,23 @@ void FakeClient::resume(const TaskId& task) {
     rpc("resume", [&] { boinc_.set_suspended(task, false); });
 }
 
+void FakeClient::resume_project(const std::string& url) {
+    rpc("resume_project", [&] { boinc_.set_project_suspended(url, false); });
+}
+
 void FakeClient::read_config(const client::TemporaryConfig& temporary) {
     rpc("read_config", [&] {
-        std::string rules;
-        for (const ExcludeGpu& rule : temporary.rules) rules += boinc::rule_text(rule) + '\n';
-        const std::string text = temporary.text.value_or(boinc_.settings.config);
-        boinc_.read_config(rules.empty() ? text : boinc::with_options(text, rules));
+        boinc_.read_config(
+            with_rules(temporary.text.value_or(boinc_.config_on_disk()), temporary.rules));
     });
 }
 
-// The fake's read_config never touches the file, so there is nothing to put back.
+void FakeClient::stage_config(const std::vector<ExcludeGpu>& rules) {
+    call("stage_config", [&] { boinc_.staged_config = with_rules(boinc_.settings.config, rules); });
+}
+
 void FakeClient::restore_config() {
-    call("restore_config", [] {});
+    call("restore_config", [&] { boinc_.staged_config.reset(); });
 }
 
 ServiceSpec FakeClient::check_restart(const boinc::DataDirFiles&) {
@@ -252,7 +268,9 @@ boinc::DataDirFiles FakeClient::read_files(bool) {
         const FakeBoinc::StateFile& saved = *boinc_.saved_;
         boinc::DataDirFiles files{
             data_dir(), {{path, state_text(saved.host), saved.status}}, saved.host};
-        if (!settings.config.empty()) files.config = boinc::parse_client_config(settings.config);
+        if (const std::string& config = boinc_.config_on_disk(); !config.empty()) {
+            files.config = boinc::parse_client_config(config);
+        }
         set_exclusions(files.host, files.config);
         for (Project& project : files.host.projects) {
             const auto& jobs = boinc_.job_logs_[project.url];

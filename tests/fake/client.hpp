@@ -29,6 +29,8 @@ public:
     void set_mode(Activity activity, RunMode mode, Seconds duration) override;
     void suspend(const TaskId& task) override;
     void resume(const TaskId& task) override;
+    void resume_project(const std::string& url) override;
+    void stage_config(const std::vector<ExcludeGpu>& rules) override;
     void read_config(const client::TemporaryConfig& temporary) override;
     void restore_config() override;
 

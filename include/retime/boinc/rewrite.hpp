@@ -13,6 +13,8 @@ struct Edits {
     std::set<TaskId> suspend;
     std::set<TaskId> resume;
     std::vector<Move> moves;
+    std::set<std::string> suspend_projects;
+    std::set<std::string> resume_projects;
 
     // Suspensions are only ever for the length of a restart.
     bool has_lasting_effect() const { return !changes.empty() || !moves.empty(); }

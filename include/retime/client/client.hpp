@@ -100,14 +100,18 @@ public:
     virtual bool is_calling_server() = 0;
     virtual bool leaves_apps_in_memory() = 0;
     virtual void set_mode(Activity activity, RunMode mode, Seconds duration) = 0;  // 0 for good
-    virtual void suspend(const TaskId& task) = 0;  // these two do nothing if the task has gone
+    virtual void suspend(const TaskId& task) = 0;  // these three ignore what has gone
     virtual void resume(const TaskId& task) = 0;
+    virtual void resume_project(const std::string& url) = 0;
 
     // Has the client read its configuration again. What is temporary lasts until the next call or
     // the next start. An app that is left with no card stays so until a restart.
     virtual void read_config(const TemporaryConfig& temporary) = 0;
 
-    // Puts the real cc_config.xml back, if a run died in read_config.
+    // Leaves a copy with these rules in place of cc_config.xml, for a client that is to start.
+    virtual void stage_config(const std::vector<ExcludeGpu>& rules) = 0;
+
+    // Puts the real cc_config.xml back, after stage_config or a run that died in read_config.
     virtual void restore_config() = 0;
 
     // How the client would be stopped and started. It changes nothing, and throws, saying what to

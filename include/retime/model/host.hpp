@@ -140,6 +140,7 @@ struct Project {
     std::vector<LoggedJob> recent_jobs;
     std::vector<TaskRun> runs;  // oldest first
     bool suspended = false;
+    Span suspension;  // as a task's
     bool no_new_tasks = false;
     int max_concurrent = 0;                 // from app_config.xml; 0 for no limit
     std::vector<std::size_t> file_records;  // where each <file> starts in the state file

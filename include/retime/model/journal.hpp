@@ -61,6 +61,13 @@ struct ResumeStep {
     std::vector<CardId> excluded_gpus;
 };
 
+// A project whose waiting tasks are too many to suspend one by one, as the client logs each.
+// It is suspended until its first step, and from then on rules keep it off the cards still to fill.
+struct HeldProject {
+    std::string url;
+    std::vector<std::string> apps;  // those that get the rules
+};
+
 enum class RestartState {
     before_stop,  // tasks may be paused, but nobody has asked the client to stop
     stopping,     // a stopped client is ours to start
@@ -81,6 +88,7 @@ struct Journal {
     bool is_waiting = false;           // a watcher has left it open on purpose, until its next pass
     std::vector<TaskId> paused_by_us;  // those of `suspended_by_us` that were running
     std::optional<WallTime> tasks_paused_at;  // the first of them
+    std::vector<HeldProject> held_projects;   // never one that the user has suspended
 };
 
 }  // namespace retime
