@@ -34,7 +34,8 @@ std::vector<int> choose_cards(const Resources& resources, const std::vector<int>
                          [&](int card) { return is_free(usage[id(card)]); });
     // A fraction takes no heed of a running task here, and so can push it off its card.
     if (resources.gpus >= 1) {
-        std::ranges::stable_partition(cards, [&](int card) { return is_free(pending[id(card)]); });
+        std::stable_partition(cards.begin(), cards.end(),
+                              [&](int card) { return is_free(pending[id(card)]); });
     }
     const auto wanted = static_cast<std::size_t>(std::ceil(resources.gpus));
     cards.resize(cards.size() < wanted ? 0 : wanted);
