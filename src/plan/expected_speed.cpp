@@ -56,10 +56,6 @@ Timings timings_on(const Card& card, const Project& project, std::string_view ve
     return timings;
 }
 
-double weight_of(std::size_t samples) {
-    return std::min(1.0, static_cast<double>(samples) / convincing_samples);
-}
-
 Flops between(Flops guess, Flops seen, double weight) {
     return guess * std::pow(seen / guess, weight);
 }
@@ -110,6 +106,10 @@ bool shows_slow_card(const Timings& logged, const ExpectedSpeeds& speeds) {
 }
 
 }  // namespace
+
+double weight_of(std::size_t samples) {
+    return std::min(1.0, static_cast<double>(samples) / convincing_samples);
+}
 
 Flops mean_speed(const ExpectedSpeeds& speeds) {
     return mean_of(typical_speeds(speeds));
@@ -197,14 +197,20 @@ void correct_by_runs(ExpectedSpeeds& speeds, const std::vector<Card>& cards, con
     }
 }
 
-bool is_known_to_checkpoint(const Project& project, std::size_t version) {
+AppHabits habits_of(const Project& project, std::size_t version) {
+    AppHabits habits;
     const std::string key = key_of(project.versions[version]);
-    return std::ranges::any_of(
-               project.runs,
-               [&](const TaskRun& run) { return run.has_checkpointed && run.version == key; }) ||
-           std::ranges::any_of(project.tasks, [&](const Task& task) {
-               return task.version == version && task.progress && task.progress->saved > Seconds{0};
-           });
+    for (const TaskRun& run : project.runs) {
+        if (run.version != key) continue;
+        habits.checkpoints |= run.has_checkpointed;
+        habits.reports_progress |= run.fraction_done > 0;
+    }
+    for (const Task& task : project.tasks) {
+        if (task.version != version || !task.progress) continue;
+        habits.checkpoints |= task.progress->saved > Seconds{0};
+        habits.reports_progress |= task.progress->fraction_done > 0;
+    }
+    return habits;
 }
 
 }  // namespace retime::plan

@@ -59,6 +59,15 @@ void correct_by_log(ExpectedSpeeds& speeds, const Timings& logged, FlopsBasis ba
 void correct_by_runs(ExpectedSpeeds& speeds, const std::vector<Card>& cards, const Project& project,
                      std::string_view version, SizeRange sizes);
 
-bool is_known_to_checkpoint(const Project& project, std::size_t version);
+// How far this many runs on a card outweigh its benchmark, from 0 to 1.
+double weight_of(std::size_t samples);
+
+// What the tasks of a version have been seen to do.
+struct AppHabits {
+    bool checkpoints = false;
+    bool reports_progress = false;
+};
+
+AppHabits habits_of(const Project& project, std::size_t version);
 
 }  // namespace retime::plan

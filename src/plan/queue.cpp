@@ -15,13 +15,13 @@ public:
         : context_(context),
           version_(context.project.versions[version]),
           app_{context.project.url, context.project.name, label_of(version_)},
-          checkpoints_(is_known_to_checkpoint(context.project, version)) {
+          habits_(habits_of(context.project, version)) {
         app_.min_headroom = context.policy.min_headroom;
     }
 
     void add(const Task& task, Bounds& bounds, Plan& plan) {
         TaskCheck check{context_, task, bounds};
-        auto risk = check.judge({task.progress ? Seconds{} : earliest_start(task), checkpoints_});
+        auto risk = check.judge({task.progress ? Seconds{} : earliest_start(task), habits_});
         check.add_headroom_to(app_);
         ++app_.tasks;
         const FlopsEstimate& flops = context_.estimates.of(task);
@@ -73,7 +73,7 @@ private:
     const ProjectContext& context_;
     const AppVersion& version_;
     AppHeadroom app_;
-    bool checkpoints_;
+    AppHabits habits_;
     std::size_t most_places_ = 1;
     std::vector<Seconds> work_ahead_;  // running totals over the tasks that wait
     std::optional<Risk> worst_;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "retime/model/text.hpp"
 #include "retime/plan/limits.hpp"
@@ -18,6 +19,10 @@ constexpr double most_blind_headrooms = 3;
 
 // The limit that such a task started with may be far longer than today's figures show.
 constexpr double worrying_share_of_limit = 1.0 / 3;
+
+// How much longer than expected a task may take: by the cards' speeds, and by real runs' slow tail.
+constexpr double margin_on_benchmarks = 2;
+constexpr double margin_on_runs = 1.25;
 
 // The run that saves a task may have to wait for checkpoints.
 constexpr double usable_share_of_time_left = 2.0 / 3;
@@ -63,13 +68,17 @@ std::optional<Risk> TaskCheck::judge_by_speed(const StartForecast& start) {
               forecast_.cards.at(card).samples > 0 ? Basis::observed : Basis::speed};
     if (task_.suspended || context_.project.suspended || is_safe_where_it_runs()) return risk;
     const Seconds elapsed = task_.progress ? task_.progress->elapsed : Seconds{};
-    if (start.checkpoints) {
-        risk.fix_within = start.earliest_start +
-                          std::max(limit_ - elapsed, Seconds{}) * usable_share_of_time_left;
+    risk.fix_within = start.earliest_start;
+    if (start.habits.checkpoints) {
+        *risk.fix_within += std::max(limit_ - elapsed, Seconds{}) * usable_share_of_time_left;
+    }
+    // Without checkpoints a rescue discards work, so a watcher lets a task start only on good odds.
+    if (!start.habits.checkpoints &&
+        !(start.habits.reports_progress && is_likely_to_finish_on(card))) {
+        risk.watch_for = start.earliest_start;
+    } else if (task_.progress) {
         // Its progress should settle the matter long before this.
-        if (task_.progress) risk.watch_for = std::max(limit_ / 2 - elapsed, Seconds{});
-    } else {
-        risk.fix_within = risk.watch_for = start.earliest_start;
+        risk.watch_for = std::max(limit_ / 2 - elapsed, Seconds{});
     }
     return risk;
 }
@@ -106,6 +115,11 @@ std::optional<Risk> TaskCheck::judge_no_progress() {
     return has_hope && has_expectations_ && is_too_close(elapsed, limit_today())
                ? std::optional{running_out(elapsed)}
                : std::nullopt;
+}
+
+bool TaskCheck::is_likely_to_finish_on(CardId card) const {
+    const double trust = weight_of(forecast_.cards.at(card).samples);
+    return limit_ >= expected_on(card) * std::lerp(margin_on_benchmarks, margin_on_runs, trust);
 }
 
 bool TaskCheck::is_safe_where_it_runs() const {

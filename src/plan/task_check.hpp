@@ -8,7 +8,7 @@ namespace retime::plan {
 
 struct StartForecast {
     Seconds earliest_start{};
-    bool checkpoints = false;  // as far as we have seen
+    AppHabits habits;
 };
 
 class TaskCheck {
@@ -26,6 +26,7 @@ private:
     std::optional<Risk> judge_by_speed(const StartForecast& start);
     std::optional<Risk> judge_by_progress();
     std::optional<Risk> judge_no_progress();
+    bool is_likely_to_finish_on(CardId card) const;
     bool is_safe_where_it_runs() const;
     std::optional<Seconds> credible_projection() const;
     Risk running_out(Seconds needed) const;

@@ -248,6 +248,26 @@ TEST(Timing, ARunningTaskIsJudgedByItsProgress) {
     EXPECT_TRUE(plan::is_due_now(scene.plan()));
 }
 
+TEST(Timing, TasksThatNeverCheckpointMayStartIfTheyShouldFinishAndTheirProgressWouldTell) {
+    const auto is_due = [](double headroom, int runs, double fraction_done) {
+        Scene scene;
+        scene.project().workunits[0].bound.value = Seconds{700 * headroom} * server_flops;
+        add_runs(scene, fast, 1, 100);
+        add_runs(scene, slow, runs, 700);
+        for (TaskRun& run : scene.project().runs) {
+            run.has_checkpointed = false;
+            run.fraction_done = fraction_done;
+        }
+        EXPECT_EQ(plan::next_fix_within(scene.plan()), Seconds{}) << "if nobody watches";
+        return plan::is_due_now(scene.plan());
+    };
+    EXPECT_FALSE(is_due(2.5, 0, 0.9));
+    EXPECT_TRUE(is_due(2.5, 0, 0));
+    EXPECT_TRUE(is_due(1.5, 0, 0.9));
+    EXPECT_FALSE(is_due(1.5, 8, 0.9));
+    EXPECT_TRUE(is_due(1.2, 8, 0.9));
+}
+
 TEST(Timing, TasksThatNeverCheckpointAreFixedJustBeforeTheyStart) {
     Scene scene;
     for (int i = 0; i < 10; ++i) add_task(scene.project(), 100, 1000);
