@@ -214,8 +214,8 @@ std::vector<Card> parse_cards(std::string_view text, std::string_view origin,
     if (const auto& problem = scanner.problem()) {
         throw Error(Failure::bad_input,
                     fmt::format("{}, line {}: {}", origin, problem->line, problem->cause),
-                    "the client writes this file afresh at each start; `boinc --detect_gpus --dir "
-                    "DIR` does so too");
+                    "nothing was changed. BOINC writes this file afresh each time that it starts: "
+                    "restart BOINC, then run this again");
     }
 
     std::vector<Card> cards;

@@ -77,7 +77,8 @@ os::File read_state_file(const os::Path& folder, bool client_is_running) {
 Finding unreadable(const os::Path& path, const ParseError& problem) {
     return {FindingCode::config_unreadable, Severity::warning,
             fmt::format("{}, line {}: {}", path.native(), problem.line, problem.cause),
-            "mend that line; until then the file is taken as the client reads it"};
+            "mend that line in a text editor. Until then, boinc-retime goes by as much of the file "
+            "as BOINC does"};
 }
 
 std::optional<ParseError> adopt_app_info(const os::Path& folder, ProjectRecord& record,
@@ -150,11 +151,12 @@ void add_cards(DataDirFiles& files, std::vector<Card> summary) {
         }
     } else if (!summary.empty()) {
         files.host.cards = std::move(summary);
-        files.findings.push_back(
-            {FindingCode::cards_unknown, Severity::warning,
-             fmt::format("{} is missing, so each card is taken to be like its vendor's best",
-                         path.native()),
-             "start the client once, or give the cards' speeds with --speed"});
+        files.findings.push_back({FindingCode::cards_unknown, Severity::warning,
+                                  fmt::format("{} is missing, so the cards cannot be told apart, "
+                                              "and a task may be at risk unnoticed",
+                                              path.native()),
+                                  "start BOINC, which writes that file; or give each card's speed "
+                                  "in GFLOPS, as in --speed nvidia:0=700"});
     }
 }
 
@@ -175,12 +177,13 @@ void note_read_only_app_info(DataDirFiles& files, Project& project) {
     const auto why = os::why_not_replaceable(file->second);
     if (!why) return;
     project.app_info_is_read_only = true;
-    files.findings.push_back({FindingCode::file_read_only, Severity::info,
-                              fmt::format("flops is left as it is in {}, as {}. Time limits are "
-                                          "still raised, so no task will fail because of it",
-                                          file->second.path.native(), *why),
-                              "to have estimates corrected too, make it an ordinary file that "
-                              "belongs to the data folder's owner"});
+    files.findings.push_back(
+        {FindingCode::file_read_only, Severity::info,
+         fmt::format("the estimates in {} cannot be corrected, as {}. Time limits are "
+                     "still raised, so no task will fail because of it",
+                     file->second.path.native(), *why),
+         "to have estimates corrected too, make it an ordinary file that "
+         "belongs to the data folder's owner"});
 }
 
 void add_history(DataDirFiles& files, Project& project) {
@@ -226,12 +229,13 @@ DataDirFiles read_data_dir(const os::Path& folder, bool client_is_running) {
     if (!files.would_discard.empty()) {
         files.findings.push_back(
             {FindingCode::tasks_would_be_discarded, Severity::error,
-             fmt::format("at its next start the client would discard {}{}",
+             fmt::format("the next time that BOINC starts, it will discard {}{}",
                          files.would_discard.front(),
                          files.would_discard.size() > 1
                              ? fmt::format(", and {} more", files.would_discard.size() - 1)
                              : ""),
-             "put back what is missing before the client starts again",
+             "do not start or restart BOINC yet. First put back what is missing, or take the "
+             "dont_use option out of cc_config.xml if one is named",
              first_few(files.would_discard)});
     }
     return files;

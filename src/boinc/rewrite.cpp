@@ -38,7 +38,9 @@ os::File spliced(const os::File& file, std::vector<Splice> splices) {
     std::size_t copied = 0;
     for (const Splice& splice : splices) {
         if (splice.span.offset < copied) {
-            throw Error(Failure::bug, "two edits overlap in " + file.path.native());
+            throw Error(Failure::bug,
+                        "two edits overlap in " + file.path.native() + ", so nothing was written",
+                        "please report this");
         }
         result.text.append(file.text, copied, splice.span.offset - copied) += splice.text;
         copied = splice.span.offset + splice.span.length;
@@ -176,7 +178,8 @@ EditableFiles rewrite(const DataDirFiles& files, const Edits& edits) {
         !changes_missing_from(projects, edits.changes).empty() ||
         !moves_missing_from(projects, edits.moves).empty()) {
         throw Error(Failure::bug,
-                    "the edited state does not read back as planned, so nothing was written");
+                    "the edited state does not read back as planned, so nothing was written",
+                    "please report this");
     }
     return result;
 }

@@ -36,14 +36,15 @@ ClientConfig parse_whole(std::string_view config, std::string_view origin) {
     if (!parsed.problem) return parsed;
     throw Error(Failure::bad_input,
                 fmt::format("{}, line {}: {}", origin, parsed.problem->line, parsed.problem->cause),
-                "mend that line first; no rule was changed");
+                "no rule was changed. Mend that line in a text editor, then run this again");
 }
 
 void require_exclusions(std::string_view config, std::string_view origin, std::size_t count) {
     const ClientConfig parsed = parse_client_config(config);
     if (!parsed.problem && parsed.exclusions.size() == count) return;
     throw Error(Failure::bug,
-                fmt::format("{} does not read back as planned, so nothing was written", origin));
+                fmt::format("{} does not read back as planned, so nothing was written", origin),
+                "please report this");
 }
 
 void erase_first(std::string& text, std::string_view part) {

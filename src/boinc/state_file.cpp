@@ -242,7 +242,8 @@ private:
     void count(std::size_t& tally) const {
         if (++tally <= most_tasks) return;
         throw Error(Failure::bad_input,
-                    fmt::format("{} holds more than the limit of {} tasks", origin_, most_tasks));
+                    fmt::format("{} holds more than the limit of {} tasks", origin_, most_tasks),
+                    "set the projects to \"No new tasks\" until the queue is shorter");
     }
 
     Scanner scanner_;

@@ -53,7 +53,7 @@ std::unordered_map<std::string, std::size_t> index_of(const std::vector<Change>&
 // What a workunit's tasks ask of its bound.
 struct Bounds::BoundRequest {
     std::vector<LimitUnder> limits;
-    std::string_view reason = "keeps its limit under the new flops";
+    std::string_view reason = "keeps the time limit from getting shorter";
     Seconds longest{};  // of the limits that came with a reason
 
     void explain(Seconds limit, std::string_view why) {
@@ -161,7 +161,8 @@ void Bounds::keep_limit(const Task& task, Keep keep, BoundRequest& request) cons
     if (is_todays && task.progress && task.progress->limit_in_force > limit &&
         !has_stalled(*task.progress)) {
         request.limits.push_back({after.planned, *task.progress->limit_in_force});
-        request.explain(*task.progress->limit_in_force, "keeps the limit that it started with");
+        request.explain(*task.progress->limit_in_force,
+                        "keeps the time limit that the task started with");
     }
 }
 

@@ -33,15 +33,16 @@ ObstacleText text_of(Obstacle obstacle) {
         case Obstacle::none: return {"can be used", ""};
         case Obstacle::lesser:
             return {"is not used, as BOINC thinks it a lesser card",
-                    "set use_all_gpus in cc_config.xml"};
+                    "add <use_all_gpus>1</use_all_gpus> to the <options> of cc_config.xml"};
         case Obstacle::ignored:
             return {"is ignored in cc_config.xml",
-                    "take ignore_*_dev or no_gpus out of cc_config.xml"};
+                    "take the card's <ignore_..._dev> line, or <no_gpus>, out of cc_config.xml"};
         case Obstacle::excluded:
             return {"is kept from this app by exclude_gpu",
-                    "take an exclude_gpu rule out of cc_config.xml, or narrow it"};
+                    "take the card's <exclude_gpu> rule out of cc_config.xml"};
         case Obstacle::no_opencl: return {"has no OpenCL", "install the card's OpenCL driver"};
-        case Obstacle::no_cuda: return {"has no CUDA", "install the driver's libcuda.so"};
+        case Obstacle::no_cuda:
+            return {"has no CUDA", "install the CUDA part of NVIDIA's driver (libcuda.so)"};
     }
     return {};
 }
@@ -126,26 +127,27 @@ std::optional<Finding> why_no_usable_gpu(const Host& host, const Project& projec
     const auto app = fmt::format("{}: {}", project.name, label_of(version));
     if (usable > 0 && static_cast<double>(usable) >= needs.gpus) {
         if (needs.gpus <= 1 || !runs_only_single_cards(host.client_version)) return std::nullopt;
-        return Finding{.code = FindingCode::needs_more_cards,
-                       .message = fmt::format(
-                           "{} needs {:g} cards, and this client cannot give a task more than one",
-                           app, needs.gpus),
-                       .remedy =
-                           "upgrade the client to 7.6.3 or later; leave the count alone, as such "
-                           "apps take every "
-                           "card anyway",
-                       .evidence = {fmt::format(
-                           "the client is {}, and those from 6.13.7 to 7.4 never start such tasks",
-                           fmt::join(host.client_version, "."))},
-                       .subject = subject_of(project, version)};
+        return Finding{
+            .code = FindingCode::needs_more_cards,
+            .message = fmt::format("{} needs {:g} cards for each task, and this version of BOINC "
+                                   "never starts such a task",
+                                   app, needs.gpus),
+            .remedy =
+                "upgrade BOINC to 7.6.3 or later. Do not lower the app's <count> of cards: such an "
+                "app takes every card anyway",
+            .evidence = {fmt::format("this is BOINC {}, and versions 6.13.7 to 7.4 have that fault",
+                                     fmt::join(host.client_version, "."))},
+            .subject = subject_of(project, version)};
     }
 
-    Finding finding{
-        usable == 0 ? FindingCode::app_has_no_card : FindingCode::needs_more_cards,
-        Severity::warning,
-        usable == 0
-            ? fmt::format("{} has no {} card to run on", app, to_string(*needs.vendor))
-            : fmt::format("{} needs {:g} cards and can use only {}", app, needs.gpus, usable)};
+    Finding finding{usable == 0 ? FindingCode::app_has_no_card : FindingCode::needs_more_cards,
+                    Severity::warning,
+                    usable == 0
+                        ? fmt::format("{} has no {} card to run on, so its tasks cannot start", app,
+                                      to_string(*needs.vendor))
+                        : fmt::format("{} needs {:g} cards for each task and can use only {}, so "
+                                      "its tasks cannot start",
+                                      app, needs.gpus, usable)};
     finding.subject = subject_of(project, version);
     std::set<std::string_view> remedies;
     for (const CardAccess& access : cards) {
@@ -154,12 +156,12 @@ std::optional<Finding> why_no_usable_gpu(const Host& host, const Project& projec
         if (!access.is_given()) remedies.insert(text.remedy);
     }
     if (cards.empty()) {
-        finding.evidence = {fmt::format("the client found no {} card", to_string(*needs.vendor))};
+        finding.evidence = {fmt::format("BOINC found no {} card", to_string(*needs.vendor))};
     }
-    finding.remedy =
-        remedies.empty()
-            ? "check the driver, or give the tasks another version with boinc-retime move"
-            : fmt::format("{}; then restart the client", fmt::join(remedies, ", or "));
+    finding.remedy = remedies.empty()
+                         ? "check the card's driver, then restart BOINC; or give the tasks another "
+                           "version of the app with boinc-retime move"
+                         : fmt::format("{}; then restart BOINC", fmt::join(remedies, ", or "));
     return finding;
 }
 

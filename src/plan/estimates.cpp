@@ -53,11 +53,12 @@ void report_conflicting_dcfs(const ProjectContext& context, Findings& findings) 
     findings.push_back(
         {.code = FindingCode::dcf_cannot_fit_all,
          .severity = Severity::info,
-         .message = fmt::format("{}: no one DCF fits all apps; {} needs {:.2g} and {} needs {:.2g}",
-                                context.project.name, quickest, least, slowest, most),
-         .remedy = "fix makes up the difference in flops, until the server's next reply; only the "
-                   "project "
-                   "can mend it for good",
+         .message = fmt::format(
+             "{}: BOINC cannot get every app's estimates right at once: tasks of {} take {:.2g} "
+             "times the project's estimate, and tasks of {} take {:.2g} times",
+             context.project.name, quickest, least, slowest, most),
+         .remedy = "nothing to do here: boinc-retime fix corrects each app until the project next "
+                   "sends work, and only the project can mend it for good",
          .subject = context.project.url});
 }
 
@@ -89,21 +90,22 @@ Finding estimate_off(const ProjectContext& context, const FlopsEstimate& flops, 
     Finding finding{
         FindingCode::estimate_off, Severity::warning,
         error > 1 ? fmt::format("{}: BOINC thinks that tasks take {:.1f} times as long as they do, "
-                                "so it may fetch too little work",
+                                "so it may fetch too little work. No task will fail because of it",
                                 project.name, error)
                   : fmt::format("{}: tasks take {:.1f} times as long as BOINC thinks, so it may "
                                 "fetch more work than it can finish in time",
                                 project.name, 1 / error),
-        "no task is aborted for this. boinc-retime fix corrects the estimates, and restarts the "
-        "client for that at most once a day"};
+        "run boinc-retime fix, which corrects the estimates. It restarts BOINC for that at most "
+        "once a day"};
     finding.subject = project.url;
+    const Seconds likely = flops.queued / flops.from_runs;
+    finding.evidence = {
+        fmt::format("BOINC expects these tasks to take {} in all, and {} is more likely",
+                    duration_text(likely * error), duration_text(likely))};
     if (project.uses_dcf && context.estimates.dcf() != project.dcf.value) {
-        finding.evidence.push_back(fmt::format("the DCF is {:.3g} and should be {:.3g}",
-                                               project.dcf.value, context.estimates.dcf()));
-    }
-    if (flops.planned != flops.current.value) {
-        finding.evidence.push_back(fmt::format("flops is {:.3g} and should be {:.3g}",
-                                               flops.current.value.value, flops.planned.value));
+        finding.evidence.push_back(fmt::format(
+            "the project's duration correction factor (DCF) is {:.3g} and should be {:.3g}",
+            project.dcf.value, context.estimates.dcf()));
     }
     return finding;
 }

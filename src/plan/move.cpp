@@ -13,7 +13,7 @@ std::optional<std::string_view> why_fixed(const Project& project, const Task& ta
     if (task.progress) return "has started";
     if (!task.is_downloaded) return "is still downloading";
     if (project.workunits[task.workunit].own_resources) {
-        return "is tied by the server to its hardware";
+        return "was sent by the project for one kind of hardware only";
     }
     return std::nullopt;
 }
@@ -41,12 +41,14 @@ std::vector<const Task*> choose_tasks(const Project& project, const MoveRequest&
     } else if (!left.empty()) {
         findings.push_back({FindingCode::tasks_not_moved, Severity::info,
                             fmt::format("{} cannot be moved", count_of(left.size(), "task")),
-                            "let them finish where they are", first_few(std::move(left))});
+                            "nothing to do: they stay with their present version",
+                            first_few(std::move(left))});
     } else if (chosen.empty()) {
-        findings.push_back({FindingCode::tasks_not_moved, Severity::info,
-                            fmt::format("no unfinished {} task of {} matches '{}'", request.from,
-                                        request.app, request.pattern),
-                            "check --from and --match; a pattern must fit the whole name"});
+        findings.push_back(
+            {FindingCode::tasks_not_moved, Severity::info,
+             fmt::format("no unfinished {} task of {} matches '{}'", request.from, request.app,
+                         request.pattern),
+             "check --from and --match. A pattern must fit the whole name, as in --match 'part*'"});
     }
     return chosen;
 }
@@ -57,12 +59,13 @@ Flops slowest_speed(const FlopsEstimate& flops) {
 }
 
 Finding credit_warning(const Project& project) {
-    return {FindingCode::move_affects_credit, Severity::warning,
-            fmt::format("{} still books each moved task to its old version. That can skew credit "
-                        "and later limits, and a project that wants matching versions may reject "
-                        "the results",
-                        project.name),
-            "move a few tasks first, and see that they validate"};
+    return {
+        FindingCode::move_affects_credit, Severity::warning,
+        fmt::format("{} will not know that a moved task ran under another version. That can change "
+                    "your credit and later time limits, and some projects reject such results",
+                    project.name),
+        "move a few tasks first, with --count 2, and check on the project's web site that they are "
+        "marked valid"};
 }
 
 }  // namespace
@@ -90,7 +93,7 @@ Plan make_move_plan(const Host& host, const MoveRequest& request, const MoveTarg
         const Seconds expected = project.workunits[task->workunit].estimate / slowest_speed(flops);
         bounds.move(*task, target.version);
         bounds.require({task, expected * policy.for_project(project.url).headroom,
-                        "its limit under " + label_of(version)});
+                        "gives the task enough time under " + label_of(version)});
         if (task->deadline != WallTime{} && now + expected > task->deadline) {
             late.push_back(fmt::format("{} may need {}, and is due in {}", task->name,
                                        duration_text(expected),
@@ -106,10 +109,12 @@ Plan make_move_plan(const Host& host, const MoveRequest& request, const MoveTarg
             Bounds{other, edit_history, {}}.raise(Keep::todays_limits, plan.changes);
     }
     if (!late.empty()) {
-        plan.findings.push_back({FindingCode::move_misses_deadline, Severity::warning,
-                                 fmt::format("{} may be late under {}",
-                                             count_of(late.size(), "task"), label_of(version)),
-                                 "move fewer, with --count", first_few(std::move(late))});
+        plan.findings.push_back(
+            {FindingCode::move_misses_deadline, Severity::warning,
+             fmt::format("{} may finish after the deadline under {}", count_of(late.size(), "task"),
+                         label_of(version)),
+             "move fewer tasks, with --count; those that are due last are moved first",
+             first_few(std::move(late))});
     }
     return plan;
 }

@@ -22,7 +22,7 @@ const Project& find_project(const Host& host, const std::string& url) {
         if (project_key(project.url) == project_key(url)) return project;
         urls.insert(project.url);
     }
-    throw Error(Failure::usage, fmt::format("the client is not attached to {}", url),
+    throw Error(Failure::usage, fmt::format("BOINC is not attached to {}", url),
                 choice_of("projects", urls));
 }
 
@@ -50,11 +50,12 @@ MoveTarget find_move_target(const Host& host, const MoveRequest& request,
                     choice_of("apps", apps));
     }
     if (request.from == request.to) {
-        throw Error(Failure::usage, "--from and --to name the same class");
+        throw Error(Failure::usage, "--from and --to name the same plan class",
+                    choice_of("installed plan classes", classes));
     }
     const auto not_installed = [&](Failure failure, const std::string& name) {
         return Error(failure, fmt::format("no {} version of {} is installed", name, request.app),
-                     choice_of("installed classes", classes));
+                     choice_of("installed plan classes", classes));
     };
     if (!classes.contains(request.from)) throw not_installed(Failure::usage, request.from);
     if (targets.empty()) throw not_installed(Failure::unavailable, request.to);
@@ -65,9 +66,9 @@ MoveTarget find_move_target(const Host& host, const MoveRequest& request,
         if (!why) return {project, index};
         if (!refusal) refusal = std::move(why);
     }
-    throw Error(Failure::unavailable, *refusal,
-                "no task was moved; boinc-retime doctor shows which versions can run, and how to "
-                "keep one off a card");
+    throw Error(
+        Failure::unavailable, *refusal,
+        "no task was moved. Run boinc-retime doctor to see which versions can run on which card");
 }
 
 }  // namespace retime::plan

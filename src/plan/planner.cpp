@@ -19,9 +19,11 @@ void report_unused_cards(const Host& host, Findings& findings) {
         findings.push_back(
             {.code = FindingCode::card_unused,
              .severity = Severity::info,
-             .message = fmt::format("{} idles, as BOINC thinks it a lesser card", label_of(card)),
-             .remedy =
-                 "set use_all_gpus in cc_config.xml, restart the client, then run boinc-retime fix",
+             .message = fmt::format(
+                 "{} is idle, because BOINC uses only the cards that are like its best one",
+                 label_of(card)),
+             .remedy = "to use this card too, add <use_all_gpus>1</use_all_gpus> to the <options> "
+                       "of cc_config.xml, restart BOINC, then run boinc-retime fix",
              .subject = to_string(card.id)});
     }
 }
@@ -37,7 +39,7 @@ void report_tasks_without_gpu(const Host& host, const Project& project, Findings
         }
         if (auto finding =
                 why_no_usable_gpu(host, project, project.versions[task.version], needs)) {
-            finding->evidence.push_back(fmt::format("{} waits for it", task.name));
+            finding->evidence.push_back(fmt::format("task {} cannot start", task.name));
             findings.push_back(std::move(*finding));
         }
     }
@@ -64,8 +66,9 @@ Plan make_plan(const Host& host, const Speeds& speeds, const EditHistory& edit_h
             plan.findings.push_back(
                 {.code = FindingCode::project_ignored,
                  .severity = Severity::info,
-                 .message = project.name + " is ignored, so its tasks are not judged",
-                 .remedy = "none is needed; boinc-retime config shows where that is set",
+                 .message = project.name + " is ignored, so its tasks are not protected",
+                 .remedy =
+                     "nothing to do, if you meant that. boinc-retime config shows where it is set",
                  .subject = project.url});
             continue;
         }
@@ -96,7 +99,7 @@ void keep_started_tasks_alive(const Host& host, const EditHistory& edit_history,
             const Seconds needed = projected_time(*task.progress).value_or(task.progress->elapsed);
             if (needed > limit && task.progress->elapsed >= limit * credible_share_of_limit) {
                 bounds.require({&task, needed * rescue_factor,
-                                "keeps a started task alive through the restart"});
+                                "the task has started, and would time out after the restart"});
             }
         }
         bounds.raise(Keep::planned_limits, changes);

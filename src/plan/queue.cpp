@@ -49,16 +49,18 @@ public:
         plan.findings.push_back(
             {.code = FindingCode::limit_too_short,
              .severity = Severity::error,
-             .message = fmt::format("{}: {} of {} {} at risk; {} is allowed {} and {} {}{}",
-                                    app_.project_name, count_of(app_.tasks_at_risk, "task"),
-                                    app_.version, app_.tasks_at_risk == 1 ? "is" : "are",
-                                    worst_->task.name, duration_text(worst_->limit),
-                                    worst_->basis == Basis::progress ? "will need" : "may need",
-                                    duration_text(worst_->expected),
-                                    worst_->card ? " on " + to_string(*worst_->card) : ""),
-             .remedy = "boinc-retime fix raises the limits",
-             .evidence = {fmt::format("that is a headroom of {:.1f}, judged by {}",
-                                      worst_->headroom(), description_of(worst_->basis))},
+             .message =
+                 fmt::format("{}: {} of {} {} at risk of timing out; {} is allowed {} and {} {}{}",
+                             app_.project_name, count_of(app_.tasks_at_risk, "task"), app_.version,
+                             app_.tasks_at_risk == 1 ? "is" : "are", worst_->task.name,
+                             duration_text(worst_->limit),
+                             worst_->basis == Basis::progress ? "will need" : "may need",
+                             duration_text(worst_->expected),
+                             worst_->card ? " on " + to_string(*worst_->card) : ""),
+             .remedy = "run boinc-retime fix, which raises the time limits",
+             .evidence = {fmt::format(
+                 "its limit is {:.1f} times its expected run time, judged by {}",
+                 worst_->headroom(), description_of(worst_->basis))},
              .subject = subject_of(context_.project, version_)});
     }
 

@@ -41,7 +41,7 @@ bool follows_an_old_estimate(const Project& project, const Task& task, const Tas
 }
 
 // Whether so much of the task ran out of our sight that it may have been on another card.
-bool has_blind_spot(const Progress& progress, Seconds seen_before) {
+bool ran_unseen(const Progress& progress, Seconds seen_before) {
     const Seconds unseen =
         progress.elapsed - progress.in_this_process.value_or(progress.elapsed) - seen_before;
     return unseen > std::max(Seconds{60}, progress.elapsed * 0.1);
@@ -63,7 +63,7 @@ TaskRun first_sight(const Project& project, const Task& task, const std::vector<
 
 void follow(TaskRun& run, const Project& project, const Task& task, WallTime client_started) {
     const Progress& progress = *task.progress;
-    if (run.card != present_card(project, task) || has_blind_spot(progress, run.elapsed)) {
+    if (run.card != present_card(project, task) || ran_unseen(progress, run.elapsed)) {
         run.card.reset();
     }
     if (progress.fraction_done != run.fraction_done) {

@@ -81,9 +81,11 @@ void Slowdowns::add_vendor(const std::vector<const Card*>& all,
             findings_.push_back(
                 {.code = FindingCode::peak_flops_wrong,
                  .message = fmt::format(
-                     "BOINC rates {} at {:.0f} GFLOPS, {:.1f} times its {} speed", label_of(*best),
-                     best->peak.value / giga, error, to_string(speed.source)),
-                 .remedy = "fix allows for this; a newer client may rate the card correctly",
+                     "BOINC rates {} at {:.0f} GFLOPS, {:.1f} times its {} speed, so projects may "
+                     "give its first tasks too little time",
+                     label_of(*best), best->peak.value / giga, error, to_string(speed.source)),
+                 .remedy = "run boinc-retime fix, which allows for this. A newer BOINC may rate "
+                           "the card correctly",
                  .evidence = {fmt::format("{} does {:.0f} GFLOPS", label_of(*best),
                                           speed.fp32.value / giga)},
                  .subject = to_string(best->id)});

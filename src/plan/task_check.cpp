@@ -54,7 +54,7 @@ std::optional<Risk> TaskCheck::judge_by_speed(const StartForecast& start) {
     if (const Seconds wanted = feared * context_.policy.headroom; is_more_than_it_has(wanted)) {
         bounds_.require(
             {&task_, wanted,
-             fmt::format("{:g} times the {} that it may need on {}", context_.policy.headroom,
+             fmt::format("{:g} times the {} that the task may need on {}", context_.policy.headroom,
                          duration_text(feared), to_string(feared_card))});
     }
     const CardId card = slowest_card(forecast_.cards, &ExpectedSpeed::worst);
@@ -94,7 +94,7 @@ std::optional<Risk> TaskCheck::judge_by_progress() {
         is_more_than_it_has(wanted)) {
         bounds_.require(
             {&task_, wanted,
-             fmt::format("its progress shows that it needs {}", duration_text(*projected))});
+             fmt::format("the task's progress shows that it needs {}", duration_text(*projected))});
     }
     return running_out(*projected);
 }
@@ -109,8 +109,8 @@ std::optional<Risk> TaskCheck::judge_no_progress() {
     // Even without hope, our restart must not be what ends it.
     if (!has_hope && elapsed <= limit_) return std::nullopt;
     if (const Seconds wanted = elapsed * rescue_factor; is_more_than_it_has(wanted)) {
-        bounds_.require(
-            {&task_, wanted, fmt::format("it has already run for {}", duration_text(elapsed))});
+        bounds_.require({&task_, wanted,
+                         fmt::format("the task has already run for {}", duration_text(elapsed))});
     }
     return has_hope && has_expectations_ && is_too_close(elapsed, limit_today())
                ? std::optional{running_out(elapsed)}

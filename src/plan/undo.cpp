@@ -42,7 +42,7 @@ private:
             edit_history_.edit_behind(flops_id_of(project_, task), flops.value);
         if (edit == nullptr || task.received <= edit->at || keeps_its_bound_[task.workunit]) return;
         required_.push_back({&task, effective_limit(original_bound(task), flops),
-                             "keeps the limit that it came with"});
+                             "keeps the time limit that the task came with"});
         later_.insert(project_.workunits[task.workunit].name);
     }
 
@@ -59,14 +59,14 @@ private:
         keeps_its_bound_[task.workunit] = true;
         if (is_too_close(time, effective_limit(bound, original_flops))) {
             required_.push_back(
-                {&task, limit_today, "keeps a started task alive under the server's flops"});
+                {&task, limit_today, "the task has started, and would otherwise time out"});
         }
         plan_.findings.push_back(
             {FindingCode::limit_kept, Severity::warning,
-             fmt::format("{}: {} keeps its raised limit, as it needs at least {} and the original "
-                         "allows {}",
+             fmt::format("{}: {} keeps its raised time limit, because it needs at least {} and the "
+                         "original limit is {}",
                          project_.name, task.name, duration_text(time), duration_text(limit)),
-             "none is needed; the bound goes when the task ends"});
+             "nothing to do: the raised limit goes when the task ends"});
     }
 
     Ops original_bound(const Task& task) const {

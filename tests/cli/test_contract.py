@@ -25,7 +25,7 @@ def test_the_json_document(run):
     assert {
         "project": "https://primes.example/", "target": "sieve_7310", "field": "rsc_fpops_bound",
         "old": 1.71e15, "new": pytest.approx(7 * 1.71e15),
-        "reason": "10 times the 2.2 h expected on nvidia:1"} in report["changes"]
+        "reason": "10 times the 2.2 h that the task may need on nvidia:1"} in report["changes"]
     assert {tuple(finding) for finding in report["findings"]} == {
         ("code", "severity", "message", "evidence", "remedy")}
 

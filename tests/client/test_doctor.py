@@ -247,7 +247,7 @@ def test_server_options_in_app_config(make_host, doctor, text, expected):
 @pytest.mark.parametrize("cards, version, evidence", [
     ([GTX_460], None, "nvidia:0 (GeForce GTX 460) can be used"),
     ([GTX_460, P100], None, "lesser card"),
-    ([GTX_460, GTX_460], (7, 4, 42), "the client is 7.4.42"),
+    ([GTX_460, GTX_460], (7, 4, 42), "this is BOINC 7.4.42"),
     ([GTX_460, GTX_460], (7, 6, 3), None),
     ([GTX_460, GTX_460], None, None),
 ])

@@ -133,10 +133,10 @@ TEST(Cards, ATaskThatCannotStartIsReportedAndLeftAlone) {
     EXPECT_TRUE(has_finding(wide.plan().findings, FindingCode::needs_more_cards));
     EXPECT_TRUE(wide.plan().changes.empty());
 
-    Scene stranded;
-    stranded.project().exclusions = {{}};
-    EXPECT_TRUE(has_finding(stranded.plan().findings, FindingCode::app_has_no_card));
-    EXPECT_TRUE(stranded.plan().changes.empty());
+    Scene without_cards;
+    without_cards.project().exclusions = {{}};
+    EXPECT_TRUE(has_finding(without_cards.plan().findings, FindingCode::app_has_no_card));
+    EXPECT_TRUE(without_cards.plan().changes.empty());
 }
 
 TEST(WrongPeak, IsAllowedForWhereTheServerInheritedIt) {

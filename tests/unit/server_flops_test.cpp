@@ -274,6 +274,16 @@ TEST(WrongEstimates, AreWorthARestartIfTheQueueIsDaysTooLong) {
     EXPECT_TRUE(scene.plan().estimates_off);
 }
 
+TEST(WrongEstimates, AreShownAsTimes) {
+    Scene scene = with_slow_best_card();
+    scene.project().no_new_tasks = true;
+    const Findings findings = scene.plan().findings;
+    const auto found = std::ranges::find(findings, FindingCode::estimate_off, &Finding::code);
+    ASSERT_NE(found, findings.end());
+    EXPECT_EQ(found->evidence.at(0),
+              "BOINC expects these tasks to take 7.8 h in all, and 117 min is more likely");
+}
+
 TEST(RightEstimates, StayWhetherFlopsOrTheDcfMakesThemRight) {
     Scene scene = scene_with(100);
     scene.project().uses_dcf = true;
