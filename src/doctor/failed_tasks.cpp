@@ -9,8 +9,8 @@ namespace {
 constexpr Seconds memory_span = std::chrono::days{7};
 
 // By BOINC's exit codes. Before 7.0.27, all three limits shared one.
-std::optional<FailureKind> kind_of(int exit_status, std::string_view output) {
-    switch (exit_status) {
+std::optional<FailureKind> kind_of(const TaskEnd& end, std::string_view output) {
+    switch (end.exit_status) {
         case 196: return FailureKind::disk_limit;
         case 197: return FailureKind::time_limit;
         case 198: return FailureKind::memory_limit;
@@ -22,7 +22,8 @@ std::optional<FailureKind> kind_of(int exit_status, std::string_view output) {
         case 194: return FailureKind::hung_at_exit;
         case -185: return FailureKind::not_started;
         default:
-            if (outcome_of(exit_status) != TaskOutcome::failed) return std::nullopt;
+            if (outcome_of(end.exit_status, end.elapsed) != TaskOutcome::failed)
+                return std::nullopt;
             return FailureKind::app;
     }
 }
@@ -107,7 +108,7 @@ private:
     void add(const std::string& task, const TaskEnd& end, const AppVersion* version,
              std::string_view output) {
         std::optional<FailedTask>& failed = found_[task];
-        const auto kind = kind_of(end.exit_status, output);
+        const auto kind = kind_of(end, output);
         if (failed || !kind) return;
         failed = {task,
                   *kind,

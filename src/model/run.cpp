@@ -5,16 +5,18 @@
 
 namespace retime {
 
-TaskOutcome outcome_of(int exit_status) {
+// Many apps exit with CUDA's error code, and some of those are BOINC's codes too. 209 is taken for
+// CUDA's "no kernel image", since the client gives it only under max_overdue_days.
+TaskOutcome outcome_of(int exit_status, Seconds elapsed) {
     switch (exit_status) {
         case 0: return TaskOutcome::succeeded;
         case 197: return TaskOutcome::timed_out;
+        case 200:  // not started by its deadline
+        case 201:  // not started, as its card has gone
+            return elapsed > Seconds{0} ? TaskOutcome::failed : TaskOutcome::unknown;
         case 199:   // aborted as the client quit
-        case 200:   // not started by its deadline
-        case 201:   // its card has gone
         case 202:   // aborted by the project
         case 203:   // aborted by the user
-        case 209:   // overdue by more than max_overdue_days
         case -186:  // a download failed
         case -187:  // an upload failed
         case -197:  // aborted by the user, on an old client

@@ -93,7 +93,7 @@ bool conclude(TaskRun& run, const Project& project, const std::map<TaskId, TaskE
     } else if (report != reported.end()) {
         end = report->second;
     }
-    run.outcome = end ? outcome_of(end->exit_status) : TaskOutcome::unknown;
+    run.outcome = end ? outcome_of(end->exit_status, end->elapsed) : TaskOutcome::unknown;
     if (end && end->elapsed > Seconds{0}) run.elapsed = end->elapsed;
     return true;
 }

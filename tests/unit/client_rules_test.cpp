@@ -392,8 +392,8 @@ Folder with_tasks_that_ended(int tasks, int exit_status, double elapsed) {
 }
 
 // By the state file, and by our own record of each task once it has been reported.
-bool shows_quick_failures(int exit_status) {
-    const Folder folder = with_tasks_that_ended(4, exit_status, 5);
+bool shows_quick_failures(int exit_status, double elapsed = 5) {
+    const Folder folder = with_tasks_that_ended(4, exit_status, elapsed);
     const bool in_the_file = has_finding(folder.diagnose(), FindingCode::quick_failures);
 
     boinc::DataDirFiles files = folder.read();
@@ -413,8 +413,13 @@ bool shows_quick_failures(int exit_status) {
 }
 
 TEST(ExitStatus, OfAnAbortByTheUserOrTheProjectIsNoFailure) {
-    for (const int status : {200, 202, 203, -221}) EXPECT_FALSE(shows_quick_failures(status));
+    for (const int status : {202, 203, -221}) EXPECT_FALSE(shows_quick_failures(status));
     EXPECT_TRUE(shows_quick_failures(1));
+}
+
+TEST(ExitStatus, ThatIsBothCudasAndBoincsIsAFailureIfTheAppRan) {
+    for (const int status : {200, 201, 209}) EXPECT_TRUE(shows_quick_failures(status)) << status;
+    for (const int status : {200, 201}) EXPECT_FALSE(shows_quick_failures(status, 0)) << status;
 }
 
 TEST(ExitStatus, OfAnAppThatOutlivedItsFinishFileIsReported) {

@@ -18,7 +18,7 @@ constexpr std::string_view to_string(TaskOutcome outcome) {
 
 // What an exit status says of the app. An end that the user, the server or the network brought
 // about says nothing, and is `unknown`.
-TaskOutcome outcome_of(int exit_status);
+TaskOutcome outcome_of(int exit_status, Seconds elapsed);
 
 struct TaskRun {
     std::string task;
