@@ -38,7 +38,9 @@ come back without one of its cards, as after a driver upgrade, or if its
 cc_config.xml would crash it. A VirtualBox or Docker task counts by what a stop
 would really discard, whatever checkpoints it reports.
 
-Run it as root or as the owner of the data folder. Root acts as that owner for
+Run it with sudo, or as the owner of the data folder. Anyone else sees too little
+for a true answer and gets exit 77, though *status* still gives a script or a
+monitor what it can, with the finding _records-unreadable_. Root acts as that owner for
 everything but stopping and starting a system service, the commands that you give
 it, its own notes, and *doctor*'s listing of the cards.
 
@@ -75,7 +77,7 @@ it, its own notes, and *doctor*'s listing of the cards.
 	Says why tasks fail or never start, with the evidence and a remedy. Changes
 	nothing unless it is given *--apply*.
 
-*move* *--project* _url_ *--app* _name_ *--from* _class_ *--to* _class_
+*move* *--project* _project_ *--app* _name_ *--from* _class_ *--to* _class_
 	Moves unstarted tasks to another installed version of their app, and works
 	out their limits again. A class is a plan class, or cpu for the version that
 	has none. The server still books a moved task to its old version, which may
@@ -86,6 +88,9 @@ it, its own notes, and *doctor*'s listing of the cards.
 	BOINC. *boinc-retime config --config* _file_ checks a file before it is
 	installed.
 
+*help* [_command_]
+	Lists the commands, or shows the options that affect one, with an example.
+
 A command that may change something first finishes the work of any run that died.
 If that run left the client stopped, the same user's next one finds its folder
 again; one that was given *--data-dir* needs it again.
@@ -93,7 +98,11 @@ again; one that was given *--data-dir* needs it again.
 # OPTIONS
 
 Options come after the command. Many can also be set in the environment or in
-/etc/boinc-retime.conf, which they outrank; see *boinc-retime.conf*(5).
+/etc/boinc-retime.conf, which they outrank; see *boinc-retime.conf*(5). A command
+accepts a setting that does not affect it, so scripts can share one list.
+
+A _time_ is such as 90s, 10m, 2h, 1d or 1h30m; a number alone is seconds. A
+_project_ is its name, in any case, or its URL.
 
 *--config* _file_
 	Read _file_ instead of /etc/boinc-retime.conf. /dev/null stands for none.
@@ -107,6 +116,9 @@ Options come after the command. Many can also be set in the environment or in
 
 *--json*
 	Print one JSON document on standard output, on failure too.
+
+*--verbose*
+	Show every task and every value. Without it, like tasks share a row.
 
 *--quiet*
 	Print nothing on success, not even warnings. *status* shows those.
@@ -134,16 +146,16 @@ Options come after the command. Many can also be set in the environment or in
 	A task with less headroom on any card that it can be given is at risk. The
 	default is 3.
 
-*--max-loss* _seconds_
-	The most unsaved work that a restart may discard, per task. The default is 120.
+*--max-loss* _time_
+	The most unsaved work that a restart may discard, per task. The default is 2m.
 	A restart that saves a task from being aborted may exceed the default, as long
 	as it saves more than it costs. A value that you give is never exceeded, even
 	if a task is then aborted.
 
-*--wait* _seconds_
-	How long to wait for checkpoints, or for a project's reply, before deferring. The default is 600.
+*--wait* _time_
+	How long to wait for checkpoints, or for a project's reply, before deferring. The default is 10m.
 
-*--horizon* _seconds_
+*--horizon* _time_
 	Make *fix* restart the client only for tasks that could fail before the next
 	run, which is this far off. It then says when a run is needed.
 
@@ -184,8 +196,8 @@ Options come after the command. Many can also be set in the environment or in
 *--probe-dir* _dir_
 	Where the probe programs are, if not where they were installed.
 
-*--probe-timeout* _seconds_
-	How long a probe program may take. The default is 30.
+*--probe-timeout* _time_
+	How long a probe program may take. The default is 30s.
 
 *--help*, *--version*
 	Print the usage or the version.

@@ -30,7 +30,8 @@ The file is UTF-8 text of up to 1 MiB. Each line is _key_ = _value_, without
 quotes, and a key may appear once in a section. A # at the start of a line or
 after a space begins a comment; in a command, that is left to the shell.
 
-Times are in seconds, without a unit. Folders are full paths. A switch is true,
+A time is such as 90s, 10m, 2h or 1d; a number alone is seconds.
+Folders are full paths. A switch is true,
 yes, on or 1, or else false, no, off or 0.
 
 # SETTINGS
@@ -59,16 +60,16 @@ switch off as in *--all=false*.
 	A task with less headroom is at risk. If this is above *headroom*, the one
 	that is outranked gives way. The default is 3.
 
-*max-loss* = _seconds_ (*BOINC_RETIME_MAX_LOSS*)
-	The most unsaved work that a restart may discard, per task. The default is 120.
+*max-loss* = _time_ (*BOINC_RETIME_MAX_LOSS*)
+	The most unsaved work that a restart may discard, per task. The default is 2m.
 	A restart that saves a task from being aborted may exceed the default, as long
 	as it saves more than it costs. A value that you set is never exceeded, even if
 	a task is then aborted.
 
-*wait* = _seconds_ (*BOINC_RETIME_WAIT*)
-	How long to wait for checkpoints before deferring. The default is 600.
+*wait* = _time_ (*BOINC_RETIME_WAIT*)
+	How long to wait for checkpoints before deferring. The default is 10m.
 
-*horizon* = _seconds_ (*BOINC_RETIME_HORIZON*)
+*horizon* = _time_ (*BOINC_RETIME_HORIZON*)
 	Make *fix* restart the client only for tasks that could fail this soon.
 
 *allow-card-change* = _switch_ (*BOINC_RETIME_ALLOW_CARD_CHANGE*)
@@ -87,13 +88,14 @@ switch off as in *--all=false*.
 *probe-dir* = _dir_ (*BOINC_RETIME_PROBE_DIR*)
 	Where the probe programs are, if not where they were installed.
 
-*probe-timeout* = _seconds_ (*BOINC_RETIME_PROBE_TIMEOUT*)
-	How long a probe program may take. The default is 30.
+*probe-timeout* = _time_ (*BOINC_RETIME_PROBE_TIMEOUT*)
+	How long a probe program may take. The default is 30s.
 
 # PROJECTS
 
-A line *[project* _url_*]* begins a section, which runs to the next one. As in
-BOINC, the URL's scheme, its case, a leading www. and a final slash make no
+A line such as *[project Einstein@Home]* begins a section, which runs to the next
+one. Give the project's name or its URL, in any case; if both have a section, the
+URL's is used. A URL's scheme, a leading www. and a final slash make no
 difference. A section that matches no attached project gives the warning
 _setting-unmatched_, which *status* shows in every format but classad. *config* cannot
 tell, and *--quiet* hides it, since one file may serve hosts with different
@@ -113,7 +115,7 @@ projects. There may be up to 1000 sections, with these keys:
 *min-headroom* = _n_
 	As above, for this project.
 
-*max-loss* = _seconds_
+*max-loss* = _time_
 	As above, for this project's tasks.
 
 # OWNER AND MODE

@@ -1,54 +1,32 @@
 # shellcheck shell=bash
-# Completes boinc-retime's commands and options, with or without the bash-completion package.
+# Completes boinc-retime's commands and options, with or without the bash-completion package. It
+# reads them from the program's own help.
 
 _boinc_retime() {
-    local current=$2 previous=$3 command=${COMP_WORDS[1]} words
+    local program=$1 current=$2 previous=$3 about=${COMP_WORDS[1]} help words
     # Bash makes = a word of its own.
     if [[ $previous == = ]] && ((COMP_CWORD > 2)); then
         previous=${COMP_WORDS[COMP_CWORD - 2]}
     fi
     COMPREPLY=()
+    ((COMP_CWORD > 1)) || about=help
+    help=$(command "$program" help "$about" 2>/dev/null) || return
 
-    if ((COMP_CWORD == 1)); then
-        words="status probe fix undo watch history doctor move config"
-        [[ $current != -* ]] || words="--help --version"
-    else
-        case $previous in
-        --data-dir | --probe-dir)
-            compopt -o dirnames
-            return
-            ;;
-        --config | --svg)
-            compopt -o default
-            return
-            ;;
-        --headroom | --min-headroom | --max-loss | --wait | --horizon | --probe-timeout | \
-            --stop-command | --start-command | --project | --app | --from | --to | --count | \
-            --match | :)
-            return
-            ;;
-        --speed)
+    local takes_a_value=$'\n'"  $previous ([A-Z=]+) +([^"$'\n'"]*)"
+    if [[ $about == help && $current != -* ]]; then
+        words=$(sed -nE 's/^  ([a-z]+) .*/\1/p' <<<"$help")
+    elif [[ $previous =~ ^--[a-z-]+$ && $help =~ $takes_a_value ]]; then
+        case ${BASH_REMATCH[1]} in
+        DIR) compopt -o dirnames ;;
+        FILE) compopt -o default ;;
+        CARD=*)
             compopt -o nospace
             words="nvidia: amd: intel:"
             ;;
-        --format)
-            words=classad
-            [[ $command != status ]] || words+=" nagios prometheus"
-            ;;
-        *)
-            [[ $current == -* || ${COMP_LINE:COMP_POINT-1:1} == " " ]] || return
-            words="--help --json --quiet --dry-run --force --detailed-exit-code --config --data-dir
-                   --all --speed --headroom --min-headroom --max-loss --wait --horizon
-                   --allow-card-change --stop-command --start-command --probe-dir --probe-timeout"
-            case $command in
-            status) words+=" --format" ;;
-            probe) words+=" --format --include-cpu" ;;
-            history) words+=" --svg" ;;
-            doctor) words+=" --apply" ;;
-            move) words+=" --project --app --from --to --count --match --yes" ;;
-            esac
-            ;;
+        FORMAT) words=$(sed -E 's/.*: //; s/,| or / /g' <<<"${BASH_REMATCH[2]}") ;;
         esac
+    elif [[ $current == -* || ${COMP_LINE:COMP_POINT-1:1} == " " ]]; then
+        words=$(sed -nE 's/^  (--[a-z-]+) .*/\1/p' <<<"$help")
     fi
     mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")
 }

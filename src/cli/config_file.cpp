@@ -87,10 +87,11 @@ private:
         const std::string_view inside = trimmed(line.substr(1, line.size() - 2));
         const std::string_view rest = inside.substr(std::min(word.size(), inside.size()));
         const std::string_view url = trimmed(rest);
-        if (!line.ends_with(']') || !inside.starts_with(word) || url == rest ||
-            url.find_first_of(" \t\"'<>") != std::string_view::npos || project_key(url).empty()) {
-            reject("a section must be headed [project URL]",
-                   "give the project's URL, without quotes; the host's settings need no heading");
+        if (!line.ends_with(']') || !lower_case(inside).starts_with(word) || url == rest ||
+            url.find_first_of("\"<>") != std::string_view::npos || url.starts_with('\'') ||
+            project_key(url).empty()) {
+            reject("a section must be headed [project NAME] or [project URL]",
+                   "write either without quotes; the settings for all projects need no heading");
         }
         const auto [first, is_new] = section_lines_.try_emplace(project_key(url), line_);
         if (!is_new) {
@@ -113,10 +114,11 @@ private:
         }
         if (setting->scope == SettingScope::host && !file_.projects.empty()) {
             reject(fmt::format("{} cannot be set for one project", key),
-                   "move it above the first [project URL]");
+                   "move it above the first [project ...] line");
         }
         if (setting->scope == SettingScope::project && file_.projects.empty()) {
-            reject(fmt::format("{} is for one project", key), "put it under a [project URL]");
+            reject(fmt::format("{} is for one project", key),
+                   "put it under a line such as [project Einstein@Home]");
         }
         return *setting;
     }

@@ -1,4 +1,4 @@
-// Reads boinc-retime.conf: `key = value` lines, then a `[project URL]` section for any project.
+// Reads boinc-retime.conf: `key = value` lines, then a `[project NAME]` section for any project.
 #pragma once
 
 #include "retime/cli/settings.hpp"
@@ -6,7 +6,7 @@
 namespace retime::cli {
 
 struct ProjectSection {
-    std::string url;
+    std::string project;  // its name or URL
     Assignments settings;
 };
 

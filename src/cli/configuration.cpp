@@ -249,8 +249,8 @@ Configuration configure(const Options& base, const Assignments& command_line,
             merger.add(*source);
         }
         Options options = merger.finish();
-        options.policy.project = section.url;
-        merger.list(section.url, result.listing);
+        options.policy.project = section.project;
+        merger.list(section.project, result.listing);
         return options;
     };
     result.options = merge_settings({});

@@ -1,172 +1,199 @@
-// Reads the command line.
+// Reads the command line, and writes the help.
 #include <fmt/core.h>
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
 
-#include "output.hpp"
+#include "command_table.hpp"
 #include "retime/cli/settings.hpp"
 #include "retime/model/text.hpp"
-#include "retime/watch/watch.hpp"
 
 namespace retime::cli {
 namespace {
 
-using commands::Options;
+using Words = std::vector<std::string>;
 
-[[noreturn]] void reject(const std::string& message) {
-    throw Error(Failure::usage, message, "see boinc-retime --help");
-}
+constexpr std::string_view see_the_commands = "`boinc-retime help` lists the commands";
 
-void add_setting(CLI::App& command, const Setting& setting, Assignments& given) {
-    std::string help{setting.help};
-    for (const report::SettingValue& value : setting.values_in({})) {
-        if (const auto* number = std::get_if<double>(&value)) {
-            help += fmt::format(" (default {})", *number);
-        }
+std::string overview() {
+    std::string text =
+        "Keeps BOINC from aborting tasks on a computer whose GPUs differ in speed.\n\n"
+        "Usage: boinc-retime COMMAND [OPTIONS]\n\nCommands:\n";
+    for (const CommandRow& row : all_commands()) {
+        text += fmt::format("  {:<10}{}\n", row.name, row.summary);
     }
-    CLI::Option* const option = setting.is_flag()
-                                    ? command.add_flag(setting.option(), std::as_const(help))
-                                    : command.add_option(setting.option(), std::as_const(help))
-                                          ->type_name(std::string{setting.placeholder()})
-                                          ->expected(1);
-    option->take_all()->each([&setting, &given](const std::string& text) {
-        given.push_back({&setting, text, report::SettingSource::option, setting.option()});
-    });
+    return text +
+           "  help      Show a command's options and an example, as in `boinc-retime help fix`\n\n"
+           "Options:\n"
+           "  --help     Show this\n"
+           "  --version  Show the version\n\n"
+           "Most commands need sudo. The manual is `man boinc-retime`.\n";
 }
 
-// Every command takes every option that makes sense for any, so that scripts can share one list.
-void add_shared_options(CLI::App& command, Invocation& invocation) {
-    Options& options = invocation.options;
-    command.add_flag("--json", options.output.json, "Print one JSON document, on failure too");
-    command.add_flag("--quiet", options.output.quiet, "Print nothing on success");
-    command.add_flag("--dry-run", options.dry_run, "Show the plan; write, pause and stop nothing");
-    command.add_flag("--force", options.restart.force,
-                     "Apply the plan even when nothing is at risk");
-    command.add_flag("--detailed-exit-code", options.output.detailed_exit_code,
-                     "Exit 2 when something changed, or would");
-    command
-        .add_option_function<std::string>(
-            "--config",
-            [&invocation](const std::string& path) {
-                if (path.empty()) reject("--config cannot be empty");
-                invocation.config_file = path;
-            },
-            fmt::format("Read this instead of {}; /dev/null for none", usual_config_file))
-        ->type_name("FILE")
-        ->take_last();
-    for (const Setting& setting : all_settings()) {
-        if (setting.scope != SettingScope::project)
-            add_setting(command, setting, invocation.settings);
+const CommandRow* find_command(std::string_view name) {
+    const auto row = std::ranges::find(all_commands(), name, &CommandRow::name);
+    return row == all_commands().end() ? nullptr : &*row;
+}
+
+const CommandRow& command_named(const std::string& name) {
+    if (const CommandRow* const row = find_command(name)) return *row;
+    Words names{"help", "--version"};
+    for (const CommandRow& row : all_commands()) names.emplace_back(row.name);
+    throw Error(Failure::usage, fmt::format("there is no command '{}'", name),
+                suggestion(name, names, std::string{see_the_commands}));
+}
+
+// One command's options, which it reads into an Invocation.
+class CommandParser {
+public:
+    explicit CommandParser(const CommandRow& row)
+        : row_(row), invocation_{.name = std::string{row.name}, .command = row.run} {
+        app_.allow_extras();
+        add_shared_options();
+        app_.set_help_flag("-h,--help", "Show this");
+        shared_count_ = std::ssize(app_.get_options());
+        if (row.add_own_options != nullptr) row.add_own_options(app_, invocation_.options);
     }
-}
 
-// `choices` names the formats that the command has.
-CLI::App* add_format_option(CLI::App* command, commands::Format& format, std::string_view choices) {
-    const auto take = [&format, choices](const std::string& name) {
-        const auto named = format_named(name);
-        if (!named || !contains(choices, name)) {
-            reject(fmt::format("--format takes {}, not '{}'", choices, name));
+    Invocation parse(Words arguments) {
+        try {
+            std::ranges::reverse(arguments);  // as CLI11 wants them
+            app_.parse(arguments);
+        } catch (const CLI::Success&) {
+            return {.help = help()};
+        } catch (const CLI::ParseError& error) {
+            reject_extras();  // a slip in its name is why a required option would be missing
+            throw Error(Failure::usage, error.what(), see_the_options());
         }
-        format = *named;
-    };
-    command
-        ->add_option_function<std::string>("--format", take,
-                                           fmt::format("For monitoring: {}", choices))
-        ->type_name("FORMAT")
-        ->excludes("--json");
-    return command;
-}
+        reject_extras();
+        return invocation_;
+    }
 
-void add_move_options(CLI::App& command, commands::MoveOptions& move) {
-    plan::MoveRequest& request = move.request;
-    command.add_option("--project", request.project, "The project's URL")
-        ->type_name("URL")
-        ->required();
-    command.add_option("--app", request.app, "The app's short name")->type_name("NAME")->required();
-    command.add_option("--from", request.from, "The plan class that the tasks have, or cpu")
-        ->type_name("CLASS")
-        ->required();
-    command.add_option("--to", request.to, "The plan class to give them, or cpu")
-        ->type_name("CLASS")
-        ->required();
-    command
-        .add_option_function<std::string>(
-            "--count",
-            [&](const std::string& text) {
-                request.count = parse_number<std::size_t>(text);
-                if (request.count.value_or(0) == 0) {
-                    reject(fmt::format("--count must be a whole number from 1, not '{}'", text));
-                }
-            },
-            "Move no more than this many")
-        ->type_name("N");
-    command.add_option("--match", request.pattern, "Only tasks whose names fit this shell pattern")
-        ->type_name("PATTERN");
-    command.add_flag("--yes", move.confirmed, "Move them; without this, only show the plan");
-}
+    std::string help() const {
+        std::vector<const CLI::Option*> options = app_.get_options();
+        // The command's own come first.
+        std::rotate(options.begin(), options.begin() + shared_count_, options.end());
+        std::string text = fmt::format("{}.\n\nUsage: boinc-retime {} [OPTIONS]\n\nOptions:\n",
+                                       row_.summary, row_.name);
+        for (const CLI::Option* option : options) {
+            if (option->get_group().empty()) continue;
+            const std::string value = option->get_expected() > 0 ? option->get_type_name() : "";
+            text +=
+                fmt::format("  {:<26}{}{}\n", option->get_name() + ' ' + value,
+                            option->get_description(), option->get_required() ? " (required)" : "");
+        }
+        if (contains(text, " TIME ")) {
+            text += "\nA TIME is such as 90s, 10m, 2h or 1d. A number alone is seconds.\n";
+        }
+        return fmt::format("{}\nExample. {}:\n    sudo boinc-retime {}\n", text,
+                           row_.example_purpose, row_.example);
+    }
+
+private:
+    // An option without a group is still accepted, but is left out of the help.
+    void list_if_it_matters(CLI::Option* option) const {
+        const std::string names = fmt::format(" data-dir config json {} ", row_.affected_by);
+        if (!contains(names, ' ' + option->get_lnames().front() + ' ')) option->group("");
+    }
+
+    void add_setting(const Setting& setting) {
+        std::string help{setting.help};
+        if (const std::string value = setting.default_text(); !value.empty()) {
+            help += fmt::format(" (default {})", value);
+        }
+        CLI::Option* const option = setting.is_flag()
+                                        ? app_.add_flag(setting.option(), std::as_const(help))
+                                        : app_.add_option(setting.option(), std::as_const(help))
+                                              ->type_name(std::string{setting.placeholder()})
+                                              ->expected(1);
+        option->take_all()->each([this, &setting](const std::string& text) {
+            invocation_.settings.push_back(
+                {&setting, text, report::SettingSource::option, setting.option()});
+        });
+        if (row_.name != "config") list_if_it_matters(option);  // config shows every setting
+    }
+
+    void add_shared_options() {
+        commands::Options& options = invocation_.options;
+        const auto add_flag = [&](const char* name, bool& flag, const char* help) {
+            list_if_it_matters(app_.add_flag(name, flag, help));
+        };
+        add_flag("--dry-run", options.dry_run, "Show the plan; write, pause and stop nothing");
+        add_flag("--force", options.restart.force, "Apply the plan even when nothing is at risk");
+        for (const Setting& setting : all_settings()) {
+            if (setting.scope != SettingScope::project) add_setting(setting);
+        }
+        const auto take_file = [this](const std::string& path) {
+            if (path.empty()) throw CLI::ValidationError("--config cannot be empty");
+            invocation_.config_file = path;
+        };
+        app_.add_option_function<std::string>(
+                "--config", take_file,
+                fmt::format("Read this instead of {}; /dev/null for none", usual_config_file))
+            ->type_name("FILE")
+            ->take_last();
+        add_flag("--verbose", options.output.verbose, "Show every task and every value");
+        add_flag("--quiet", options.output.quiet, "Print nothing on success");
+        add_flag("--json", options.output.json, "Print one JSON document, on failure too");
+        add_flag("--detailed-exit-code", options.output.detailed_exit_code,
+                 "Exit 2 when something changed, or would");
+    }
+
+    std::string see_the_options() const {
+        return fmt::format("`boinc-retime help {}` lists the options", row_.name);
+    }
+
+    void reject_extras() const {
+        Words extras = app_.remaining();
+        std::erase(extras, "--");
+        if (extras.empty()) return;
+        // What follows an = is not shown, as it could be a command with a password.
+        const std::string word = extras.front().substr(0, extras.front().find('='));
+        Words names;
+        for (const CLI::Option* option : app_.get_options()) {
+            names.push_back("--" + option->get_lnames().front());
+        }
+        const std::string message = fmt::format("{} has no option '{}'", row_.name, word);
+        Words owners;
+        for (const CommandRow& row : all_commands()) {
+            if (CommandParser{row}.app_.get_option_no_throw(word) != nullptr) {
+                owners.emplace_back(row.name);
+            }
+        }
+        throw Error(Failure::usage, message,
+                    owners.empty() ? suggestion(word, names, see_the_options())
+                                   : fmt::format("{} is for {}", word, listed(owners)));
+    }
+
+    const CommandRow& row_;
+    Invocation invocation_;
+    CLI::App app_;
+    std::ptrdiff_t shared_count_ = 0;
+};
 
 }  // namespace
 
 Invocation parse(std::vector<std::string> arguments) {
-    Invocation invocation;
-    CLI::App app{"Keeps BOINC from aborting tasks on a host whose GPUs differ in speed.",
-                 "boinc-retime"};
-    app.set_version_flag("--version", "boinc-retime " RETIME_VERSION);
-    app.require_subcommand(0, 1);
-    app.footer("Options come after the command; `boinc-retime fix --help` lists them.");
-    app.get_formatter()->column_width(28);
-
-    const auto add_command = [&](const std::string& name, const std::string& help,
-                                 commands::Command command) {
-        CLI::App* const parser = app.add_subcommand(name, help)->footer("");
-        add_shared_options(*parser, invocation);
-        parser->callback([&invocation, parser, command] {
-            invocation.name = parser->get_name();
-            invocation.command = command;
-        });
-        return parser;
-    };
-    add_format_option(
-        add_command("status", "Show the cards, each app's headroom on them, and the tasks at risk",
-                    commands::status),
-        invocation.options.output.format, "prometheus, nagios or classad");
-    add_format_option(
-        add_command("probe", "Measure the cards and cache the result", commands::probe),
-        invocation.options.output.format, "classad")
-        ->add_flag("--include-cpu", invocation.options.speeds.include_cpu,
-                   "Also measure OpenCL CPU devices");
-    add_command("fix", "Correct time limits and estimates, restarting the client only if needed",
-                commands::fix);
-    add_command("undo", "Put back the values that fix changed", commands::undo);
-    add_command("watch", "Stay running, learn run times, and fix at the best moment", watch::watch);
-    add_command("history", "Show run times for each app and card", commands::history)
-        ->add_option("--svg", invocation.options.svg_file, "Also draw them against the limit")
-        ->type_name("FILE");
-    add_command("doctor", "Say why tasks fail or never start, with the remedy", commands::doctor)
-        ->add_flag("--apply", invocation.options.apply,
-                   "Write the exclude_gpu rules that it proposes");
-    add_move_options(*add_command("move", "Move unstarted tasks to another version of their app",
-                                  commands::move),
-                     invocation.options.move);
-    add_command("config", "Check the settings, and show where each came from", nullptr);
-
-    try {
-        std::ranges::reverse(arguments);  // as CLI11 wants them
-        app.parse(arguments);
-    } catch (const CLI::CallForVersion& version) {
-        return {.help = std::string{version.what()} + '\n'};
-    } catch (const CLI::Success&) {
-        return {.help = app.help()};
-    } catch (const CLI::ParseError& error) {
-        reject(error.what());
+    if (arguments.empty()) {
+        throw Error(
+            Failure::usage, "a command is needed",
+            fmt::format("`sudo boinc-retime status` shows how things stand; {}", see_the_commands));
     }
-    if (invocation.name.empty()) {
-        reject(
-            "a command is needed: status, probe, fix, undo, watch, history, doctor, move or "
-            "config");
+    const std::string first = arguments.front();
+    arguments.erase(arguments.begin());
+    if (first == "--version") return {.help = "boinc-retime " RETIME_VERSION "\n"};
+    if (first == "help" || first == "--help" || first == "-h") {
+        const bool is_about_one =
+            !arguments.empty() && arguments[0] != "help" && !arguments[0].starts_with('-');
+        return {.help =
+                    is_about_one ? CommandParser{command_named(arguments[0])}.help() : overview()};
     }
-    return invocation;
+    const auto later = std::ranges::find_if(arguments, find_command);
+    if (first.starts_with('-') && later != arguments.end()) {
+        throw Error(Failure::usage, "options come after the command",
+                    fmt::format("begin with `boinc-retime {}`", *later));
+    }
+    return CommandParser{command_named(first)}.parse(std::move(arguments));
 }
 
 }  // namespace retime::cli

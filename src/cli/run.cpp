@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,6 +11,7 @@
 #include "retime/multi/multi.hpp"
 #include "retime/os/child.hpp"
 #include "retime/os/clock.hpp"
+#include "retime/os/identity.hpp"
 #include "retime/probe/programs.hpp"
 #include "retime/report/log.hpp"
 
@@ -31,6 +33,24 @@ void show_configuration(const Configuration& configuration, report::Report& repo
             {FindingCode::config_unsafe, Severity::warning, unsafe_reason->what(),
              "every other command refuses it until you " + unsafe_reason->remedy()});
     }
+}
+
+// Whatever it was that someone else's folder refused, the cure is the same.
+void advise_sudo(report::Report& report, const std::vector<std::string>& arguments) {
+    if (!report.error || report.error->failure() != Failure::permission || os::started_as_root()) {
+        return;
+    }
+    bool is_owner = false;
+    failure_of([&] { is_owner = os::acts_as_owner_of(report.data_dir); });
+    if (is_owner) return;
+    std::erase_if(report.findings, [](const Finding& finding) {
+        return finding.code == FindingCode::records_unreadable;
+    });
+    // The options are not repeated, as one may hold a password.
+    report.error =
+        Error(Failure::permission, report.error->what(),
+              fmt::format("Nothing was changed. Run it with sudo: sudo boinc-retime {}{}",
+                          report.command, arguments.size() > 1 ? " ..." : ""));
 }
 
 // Only here are the real clock, clients and probe programs chosen.
@@ -77,15 +97,22 @@ int run(const std::vector<std::string>& arguments) {
         const Configuration configuration =
             configure(options, invocation.settings, invocation.config_file, os::own_environment());
         options = configuration.options;
+        // A script or a monitor is told by a finding what is missing.
+        options.needs_all_the_facts =
+            invocation.name == "doctor" ||
+            (!options.output.json && options.output.format == commands::Format::text);
         if (!invocation.command) {
             show_configuration(configuration, report);
         } else if (configuration.unsafe_reason) {
             throw Error{*configuration.unsafe_reason};
         } else {
-            exit_code = deliver(run_command(invocation, options), options);
+            std::vector<report::Report> reports = run_command(invocation, options);
+            for (report::Report& one : reports) advise_sudo(one, arguments);
+            exit_code = deliver(reports, options);
         }
     });
     if (failure) report.error = failure;
+    advise_sudo(report, arguments);
     return exit_code ? *exit_code : deliver({&report, 1}, options);
 }
 

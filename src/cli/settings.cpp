@@ -15,23 +15,23 @@ using report::SettingSource;
 using report::SettingValue;
 
 constexpr Setting table[] = {
-    {"data-dir", "BOINC's data folder (default: the running client's, then the usual places)",
+    {"data-dir", "BOINC's data folder, if it is not found without this",
      [](Options& o) -> Slot { return &o.clients.data_dir; }},
-    {"all", "Handle every client on this host, with one probe",
+    {"all", "Handle every BOINC client on this computer",
      [](Options& o) -> Slot { return &o.clients.all; }},
-    {"speed", "A card's speed instead of probing it, such as nvidia:1=130; repeatable",
+    {"speed", "Use this speed instead of measuring, as in nvidia:1=130; repeatable",
      [](Options& o) -> Slot { return &o.speeds.given; }},
     {"ignore", "Leave the project alone", [](Options& o) -> Slot { return &o.policy.ignore; }, 0,
      SettingScope::project},
-    {"headroom", "Limits become this many times the slowest card's time",
+    {"headroom", "Raise limits to N times the slowest card's run time",
      [](Options& o) -> Slot { return &o.policy.headroom; }, 1, SettingScope::both},
-    {"min-headroom", "A task with less than this is at risk",
+    {"min-headroom", "At risk means a limit under N times its run time",
      [](Options& o) -> Slot { return &o.policy.min_headroom; }, 1, SettingScope::both},
-    {"max-loss", "Most work of any task that a restart may discard; if set, even for a rescue",
+    {"max-loss", "Most of a task's work that a restart may discard",
      [](Options& o) -> Slot { return &o.policy.max_loss; }, 0, SettingScope::both},
-    {"wait", "How long to wait for checkpoints before deferring",
+    {"wait", "How long to wait for tasks to save their work",
      [](Options& o) -> Slot { return &o.restart.wait; }},
-    {"horizon", "Restart only for tasks that could fail before then; for cron, its period",
+    {"horizon", "Restart only for tasks that could fail this soon",
      [](Options& o) -> Slot { return &o.restart.horizon; }},
     {"allow-card-change", "Go ahead when a running task cannot be kept on its card",
      [](Options& o) -> Slot { return &o.restart.allow_card_change; }},
@@ -70,7 +70,15 @@ struct Reader {
     void operator()(double* ratio) const { *ratio = number(from.text, from.setting->least, 1e6); }
 
     void operator()(Seconds* time) const {
-        *time = Seconds{number(from.text, from.setting->least, 1e9)};
+        const auto value = parse_duration(from.text);
+        if (!value) {
+            from.reject(fmt::format("must be a time such as 90s, 10m or 2h, not '{}'", from.text));
+        }
+        if (!(value->count() >= from.setting->least && value->count() <= 1e9)) {
+            from.reject(fmt::format("must be from {} to 1000000000 seconds, not '{}'",
+                                    from.setting->least, from.text));
+        }
+        *time = *value;
     }
 
     void operator()(os::Path* path) const {
@@ -137,6 +145,17 @@ bool is_of_type(const Setting& setting) {
     return (std::holds_alternative<Types*>(setting.slot_in(any)) || ...);
 }
 
+std::optional<Seconds> unit_named(std::string_view name) {
+    constexpr std::pair<std::string_view, double> units[] = {{" s sec secs second seconds ", 1},
+                                                             {" m min mins minute minutes ", 60},
+                                                             {" h hr hrs hour hours ", 3600},
+                                                             {" d day days ", 86400}};
+    for (const auto& [names, seconds] : units) {
+        if (contains(names, fmt::format(" {} ", name))) return Seconds{seconds};
+    }
+    return std::nullopt;
+}
+
 std::size_t edit_distance(std::string_view from, std::string_view to) {
     std::vector<std::size_t> row(to.size() + 1);
     std::iota(row.begin(), row.end(), 0);
@@ -175,10 +194,18 @@ std::string Setting::variable() const {
 }
 
 std::string_view Setting::placeholder() const {
-    if (is_of_type<Seconds, std::optional<Seconds>>(*this)) return "SECONDS";
+    if (is_of_type<Seconds, std::optional<Seconds>>(*this)) return "TIME";
     if (is_of_type<os::Path, std::optional<os::Path>>(*this)) return "DIR";
     if (is_command()) return "COMMAND";
     return is_speed() ? "CARD=GFLOPS" : "N";
+}
+
+std::string Setting::default_text() const {
+    const Values values = values_in({});
+    const auto* const number = values.empty() ? nullptr : std::get_if<double>(&values.front());
+    if (number == nullptr) return "";
+    if (!is_of_type<Seconds>(*this)) return fmt::format("{}", *number);
+    return *number < 60 ? fmt::format("{}s", *number) : fmt::format("{}m", *number / 60);
 }
 
 std::vector<SettingValue> Setting::values_in(Options options) const {
@@ -194,6 +221,27 @@ const Setting* find_setting(std::string_view key) {
     return found == std::end(table) ? nullptr : found;
 }
 
+std::optional<Seconds> parse_duration(std::string_view text) {
+    if (const auto seconds = parse_number<double>(text)) return Seconds{*seconds};
+    const std::string typed = lower_case(text);
+    std::string_view rest = typed;
+    const auto take_all_of = [&rest](std::string_view characters) {
+        const std::string_view taken = rest.substr(0, rest.find_first_not_of(characters));
+        rest = trimmed(rest.substr(taken.size()));
+        return taken;
+    };
+    Seconds total{};
+    Seconds last_unit = Seconds::max();
+    do {
+        const auto count = parse_number<double>(take_all_of("0123456789."));
+        const auto unit = unit_named(take_all_of("abcdefghijklmnopqrstuvwxyz"));
+        if (!count || !unit || *unit >= last_unit) return std::nullopt;
+        total += *count * *unit;
+        last_unit = *unit;
+    } while (!rest.empty());
+    return total;
+}
+
 std::string suggestion(std::string_view wrong, const std::vector<std::string>& names,
                        std::string otherwise) {
     constexpr std::size_t longest_name = 64;
@@ -202,6 +250,12 @@ std::string suggestion(std::string_view wrong, const std::vector<std::string>& n
     const auto distance = [&](const std::string& name) {
         return edit_distance(typed, lower_case(name));
     };
+    const auto begins_so = [&](const std::string& name) {
+        return typed.size() >= most_slips && lower_case(name).starts_with(typed);
+    };
+    if (std::ranges::count_if(names, begins_so) == 1) {
+        return fmt::format("did you mean {}?", *std::ranges::find_if(names, begins_so));
+    }
     const std::string nearest = std::ranges::min(names, {}, distance);
     if (distance(nearest) > std::min(most_slips, nearest.size() / 2)) return otherwise;
     return fmt::format("did you mean {}?", nearest);
@@ -220,7 +274,8 @@ std::string Assignment::spelling_of(const Setting& other) const {
 void Assignment::reject(std::string_view complaint, std::string remedy) const {
     const bool is_option = source == SettingSource::option;
     if (remedy.empty()) {
-        remedy = is_option ? "see boinc-retime --help" : "see man boinc-retime.conf";
+        remedy = is_option ? "`man boinc-retime` describes the options"
+                           : "`man boinc-retime.conf` describes the settings";
     }
     throw Error(is_option ? Failure::usage : Failure::configuration,
                 fmt::format("{}{} {}", source == SettingSource::file ? origin + ": " : "",

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "retime/model/url.hpp"
 #include "retime/os/identity.hpp"
 #include "retime/os/lock.hpp"
 #include "retime/plan/recording.hpp"
@@ -31,6 +30,18 @@ os::Descriptor enter(const os::Path& data_dir, Access access) {
                     "try again when it has finished");
     }
     return std::move(*lock);
+}
+
+// Anyone may read the state file. Without the rest, a healthy host can look sick, and the reverse.
+void require_rights(const os::Path& data_dir, const store::Store& store,
+                    const client::ClientState& state) {
+    const bool is_shut_out =
+        state.rpc_failure && state.rpc_failure->failure() == Failure::permission;
+    if (os::acts_as_owner_of(data_dir) || (!store.is_hidden() && !is_shut_out)) return;
+    throw Error(Failure::permission,
+                fmt::format("you may not read all of {}, so there is no telling how things stand",
+                            data_dir.native()),
+                "run it with sudo");
 }
 
 // It must outlast two rounds of probing. An odd length keeps it from passing for a user's snooze.
@@ -72,6 +83,7 @@ DataDir::DataDir(const Context& seams, const Options& chosen, Access access)
 
 client::ClientState DataDir::read() {
     client::ClientState state = client::read_state(context.client);
+    if (options.needs_all_the_facts) require_rights(context.client.data_dir(), store, state);
     Host& host = state.files.host;
     client_is_running_ = state.process.has_value();
     client_started_ = state.process ? state.process->started : context.clock.now();
@@ -172,7 +184,7 @@ Findings unmatched_settings(const Options& options, const Host& host) {
     Findings findings;
     for (const plan::Policy& policy : options.policy.projects) {
         if (std::ranges::any_of(host.projects, [&](const Project& project) {
-                return project_key(project.url) == project_key(policy.project);
+                return &options.policy.for_project(project) == &policy;
             })) {
             continue;
         }
@@ -180,7 +192,8 @@ Findings unmatched_settings(const Options& options, const Host& host) {
             {FindingCode::setting_unmatched, Severity::warning,
              fmt::format("[project {}] matches no attached project, so it has no effect",
                          policy.project),
-             "check its URL against `boinccmd --get_project_status`"});
+             "`boinc-retime config` lists the projects; give each one section, by its name or "
+             "URL"});
     }
     for (const CardId card : options.speeds.configured) {
         if (std::ranges::count(host.cards, card, &Card::id) > 0) continue;

@@ -69,7 +69,7 @@ Diagnosis diagnose(const DoctorInput& input) {
     diagnosis.plan.drop_edits();
     explain_unused_cards(input, diagnosis.plan);
     for (const Project& project : input.host().projects) {
-        if (input.policy.for_project(project.url).ignore) continue;
+        if (input.policy.for_project(project).ignore) continue;
         check_kernel_images(input, project, diagnosis);
         check_failures(input, project, diagnosis);
         check_spare_versions(input.host(), project, diagnosis.findings);

@@ -15,6 +15,10 @@ std::string project_key(std::string_view url) {
     return key.starts_with("www.") ? key.substr(4) : key;
 }
 
+bool is_project_name(std::string_view typed, std::string_view name) {
+    return !trimmed(name).empty() && lower_case(trimmed(typed)) == lower_case(trimmed(name));
+}
+
 bool has_moved_to_https(std::string_view before, std::string_view now) {
     constexpr std::string_view plain = "http://";
     constexpr std::string_view secure = "https://";

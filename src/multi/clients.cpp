@@ -68,7 +68,8 @@ Findings share_out_settings(std::list<OneClient>& clients, const commands::Optio
         auto host = read_host(one);
         if (!host) continue;
         whole.cards.insert(whole.cards.end(), host->cards.begin(), host->cards.end());
-        for (const Project& project : host->projects) whole.projects.push_back({project.url});
+        for (const Project& project : host->projects)
+            whole.projects.push_back({project.url, project.name});
         hosts.emplace_back(&one, std::move(*host));
     }
     if (hosts.size() < 2) return {};
@@ -112,7 +113,7 @@ Findings unreachable_clients(const client::ClientList& clients) {
              fmt::format("the client with process id {} is left out, as its folder cannot be seen "
                          "from here or is not its own",
                          pid),
-             "run as root, or name its folder with --data-dir"});
+             "run it with sudo, or name its folder with --data-dir"});
     }
     return findings;
 }

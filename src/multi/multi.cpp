@@ -148,7 +148,13 @@ Report run_without_boinc(Command command, const Seams& seams, const Options& opt
         return commands::describe_gpus(seams.prober, seams.clock, seams.events, options,
                                        command == commands::probe);
     }
-    throw Error(Failure::no_data, "no BOINC data folder was found", "name it with --data-dir");
+    if (!os::started_as_root() && !client::list_clients({}).unreachable.empty()) {
+        throw Error(Failure::no_data,
+                    "BOINC is running as another user, so its data folder cannot be seen",
+                    "run the same command with sudo in front");
+    }
+    throw Error(Failure::no_data, "BOINC is not running, and its data folder is in no usual place",
+                "start BOINC, or name the folder that holds client_state.xml with --data-dir");
 }
 
 }  // namespace

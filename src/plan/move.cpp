@@ -92,7 +92,7 @@ Plan make_move_plan(const Host& host, const MoveRequest& request, const MoveTarg
                               bounds.planned_limit(*task)});
         const Seconds expected = project.workunits[task->workunit].estimate / slowest_speed(flops);
         bounds.move(*task, target.version);
-        bounds.require({task, expected * policy.for_project(project.url).headroom,
+        bounds.require({task, expected * policy.for_project(project).headroom,
                         "gives the task enough time under " + label_of(version)});
         if (task->deadline != WallTime{} && now + expected > task->deadline) {
             late.push_back(fmt::format("{} may need {}, and is due in {}", task->name,

@@ -16,14 +16,20 @@ std::string choice_of(std::string_view what, const std::set<std::string>& names)
                : fmt::format("the {} are: {}", what, listed({names.begin(), names.end()}));
 }
 
-const Project& find_project(const Host& host, const std::string& url) {
-    std::set<std::string> urls;
+const Project& find_project(const Host& host, const std::string& typed) {
+    std::set<std::string> names;
+    std::vector<const Project*> by_name;
     for (const Project& project : host.projects) {
-        if (project_key(project.url) == project_key(url)) return project;
-        urls.insert(project.url);
+        if (project_key(project.url) == project_key(typed)) return project;
+        if (is_project_name(typed, project.name)) by_name.push_back(&project);
+        names.insert(fmt::format("{} ({})", project.name, project.url));
     }
-    throw Error(Failure::usage, fmt::format("BOINC is not attached to {}", url),
-                choice_of("projects", urls));
+    if (by_name.size() == 1) return *by_name.front();
+    throw Error(Failure::usage,
+                by_name.empty()
+                    ? fmt::format("BOINC is not attached to {}", typed)
+                    : fmt::format("several projects are called {}; give its URL", typed),
+                choice_of("projects", names));
 }
 
 }  // namespace

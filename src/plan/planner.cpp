@@ -53,6 +53,13 @@ const Policy& Policy::for_project(std::string_view url) const {
     return own == projects.end() ? *this : *own;
 }
 
+const Policy& Policy::for_project(const Project& one) const {
+    const Policy& by_url = for_project(one.url);
+    const auto by_name = std::ranges::find_if(
+        projects, [&](const Policy& own) { return is_project_name(own.project, one.name); });
+    return &by_url != this || by_name == projects.end() ? by_url : *by_name;
+}
+
 Plan make_plan(const Host& host, const Speeds& speeds, const EditHistory& edit_history,
                const Policy& policy, WallTime now) {
     const Slowdowns slowdowns{host.cards, speeds};
@@ -60,7 +67,7 @@ Plan make_plan(const Host& host, const Speeds& speeds, const EditHistory& edit_h
     report_unused_cards(host, plan.findings);
     std::vector<const Project*> ignored;
     for (const Project& project : host.projects) {
-        const Policy& own_policy = policy.for_project(project.url);
+        const Policy& own_policy = policy.for_project(project);
         if (own_policy.ignore) {
             ignored.push_back(&project);
             plan.findings.push_back(

@@ -87,7 +87,7 @@ std::vector<UnsavedWork> unsaved_work(const Host& host, const ClientFacts& clien
                                       const Policy& limits) {
     std::vector<UnsavedWork> all;
     for (const Project& project : host.projects) {
-        const Policy& own = limits.for_project(project.url);
+        const Policy& own = limits.for_project(project);
         for (const Task& task : project.tasks) {
             if (task.finished || !task.progress) continue;
             const Progress& progress = *task.progress;

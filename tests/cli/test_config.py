@@ -134,7 +134,7 @@ def test_a_file_as_people_save_it(conf, text):
     ("--wait = 5", "line 1: unknown key", "did you mean wait?"),
     ("colour = red", "line 1: unknown key", "lists the keys"),
     ("wait 5", "line 1: this is not `key = value`", ""),
-    ("wait = 10m", "line 1: wait must be a number", ""),
+    ("wait = 10x", "line 1: wait must be a time such as", ""),
     ("headroom = 2,5", "line 1: headroom must be a number", ""),
     ("all = maybe", "line 1: all must be true or false", ""),
     ("wait =", "line 1: wait cannot be empty", ""),
@@ -150,11 +150,11 @@ def test_a_file_as_people_save_it(conf, text):
     ("stop-command = true", "line 1: stop-command needs start-command", ""),
     ("all = 1\n" + COMMANDS, "line 2: stop-command is for one client", ""),
     ("headroom = 2\nmin-headroom = 3", "line 2: min-headroom cannot be above headroom", ""),
-    ("ignore = true", "line 1: ignore is for one project", "under a [project URL]"),
+    ("ignore = true", "line 1: ignore is for one project", "under a line such as"),
     ("[project a]\nwait = 1", "line 2: wait cannot be set for one project", "move it above"),
     ("[project a]\nheadroom = 0", "line 2: headroom must be a number", ""),
     ("[project a]\n[project http://www.A/]", "line 2: this project already has a section", ""),
-    *[(heading, "line 1: a section must be headed [project URL]", "") for heading in
+    *[(heading, "line 1: a section must be headed [project NAME]", "") for heading in
       ("[", "[]", "[general]", "[project]", "[projects]", "[project a", '[project "a"]')],
     ("wait = 1\n".encode("utf-16"), "is saved as UTF-16", "UTF-8"),
     pytest.param("#" * (2**20 + 1), "larger than the limit of 1 MiB", "", id="large"),
@@ -174,7 +174,7 @@ def test_wrong_variables_and_missing_files(tmp_path):
     for outcome, words in [
             (config(MAXLOSS=1), "did you mean BOINC_RETIME_MAX_LOSS?"),
             (config(IGNORE=1), "unknown variable BOINC_RETIME_IGNORE"),
-            (config(WAIT="soon"), "BOINC_RETIME_WAIT must be a number"),
+            (config(WAIT="soon"), "BOINC_RETIME_WAIT must be a time"),
             (config(SPEED="nvidia:0=1,5"), "BOINC_RETIME_SPEED takes"),
             (config(START_COMMAND="true"), "needs BOINC_RETIME_STOP_COMMAND"),
             (config(CONFIG=tmp_path / "absent"), "which does not exist"),
@@ -255,7 +255,7 @@ def bounds_raised(outcome, project):
             if (change["project"], change["field"]) == (project, "rsc_fpops_bound")}
 
 
-@pytest.mark.parametrize("url", [PRIMES, "primes.example", "http://WWW.Primes.example//"])
+@pytest.mark.parametrize("url", [PRIMES, "primes.example", "http://WWW.Primes.example//", "PRIMES"])
 def test_a_project_has_its_own_headroom(run, conf, url):
     path = conf(f"[project {url}]\nheadroom = 20\nmin-headroom = 1.2\n")
     plain = run("fix", "--dry-run", "--json", *SPEEDS)

@@ -3,13 +3,17 @@
 import os
 import pty
 import re
+import shutil
 import subprocess
+import tempfile
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
 from rig import programs
 from rig.checks import SPEEDS, codes, contents
+from rig.command import Command
 
 COMMANDS = ["status", "probe", "fix", "undo", "watch", "history", "doctor", "move", "config"]
 
@@ -74,7 +78,8 @@ def test_the_original_is_backed_up_and_undo_gives_it_back(run, sample):
     ["--nonsense"], ["extra"], ["--speed", "nvidia:1"], ["--speed", "cuda:0=1"],
     ["--speed", "nvidia:0=0"], ["--speed", "nvidia:0=nan"], ["--speed", "nvidia:0=1,5"],
     ["--speed", "nvidia:2=100"], ["--headroom", "0.5"], ["--headroom", "2", "--min-headroom", "3"],
-    ["--wait", "-1"], ["--stop-command", "true"], ["--data-dir", ""]], ids=" ".join)
+    ["--wait", "-1"], ["--wait", "10x"], ["--stop-command", "true"], ["--data-dir", ""]],
+    ids=" ".join)
 def test_bad_usage(run, sample, options):
     before = contents(sample)
 
@@ -83,6 +88,29 @@ def test_bad_usage(run, sample, options):
     assert (outcome.code, outcome.json["outcome"]) == (64, "failed")
     assert outcome.json["error"]["message"]
     assert contents(sample) == before
+
+
+@pytest.mark.parametrize("mode", [0o700, 0o755], ids=["closed", "readable"])
+def test_another_user_is_told_to_use_sudo_and_given_no_diagnosis(run, sample, unprivileged_uid,
+                                                                 mode):
+    run("fix", *SPEEDS)
+    sample.chmod(mode)
+
+    def as_another(*words):
+        return Command([programs.product_for_anyone(Path(top)), *words, "--data-dir", folder],
+                       env=programs.UNCONFIGURED, user=unprivileged_uid, group=unprivileged_uid,
+                       extra_groups=[]).finish()
+
+    with tempfile.TemporaryDirectory() as top:
+        os.chmod(top, 0o755)
+        folder = shutil.copytree(sample, f"{top}/data")
+        for command in "status", "doctor", "history", "fix", "undo", "probe":
+            outcome = as_another(command)
+            assert (outcome.code, outcome.stdout, outcome.stderr.count("\n")) == (77, "", 2)
+            assert f"sudo boinc-retime {command}" in outcome.stderr
+        assert as_another("doctor", "--json").json["findings"] == []
+        if mode == 0o755:
+            assert "records-unreadable" in codes(as_another("status", "--json"))
 
 
 def test_no_data(run, sample):

@@ -4,6 +4,7 @@ import os
 import pty
 import re
 import select
+import shlex
 import shutil
 import subprocess
 from functools import cache
@@ -23,13 +24,16 @@ def help_of(*command):
 
 
 def commands():
-    return re.findall(r"^  ([a-z]+) ", help_of(), re.M)
+    return [name for name in re.findall(r"^  ([a-z]+) ", help_of(), re.M) if name != "help"]
 
 
 def options_of(*command):
     """Each option, and the placeholder of its value if it takes one."""
-    return dict(re.findall(r"^  (?:-h,)?(--[a-z-]+)(?: (?!Excludes)([A-Z=]+)\b)?",
-                           help_of(*command), re.M))
+    return dict(re.findall(r"^  (--[a-z-]+)(?: ([A-Z=]+)\b)?", help_of(*command), re.M))
+
+
+def defaults_of(command):
+    return dict(re.findall(r"^  (--[a-z-]+).*\(default (\w+)\)", help_of(command), re.M))
 
 
 def entries(page, section):
@@ -41,16 +45,15 @@ def entries(page, section):
 
 def test_the_commands_page_has_every_command_option_and_default():
     described = entries("boinc-retime.1.scd", "COMMANDS")
-    assert [heading.split("*")[1] for heading in described] == commands()
+    assert {heading.split("*")[1] for heading in described} == {*commands(), "help"}
 
     described |= entries("boinc-retime.1.scd", "OPTIONS")
     texts = {option: text for heading, text in described.items()
              for option in re.findall(r"--[a-z-]+", heading)}
     assert set(texts) == set(options_of()).union(*map(options_of, commands()))
 
-    defaults = re.findall(r"^  (--[a-z-]+).*\(default ([\d.]+)\)", help_of("fix"), re.M)
-    assert len(defaults) >= 5
-    for option, default in defaults:
+    assert len(defaults_of("fix")) >= 5
+    for option, default in defaults_of("fix").items():
         assert f"The default is {default}." in texts[option]
 
 
@@ -63,6 +66,7 @@ def test_the_commands_page_has_every_exit_code():
 
 def test_the_files_page_has_every_key_variable_and_default(run, tmp_path):
     (tmp_path / "conf").write_text("[project p]")
+    defaults = defaults_of("config")
     rows = run("config", "--json", "--config", tmp_path / "conf").json["settings"][1:]
 
     for section, project in ("SETTINGS", None), ("PROJECTS", "p"):
@@ -75,7 +79,16 @@ def test_the_files_page_has_every_key_variable_and_default(run, tmp_path):
             variable = "BOINC_RETIME_" + row["key"].upper().replace("-", "_")
             assert heading.endswith(f"(*{variable}*)") == (project is None)
             if row["source"] == "default" and row["value"] is not None and "As above" not in text:
-                assert f"The default is {str(row['value']).lower().removesuffix('.0')}." in text
+                value = str(row["value"]).lower().removesuffix(".0")
+                assert f"The default is {defaults.get('--' + row['key'], value)}." in text
+
+
+def test_each_commands_example_uses_its_own_options_and_its_help_fits_a_screen():
+    for command in commands():
+        example = shlex.split(help_of(command).splitlines()[-1])
+        assert example[:3] == ["sudo", "boinc-retime", command]
+        assert set(options_of(command)) >= {word for word in example if word.startswith("--")}
+        assert max(map(len, help_of(command).splitlines())) <= 100
 
 
 class Shell:
@@ -95,8 +108,8 @@ class Shell:
         self.process = subprocess.Popen(
             ["setsid", "--ctty", name, *arguments, "-i"], stdin=theirs, stdout=theirs,
             stderr=theirs, cwd=folder,
-            env={"PATH": programs.SYSTEM_PATH, "HOME": str(folder), "TERM": "dumb",
-                 "INPUTRC": os.devnull, "HISTFILE": os.devnull})
+            env={"PATH": f"{programs.product().parent}:{programs.SYSTEM_PATH}",
+                 "HOME": str(folder), "TERM": "dumb", "INPUTRC": os.devnull, "HISTFILE": os.devnull})
         os.close(theirs)
         # The command is a stand-in that tells what its line had become.
         self.type(f"PS1='ready''> '; {setup}; "
@@ -133,7 +146,8 @@ def shell(request, tmp_path, cleanup):
 
 
 def test_a_shell_offers_every_command_and_option(shell):
-    assert shell.offers("") == set(commands())
+    assert shell.offers("") == {*commands(), "help"}
+    assert shell.offers("help do") == {"doctor"}
     assert shell.offers("--") == set(options_of())
     for command in commands():
         assert shell.offers(f"{command} --") == set(options_of(command))

@@ -37,10 +37,69 @@ TEST(CommandLine, HelpShowsEachKindOfValueAndRunsNothing) {
     const Invocation invocation = parse({"fix", "--help"});
     EXPECT_EQ(invocation.command, nullptr);
     for (const char* usage :
-         {"--data-dir DIR", "--probe-dir DIR", "--headroom N", "--wait SECONDS",
-          "--horizon SECONDS", "--speed CARD=GFLOPS", "--stop-command COMMAND", "--all  "}) {
+         {"--data-dir DIR", "--probe-dir DIR", "--headroom N", "--wait TIME", "--horizon TIME",
+          "--speed CARD=GFLOPS", "--stop-command COMMAND", "--all  "}) {
         EXPECT_NE(invocation.help.find(usage), std::string::npos) << usage;
     }
+}
+
+std::string advice_for(const Words& arguments) {
+    const auto error = failure_of([&] { parse(arguments); });
+    return error && error->failure() == Failure::usage ? error->remedy() : "accepted";
+}
+
+TEST(CommandLine, ASlipGetsASuggestion) {
+    EXPECT_EQ(advice_for({"stauts"}), "did you mean status?");
+    EXPECT_EQ(advice_for({"FIX"}), "did you mean fix?");
+    EXPECT_EQ(advice_for({"hist"}), "did you mean history?");
+    EXPECT_EQ(advice_for({"version"}), "did you mean --version?");
+    EXPECT_EQ(advice_for({"help", "docter"}), "did you mean doctor?");
+    EXPECT_EQ(advice_for({"frobnicate"}), "`boinc-retime help` lists the commands");
+    EXPECT_EQ(advice_for({"--json", "fix"}), "begin with `boinc-retime fix`");
+    for (const char* slip : {"--dryrun", "--dry", "-dry-run", "dry-run", "--dry_run=1"}) {
+        EXPECT_EQ(advice_for({"fix", slip}), "did you mean --dry-run?") << slip;
+    }
+    EXPECT_EQ(advice_for({"move", "--projcet", "p"}), "did you mean --project?");
+    EXPECT_EQ(advice_for({"fix", "--svg", "x"}), "--svg is for history");
+    EXPECT_EQ(advice_for({"fix", "--nonsense"}), "`boinc-retime help fix` lists the options");
+}
+
+TEST(CommandLine, HelpHasOnlyWhatAffectsTheCommandButTheRestIsAccepted) {
+    const std::string help = parse({"help", "history"}).help;
+    EXPECT_EQ(help, parse({"history", "-h"}).help);
+    EXPECT_NE(help.find("--svg FILE"), std::string::npos);
+    EXPECT_EQ(help.find("--max-loss"), std::string::npos);
+    EXPECT_EQ(advice_for({"history", "--max-loss", "5", "--force", "--"}), "accepted");
+    EXPECT_EQ(parse({"help"}).help, parse({"--help"}).help);
+}
+
+TEST(Settings, ATimeMayHaveUnits) {
+    for (const auto& [text, seconds] : std::map<std::string, double>{{"90", 90},
+                                                                     {"1e3", 1000},
+                                                                     {"90s", 90},
+                                                                     {"10m", 600},
+                                                                     {"10 min", 600},
+                                                                     {"2H", 7200},
+                                                                     {"1.5h", 5400},
+                                                                     {"1h30m", 5400},
+                                                                     {"4.0 days", 345600},
+                                                                     {"1 d 1 s", 86401}}) {
+        EXPECT_EQ(options_from({"fix", "--wait", text}).restart.wait, Seconds{seconds}) << text;
+    }
+    for (const char* text :
+         {"10x", "m", "10ms", "1h30", "1m1h", "1m1m", "1,5h", "-5m", "1..5h", "nan", "20000d"}) {
+        EXPECT_TRUE(refusal_of({"fix", "--wait", text}).starts_with("64: --wait must be")) << text;
+    }
+}
+
+TEST(Settings, ASectionMayNameItsProjectInAnyCaseButItsUrlOutranksThat) {
+    const plan::Policy policy =
+        options_from({"fix"}, {},
+                     "[Project the GRID]\nheadroom = 20\n[project b.example]\nheadroom = 30")
+            .policy;
+    EXPECT_EQ(policy.for_project(Project{"http://a.example/", "The Grid"}).headroom, 20);
+    EXPECT_EQ(policy.for_project(Project{"http://b.example/", "The Grid"}).headroom, 30);
+    EXPECT_EQ(policy.for_project(Project{"http://c.example/", "Grid"}).headroom, 10);
 }
 
 TEST(Settings, AnOptionOutranksAVariableAndThatTheFile) {
@@ -66,8 +125,8 @@ TEST(Settings, MaxLossIsACapOnlyWhereItIsSet) {
         options_from({"fix"}, {}, "[project a.example]\nmax-loss = 120\n[project b.example]")
             .policy;
     EXPECT_FALSE(policy.max_loss_is_set);
-    EXPECT_TRUE(policy.for_project("http://a.example/").max_loss_is_set);
-    EXPECT_FALSE(policy.for_project("http://b.example/").max_loss_is_set);
+    EXPECT_TRUE(policy.for_project(Project{"http://a.example/"}).max_loss_is_set);
+    EXPECT_FALSE(policy.for_project(Project{"http://b.example/"}).max_loss_is_set);
 }
 
 TEST(Settings, AWrongValueIsNamedAsItWasSpelledEvenWhereOutranked) {

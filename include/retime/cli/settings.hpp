@@ -31,6 +31,7 @@ struct Setting {
     std::string option() const;
     std::string variable() const;
     std::string_view placeholder() const;
+    std::string default_text() const;  // as one would type it; empty unless it is a number
 
     // Speeds have a value for each card.
     std::vector<report::SettingValue> values_in(commands::Options options) const;
@@ -38,6 +39,9 @@ struct Setting {
 
 std::span<const Setting> all_settings();
 const Setting* find_setting(std::string_view key);
+
+// "90", "10m", "1.5 h", "1h30m". A number alone is seconds.
+std::optional<Seconds> parse_duration(std::string_view text);
 
 // Says which of `names` was probably meant, or else gives `otherwise`.
 std::string suggestion(std::string_view wrong, const std::vector<std::string>& names,

@@ -28,6 +28,7 @@ struct OutputOptions {
     bool json = false;
     Format format = Format::text;
     bool quiet = false;
+    bool verbose = false;
     bool detailed_exit_code = false;
 };
 
@@ -59,7 +60,8 @@ struct Options {
     RestartOptions restart;
     plan::Policy policy;
     bool dry_run = false;
-    bool matches_settings = true;  // unless that is done for several clients together
+    bool needs_all_the_facts = false;  // refuses a user who may read only some of the folder
+    bool matches_settings = true;      // unless that is done for several clients together
 
     os::Path svg_file;   // history
     bool apply = false;  // doctor

@@ -16,9 +16,11 @@ struct Policy {
     Seconds max_loss{120};
     bool max_loss_is_set = false;
 
-    std::string project;           // its URL, where this is one project's policy
+    std::string project;           // its URL or name, where this is one project's policy
     std::vector<Policy> projects;  // those that have their own
 
+    // A section that gives the URL outranks one that gives the name.
+    const Policy& for_project(const Project& one) const;
     const Policy& for_project(std::string_view url) const;
 };
 
