@@ -109,7 +109,8 @@ class Shell:
             ["setsid", "--ctty", name, *arguments, "-i"], stdin=theirs, stdout=theirs,
             stderr=theirs, cwd=folder,
             env={"PATH": f"{programs.product().parent}:{programs.SYSTEM_PATH}",
-                 "HOME": str(folder), "TERM": "dumb", "INPUTRC": os.devnull, "HISTFILE": os.devnull})
+                 "HOME": str(folder), "TERM": "dumb", "INPUTRC": os.devnull,
+                 "HISTFILE": os.devnull})
         os.close(theirs)
         # The command is a stand-in that tells what its line had become.
         self.type(f"PS1='ready''> '; {setup}; "
