@@ -180,7 +180,9 @@ _project_ is its name, in any case, or its URL.
 
 *--apply*
 	With *doctor*, write the *exclude_gpu* rules that it proposes into
-	cc_config.xml, and have the client read them. *undo* takes them out.
+	cc_config.xml, and have the client read them. With *watch*, add such a rule as
+	soon as one card keeps failing an app that works on another. *undo* takes
+	the rules out.
 
 *--count* _n_, *--match* _pattern_
 	With *move*, take no more than _n_ tasks, those due last; take only those

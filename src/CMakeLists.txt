@@ -26,7 +26,7 @@ add_module(client USES boinc LIBRARIES PkgConfig::libmd nlohmann_json::nlohmann_
 add_module(store USES os LIBRARIES SQLite::SQLite3 nlohmann_json::nlohmann_json)
 add_module(probe USES store LIBRARIES nlohmann_json::nlohmann_json)
 add_module(restart USES client plan store)
-add_module(doctor USES plan cuda_compat probe)
+add_module(doctor USES client plan cuda_compat probe)
 add_module(report USES model LIBRARIES nlohmann_json::nlohmann_json PkgConfig::tinyxml2)
 add_module(commands USES doctor restart report)
 add_module(watch USES commands)

@@ -1,8 +1,11 @@
 #include "retime/boinc/app_config.hpp"
 
+#include <tinyxml2.h>
+
 #include <algorithm>
 #include <set>
 
+#include "retime/model/text.hpp"
 #include "well_formed.hpp"
 
 namespace retime::boinc {
@@ -61,6 +64,19 @@ void apply_usage(const GpuUsage& usage, Project& project) {
     }
 }
 
+// tinyxml2 bounds the depth.
+// NOLINTNEXTLINE(misc-no-recursion)
+Element element_of(const tinyxml2::XMLElement& node) {
+    Element element{node.Name(), static_cast<std::size_t>(node.GetLineNum()),
+                    std::string{trimmed(node.GetText() != nullptr ? node.GetText() : "")},
+                    node.ClosingType() == tinyxml2::XMLElement::CLOSED};
+    for (const auto* child = node.FirstChildElement(); child != nullptr;
+         child = child->NextSiblingElement()) {
+        element.children.push_back(element_of(*child));
+    }
+    return element;
+}
+
 }  // namespace
 
 std::optional<ParseError> apply_app_config(std::string_view text, Project& project) {
@@ -105,6 +121,15 @@ std::vector<TagLine> tags_in(std::string_view text) {
         tags.push_back({std::string{name}, line});
     }
     return tags;
+}
+
+std::optional<Element> parse_elements(std::string_view text) {
+    tinyxml2::XMLDocument document;
+    if (document.Parse(text.data(), text.size()) != tinyxml2::XML_SUCCESS ||
+        document.RootElement() == nullptr) {
+        return std::nullopt;
+    }
+    return element_of(*document.RootElement());
 }
 
 }  // namespace retime::boinc

@@ -118,7 +118,8 @@ void add_projects(DataDirFiles& files, StateRecord& state, const EditableFiles& 
 }
 
 void add_config(DataDirFiles& files) {
-    const auto file = os::read_file(files.folder / "cc_config.xml", largest_other_file);
+    files.cc_config = os::read_file(files.folder / "cc_config.xml", largest_other_file);
+    const auto& file = files.cc_config;
     if (!file) return;
     files.config = parse_client_config(file->text);
     files.host.forbidden = files.config.forbidden;
@@ -164,7 +165,7 @@ void add_app_config(DataDirFiles& files, Project& project) {
     const auto file =
         os::read_file(project_folder(files.folder, project) / "app_config.xml", largest_other_file);
     if (!file) return;
-    files.app_configs[project.url] = {file->path, tags_in(file->text)};
+    files.app_configs[project.url] = *file;
     if (const auto problem = apply_app_config(file->text, project)) {
         files.findings.push_back(unreadable(file->path, *problem));
     }
@@ -184,6 +185,23 @@ void note_read_only_app_info(DataDirFiles& files, Project& project) {
                      file->second.path.native(), *why),
          "to have estimates corrected too, make it an ordinary file that "
          "belongs to the data folder's owner"});
+}
+
+// A copy beside the real file is taken for a backup.
+void add_stray_configs(DataDirFiles& files) {
+    const auto look_for = [&](const os::Path& path) {
+        if (os::name_exists(path)) files.stray_configs.push_back(path);
+    };
+    if (!files.cc_config) look_for(files.folder / "cc_config.xml.txt");
+    if (files.app_configs.empty()) {
+        look_for(files.folder / "app_config.xml");
+        look_for(files.folder / "projects" / "app_config.xml");
+    }
+    for (const Project& project : files.host.projects) {
+        const os::Path folder = project_folder(files.folder, project);
+        look_for(folder / "cc_config.xml");
+        if (!files.app_configs.contains(project.url)) look_for(folder / "app_config.xml.txt");
+    }
 }
 
 void add_history(DataDirFiles& files, Project& project) {
@@ -226,6 +244,7 @@ DataDirFiles read_data_dir(const os::Path& folder, bool client_is_running) {
         add_history(files, project);
         list_discards(files, project);
     }
+    add_stray_configs(files);
     if (!files.would_discard.empty()) {
         files.findings.push_back(
             {FindingCode::tasks_would_be_discarded, Severity::error,

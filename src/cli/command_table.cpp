@@ -48,6 +48,10 @@ void add_doctor_options(CLI::App& command, Options& options) {
     command.add_flag("--apply", options.apply, "Write the exclude_gpu rules that it proposes");
 }
 
+void add_watch_options(CLI::App& command, Options& options) {
+    command.add_flag("--apply", options.apply, "Also keep an app off a card that keeps failing it");
+}
+
 void add_move_options(CLI::App& command, Options& options) {
     plan::MoveRequest& request = options.move.request;
     command.add_option("--project", request.project, "The project's name or URL")
@@ -80,7 +84,8 @@ constexpr CommandRow command_rows[] = {
      add_status_options},
 
     {"doctor", "Say why tasks fail or never start, and what to do", commands::doctor,
-     "all verbose quiet dry-run detailed-exit-code speed min-headroom probe-dir probe-timeout",
+     "all verbose quiet dry-run detailed-exit-code speed min-headroom stop-command start-command "
+     "probe-dir probe-timeout",
      "See which rules it would write", "doctor --apply --dry-run", add_doctor_options},
 
     {"history", "Show how long tasks take, for each app and card", commands::history, "all",
@@ -89,7 +94,7 @@ constexpr CommandRow command_rows[] = {
     {"watch", "Stay running, and raise limits before a task runs out of time", watch::watch,
      "all quiet dry-run speed headroom min-headroom max-loss allow-card-change stop-command "
      "start-command probe-dir probe-timeout",
-     "Follow the tasks, and change nothing", "watch --dry-run"},
+     "Follow the tasks, and change nothing", "watch --dry-run", add_watch_options},
 
     {"fix", "Correct time limits and estimates now, restarting BOINC only if needed", commands::fix,
      "all verbose quiet dry-run force detailed-exit-code speed headroom min-headroom max-loss wait "

@@ -63,6 +63,8 @@ public:
     std::map<TaskId, TaskEnd> reported_tasks() override { return call(&Rpc::reported_tasks); }
     bool is_calling_server() override { return call(&Rpc::is_calling_server); }
     bool leaves_apps_in_memory() override { return call(&Rpc::leaves_apps_in_memory); }
+    Preferences preferences() override { return call(&Rpc::preferences); }
+    std::optional<WallTime> config_reread_at() override { return call(&Rpc::config_reread_at); }
 
     void set_mode(Activity activity, RunMode mode, Seconds duration) override {
         call([&](Rpc& rpc) { rpc.set_mode(activity, mode, duration); });
@@ -89,6 +91,8 @@ public:
     }
 
     void restore_config() override { client::restore_config(data_dir_); }
+
+    ServiceSpec service() override { return identify_service(running(), data_dir_, commands_); }
 
     ServiceSpec check_restart(const boinc::DataDirFiles& files) override {
         ServiceSpec service = identify_service(running(), data_dir_, commands_);

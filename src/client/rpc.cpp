@@ -78,6 +78,11 @@ ActiveTask read_active_task(boinc::Scanner& scanner) {
                scanner.read("elapsed_time", task.elapsed) ||
                scanner.read("fraction_done", task.fraction_done) ||
                scanner.read("estimated_cpu_time_remaining", time_left) ||
+               scanner.read("edf_scheduled", task.is_urgent) ||
+               scanner.read("scheduler_wait", task.is_postponed) ||
+               scanner.read("too_large", task.lacks_memory) ||
+               scanner.read("swap_too_large", task.lacks_memory) ||
+               scanner.read("needs_shmem", task.lacks_shared_memory) ||
                scanner.read("resources", resources);
     });
     task.busy = process_state == executing || process_state == quit_pending;
@@ -134,6 +139,9 @@ ClientStatus Rpc::status() {
     const auto mode = [&](const std::string& element) {
         return static_cast<RunMode>(std::clamp(number(element), 1.0, 3.0));
     };
+    const auto reason = [&](const std::string& element) {
+        return SuspendReason{parse_number<int>(text_of(reply, element)).value_or(0)};
+    };
     const auto status_of = [&](const std::string& name) {
         return ModeStatus{mode(name), mode(name + "_perm"), Seconds{number(name + "_delay")}};
     };
@@ -143,7 +151,10 @@ ClientStatus Rpc::status() {
     return {{{Activity::tasks, status_of("task_mode")},
              {Activity::gpu, status_of("gpu_mode")},
              {Activity::network, status_of("network_mode")}},
-            number("task_suspend_reason") != 0 || number("gpu_suspend_reason") != 0};
+            number("task_suspend_reason") != 0 || number("gpu_suspend_reason") != 0,
+            reason("task_suspend_reason"),
+            reason("gpu_suspend_reason"),
+            number("network_suspend_reason") != 0};
 }
 
 std::vector<ActiveTask> Rpc::active_tasks() {
@@ -174,6 +185,28 @@ bool Rpc::is_calling_server() {
 
 bool Rpc::leaves_apps_in_memory() {
     return text_of(call("<get_global_prefs_working/>"), "leave_apps_in_memory") != "0";
+}
+
+Preferences Rpc::preferences() {
+    const std::string reply = call("<get_global_prefs_working/>");
+    const auto share = [&](std::string_view element) {
+        const double percent = parse_number<double>(text_of(reply, element)).value_or(0);
+        return percent > 0 ? percent / 100 : 1;
+    };
+    return {std::min(share("max_ncpus_pct"), share("niu_max_ncpus_pct")),
+            std::min(share("ram_max_used_busy_pct"), share("ram_max_used_idle_pct"))};
+}
+
+std::optional<WallTime> Rpc::config_reread_at() {
+    const std::string reply = call("<get_messages>\n<seqno>0</seqno>\n</get_messages>");
+    std::size_t message = reply.rfind("Re-reading cc_config.xml");
+    if (message == std::string::npos) {
+        if (text_of(reply, "seqno") == "1") return std::nullopt;
+        message = 0;
+    }
+    const auto time = parse_number<double>(text_of(reply.substr(message), "time"));
+    if (!time) throw Error(Failure::unavailable, "the client does not show its event log");
+    return WallTime{Seconds{*time}};
 }
 
 std::map<TaskId, TaskEnd> Rpc::reported_tasks() {

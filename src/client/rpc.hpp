@@ -22,6 +22,9 @@ public:
     // The preference that keeps paused CPU tasks from exiting.
     bool leaves_apps_in_memory();
 
+    Preferences preferences();
+    std::optional<WallTime> config_reread_at();
+
     // The tasks reported in about the last hour, failures too.
     std::map<TaskId, TaskEnd> reported_tasks();
 

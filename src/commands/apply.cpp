@@ -55,6 +55,9 @@ public:
         });
         if (!executor_.effects().changes.empty())
             result_.plan.changes = executor_.effects().changes;
+        if (trigger_ == Trigger::watch && result_.decision.action != Action::restart) {
+            result_.state = std::move(state_);
+        }
         return std::move(result_);
     }
 

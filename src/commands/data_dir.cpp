@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "retime/doctor/diagnosis.hpp"
 #include "retime/os/identity.hpp"
 #include "retime/os/lock.hpp"
 #include "retime/plan/recording.hpp"
@@ -91,6 +92,8 @@ client::ClientState DataDir::read() {
     if (options.matches_settings) add_findings(findings, unmatched_settings(options, host));
     if (auto finding = store.check_suspensions(host)) add_finding(findings, std::move(*finding));
     add_records(host, state.reported);
+    fresh_runs_.merge(
+        doctor::record_unseen_failures(state.files, state.reported, context.clock.now()));
 
     if (const Journal* journal = executor->journal()) {
         const std::vector<TaskId>& ours = journal->suspended_by_us;

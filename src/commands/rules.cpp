@@ -38,9 +38,11 @@ Finding warning_for(const Host& host, const ExcludeGpu& rule) {
 
 }  // namespace
 
-void add_rules(DataDir& dir, const client::ClientState& state,
-               const std::vector<ExcludeGpu>& rules) {
+void add_rules(DataDir& dir, const client::ClientState& state, const std::vector<ExcludeGpu>& rules,
+               const std::map<ExcludeGpu, std::string>& reasons,
+               std::vector<report::RuleLine>& lines) {
     if (rules.empty()) return;
+    for (const ExcludeGpu& rule : rules) lines.push_back({rule, boinc::rule_text(rule)});
     const std::string text =
         boinc::with_rules(dir.context.client.config_text(), config_name(dir), rules);
     // Recorded first: a rule that is not on record would pass for the user's own.
@@ -53,6 +55,29 @@ void add_rules(DataDir& dir, const client::ClientState& state,
     }
     dir.store.replace_added_rules(added);
     write_config(dir, state, text);
+    for (report::RuleLine& line : lines) {
+        line.action = report::RuleAction::add;
+        dir.store.note_rule(line.text, {dir.context.clock.now(), reasons.at(line.rule)});
+    }
+    dir.keep_records();  // the client forgets the failures within the hour
+}
+
+std::vector<report::RuleInForce> rules_in_force(DataDir& dir, const Host& host) {
+    const std::vector<std::string> added = dir.store.added_rules();
+    std::map<std::string, RuleNote> notes = dir.store.rule_notes();
+    std::vector<report::RuleInForce> lines;
+    for (const Project& project : host.projects) {
+        for (const Exclusion& rule : project.exclusions) {
+            report::RuleInForce& line =
+                lines.emplace_back(report::RuleInForce{project.url, project.name, rule});
+            if (!rule.vendor || !rule.card) continue;
+            const std::string text =
+                boinc::rule_text({project.url, rule.app, {*rule.vendor, *rule.card}});
+            line.is_ours = std::ranges::count(added, text) > 0;
+            if (line.is_ours) line.reason = notes[text].reason;
+        }
+    }
+    return lines;
 }
 
 void remove_added_rules(DataDir& dir, const client::ClientState& state,

@@ -8,8 +8,18 @@ namespace retime::doctor {
 
 void check_kernel_images(const DoctorInput& input, const Project& project, Diagnosis& diagnosis);
 void check_failures(const DoctorInput& input, const Project& project, Diagnosis& diagnosis);
-void check_app_config(const DoctorInput& input, const Project& project, Findings& findings);
+void check_server_options(const DoctorInput& input, const Project& project, Findings& findings);
 void check_dcf(const Project& project, Findings& findings);
+
+// Tasks that have stalled, or that will be late.
+void check_progress(const DoctorInput& input, Findings& findings);
+
+// Cards in use that run nothing, with the cause.
+void check_idle_cards(const DoctorInput& input, Findings& findings);
+
+// What comes to nothing in cc_config.xml and app_config.xml, other than a server's options.
+void check_settings(const DoctorInput& input, Findings& findings);
+bool is_server_option(std::string_view tag);
 
 // Cards that a shell can see and the client could not: a finding for each vendor, with the
 // likeliest cause.
@@ -26,11 +36,18 @@ bool awaits_restart(const DoctorInput& input, Vendor vendor);
 
 // Gives `finding` the ways to keep this version's tasks from failing on these cards.
 void add_remedies(const DoctorInput& input, const Project& project, const AppVersion& version,
-                  const std::vector<Card>& cards, Finding& finding, std::vector<ExcludeGpu>& rules);
+                  const std::vector<Card>& cards, Finding& finding, Diagnosis& diagnosis);
 
 inline std::vector<plan::CardAccess> cards_of(const DoctorInput& input, const Project& project,
                                               const AppVersion& version) {
     return plan::card_access(input.host().cards, project, version, version.resources, input.compat);
+}
+
+// "<ignore_ati_dev>0</ignore_ati_dev>".
+std::string ignore_option(CardId card);
+
+inline std::string cc_config_path(const DoctorInput& input) {
+    return input.files.folder / "cc_config.xml";
 }
 
 std::string labels_of(const std::vector<Card>& cards);

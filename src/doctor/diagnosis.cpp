@@ -53,6 +53,32 @@ void check_peak(const Card& card, const Speed& speed, Findings& findings) {
     findings.push_back(std::move(finding));
 }
 
+void check_restart(const DoctorInput& input, Findings& findings) {
+    if (!input.restart_obstacle) return;
+    const RestartObstacle& obstacle = *input.restart_obstacle;
+    Finding finding{
+        .code = FindingCode::restart_blocked,
+        .message = fmt::format(
+            "boinc-retime could not restart BOINC to save a task that is running out of time: {}",
+            obstacle.cause),
+        .remedy =
+            obstacle.remedy.empty() ? "run boinc-retime doctor to check again" : obstacle.remedy,
+        .evidence = {"nothing was changed, and BOINC is still running"},
+        .subject = "client"};
+    // Such a refusal's own remedy serves for one run, and a watcher needs one that lasts.
+    if (obstacle.lies_in_how_it_was_started) {
+        finding.remedy = fmt::format(
+            "run BOINC as a service, which the Manager can still connect to: stop this client, "
+            "then run sudo systemctl enable --now boinc-client. The service must use the data "
+            "folder {}",
+            input.files.folder.native());
+        finding.more_remedies = {
+            "or, if something else must start BOINC, put the lines stop-command = COMMAND and "
+            "start-command = COMMAND in /etc/boinc-retime.conf"};
+    }
+    findings.push_back(std::move(finding));
+}
+
 }  // namespace
 
 std::string labels_of(const std::vector<Card>& cards) {
@@ -63,17 +89,21 @@ std::string labels_of(const std::vector<Card>& cards) {
 }
 
 Diagnosis diagnose(const DoctorInput& input) {
-    Diagnosis diagnosis{
-        plan::make_plan(input.host(), input.speeds, input.edit_history, input.policy, input.now),
-        input.compat};
+    return diagnose(input, plan::make_plan(input.host(), input.speeds, input.edit_history,
+                                           input.policy, input.now));
+}
+
+Diagnosis diagnose(const DoctorInput& input, Plan plan) {
+    Diagnosis diagnosis{std::move(plan), input.compat};
     diagnosis.plan.drop_edits();
     explain_unused_cards(input, diagnosis.plan);
+    check_restart(input, diagnosis.findings);
     for (const Project& project : input.host().projects) {
         if (input.policy.for_project(project).ignore) continue;
-        check_kernel_images(input, project, diagnosis);
         check_failures(input, project, diagnosis);
+        check_kernel_images(input, project, diagnosis);
         check_spare_versions(input.host(), project, diagnosis.findings);
-        check_app_config(input, project, diagnosis.findings);
+        check_server_options(input, project, diagnosis.findings);
         check_dcf(project, diagnosis.findings);
     }
     for (const Card& card : input.host().cards) {
@@ -91,6 +121,9 @@ Diagnosis diagnose(const DoctorInput& input) {
              "restart the client, then run boinc-retime fix",
              {"it reads use_all_gpus and ignore_*_dev only as it starts"}});
     }
+    check_progress(input, diagnosis.findings);
+    check_idle_cards(input, diagnosis.findings);
+    check_settings(input, diagnosis.findings);
     check_repeated_cards(input.host().cards, diagnosis.findings);
     check_unseen_cards(input, diagnosis.findings);
     return diagnosis;

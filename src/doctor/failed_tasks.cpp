@@ -33,13 +33,30 @@ bool blames_kernel_image(std::string_view output) {
            contains(output, "no_binary_for_gpu") || contains(output, "invalid device function");
 }
 
-// Many apps print their card's name. Some print every card's, which tells nothing.
-std::optional<CardId> card_named_in(std::string_view output, const std::vector<Card>& cards) {
-    std::vector<Card> named = cards;
-    std::erase_if(named, [&](const Card& card) {
-        return card.name.empty() || !contains(output, lower_case(card.name));
+// Also cards that have been excluded since, lest their failures be laid on the others.
+std::vector<Card> cards_in_use_for(const Host& host, const AppVersion& version) {
+    std::vector<Card> cards = host.cards;
+    std::erase_if(cards, [&](const Card& card) {
+        return card.id.vendor != version.resources.vendor || card.use != CardUse::used;
     });
-    return named.size() == 1 ? std::optional{named.front().id} : std::nullopt;
+    return cards;
+}
+
+// Many apps print their card's name. Some print every card's, which tells nothing.
+std::optional<CardId> card_named_in(std::string output, std::vector<Card> cards) {
+    // The longest first, as "GTX 980" is part of "GTX 980 Ti".
+    std::ranges::sort(cards, std::greater{}, [](const Card& card) { return card.name.size(); });
+    std::optional<CardId> named;
+    for (const Card& card : cards) {
+        const std::string name = lower_case(card.name);
+        if (name.empty() || !contains(output, name)) continue;
+        if (named || std::ranges::count(cards, card.name, &Card::name) > 1) return std::nullopt;
+        named = card.id;
+        for (auto at = output.find(name); at != std::string::npos; at = output.find(name, at + 1)) {
+            output[at] = '\0';
+        }
+    }
+    return named;
 }
 
 struct RunningTask {
@@ -48,14 +65,13 @@ struct RunningTask {
     WallTime since;
 };
 
-std::vector<RunningTask> tasks_on_cards(const DoctorInput& input) {
+std::vector<RunningTask> tasks_on_cards(const Host& host, WallTime now) {
     std::vector<RunningTask> running_tasks;
-    for (const Project& project : input.host().projects) {
+    for (const Project& project : host.projects) {
         for (const Task& task : project.tasks) {
             if (const auto card = present_card(project, task)) {
-                running_tasks.push_back(
-                    {*card, project.resources_of(task).gpus,
-                     input.now - task.progress->in_this_process.value_or(Seconds{})});
+                running_tasks.push_back({*card, project.resources_of(task).gpus,
+                                         now - task.progress->in_this_process.value_or(Seconds{})});
             }
         }
     }
@@ -81,16 +97,21 @@ const AppVersion* only_version_of(const Project& project, const std::string& app
 
 class FailedTaskList {
 public:
-    FailedTaskList(const DoctorInput& input, const Project& project)
-        : input_(input), project_(project), running_tasks_(tasks_on_cards(input)) {}
+    FailedTaskList(const boinc::DataDirFiles& files, const std::map<TaskId, TaskEnd>& reported,
+                   const Project& project, WallTime now)
+        : files_(files),
+          reported_(reported),
+          project_(project),
+          now_(now),
+          running_tasks_(tasks_on_cards(files.host, now)) {}
 
     std::vector<FailedTask> run() && {
         for (const Task& task : project_.tasks) {
             if (!task.finished || task.end.exit_status == 0) continue;
             add(task.name, task.end, &project_.versions[task.version],
-                lower_case(boinc::error_output_of(input_.files, task)));
+                lower_case(boinc::error_output_of(files_, task)));
         }
-        for (const auto& [task, end] : input_.reported) {
+        for (const auto& [task, end] : reported_) {
             if (task.project == project_.url) {
                 add(task.name, end, only_version_of(project_, end.app), "");
             }
@@ -117,14 +138,11 @@ private:
                   {},
                   blames_kernel_image(output),
                   end.exit_status,
-                  version != nullptr ? version->app : end.app};
+                  version != nullptr ? version->app : end.app,
+                  end.at == WallTime{} ? now_ : end.at};  // it has no time while it uploads
         if (version == nullptr || *kind == FailureKind::not_started) return;
-        // Also cards that have been excluded since, lest their failures be laid on the others.
-        std::vector<Card> cards = input_.host().cards;
-        std::erase_if(cards, [&](const Card& card) {
-            return card.id.vendor != version->resources.vendor || card.use != CardUse::used;
-        });
-        failed->card = card_named_in(output, cards);
+        const std::vector<Card> cards = cards_in_use_for(files_.host, *version);
+        failed->card = card_named_in(std::string{output}, cards);
         if (!failed->card && version->resources.gpus <= 1) {
             failed->card = only_free_card(running_tasks_, cards, version->resources.gpus,
                                           end.at - end.elapsed);
@@ -135,22 +153,28 @@ private:
     void add(const TaskRun& run) {
         const bool went_wrong =
             run.outcome == TaskOutcome::failed || run.outcome == TaskOutcome::timed_out;
-        if (!went_wrong || input_.now - run.seen > memory_span) return;
+        if (!went_wrong || now_ - run.seen > memory_span) return;
         const FailureKind kind =
             run.outcome == TaskOutcome::failed ? FailureKind::app : FailureKind::time_limit;
-        auto& failed =
-            found_.try_emplace(run.task, FailedTask{run.task, kind, run.elapsed}).first->second;
+        auto& failed = found_
+                           .try_emplace(run.task, FailedTask{.task = run.task,
+                                                             .kind = kind,
+                                                             .elapsed = run.elapsed,
+                                                             .ended = run.seen})
+                           .first->second;
         if (!failed) return;
         const auto version = std::ranges::find(project_.versions, run.version, key_of);
         if (version != project_.versions.end()) failed->version = &*version;
-        const auto card = std::ranges::find(input_.host().cards, run.card, &Card::id);
-        if (card != input_.host().cards.end() && card->name == run.card_name) {
+        const auto card = std::ranges::find(files_.host.cards, run.card, &Card::id);
+        if (card != files_.host.cards.end() && card->name == run.card_name) {
             failed->card = run.card;
         }
     }
 
-    const DoctorInput& input_;
+    const boinc::DataDirFiles& files_;
+    const std::map<TaskId, TaskEnd>& reported_;
     const Project& project_;
+    WallTime now_;
     std::vector<RunningTask> running_tasks_;
     std::map<std::string, std::optional<FailedTask>>
         found_;  // empty for an end that was no failure
@@ -159,7 +183,42 @@ private:
 }  // namespace
 
 std::vector<FailedTask> find_failed_tasks(const DoctorInput& input, const Project& project) {
-    return FailedTaskList{input, project}.run();
+    return FailedTaskList{input.files, input.reported, project, input.now}.run();
+}
+
+std::optional<CardId> card_named_by(const boinc::DataDirFiles& files, const Project& project,
+                                    const Task& task) {
+    return card_named_in(lower_case(boinc::error_output_of(files, task)),
+                         cards_in_use_for(files.host, project.versions[task.version]));
+}
+
+std::multimap<std::string, TaskRun> record_unseen_failures(
+    boinc::DataDirFiles& files, const std::map<TaskId, TaskEnd>& reported, WallTime now) {
+    std::multimap<std::string, TaskRun> added;
+    for (Project& project : files.host.projects) {
+        for (const FailedTask& failed : FailedTaskList{files, reported, project, now}.run()) {
+            const bool timed_out = failed.kind == FailureKind::time_limit;
+            if ((failed.kind != FailureKind::app && !timed_out) || !failed.card ||
+                std::ranges::count(project.runs, failed.task, &TaskRun::task) > 0) {
+                continue;
+            }
+            // Without an estimate, so that no speed is learnt from a card that was inferred.
+            const TaskRun run{
+                .task = failed.task,
+                .version = key_of(*failed.version),
+                .version_label = label_of(*failed.version),
+                .card = failed.card,
+                .card_name = std::ranges::find(files.host.cards, failed.card, &Card::id)->name,
+                .limit = timed_out ? failed.elapsed : Seconds{},
+                .elapsed = failed.elapsed,
+                .outcome = timed_out ? TaskOutcome::timed_out : TaskOutcome::failed,
+                .seen = failed.ended};
+            project.runs.insert(
+                std::ranges::upper_bound(project.runs, run.seen, {}, &TaskRun::seen), run);
+            added.emplace(project.url, run);
+        }
+    }
+    return added;
 }
 
 }  // namespace retime::doctor

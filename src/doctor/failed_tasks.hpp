@@ -17,9 +17,20 @@ struct FailedTask {
     bool blames_kernel_image = false;  // in its own words
     std::optional<int> exit_status;    // our own records do not keep it
     std::string app;
+    WallTime ended{};
 };
 
 // Tasks that the user or the server aborted, or whose transfers failed, are not among them.
 std::vector<FailedTask> find_failed_tasks(const DoctorInput& input, const Project& project);
+
+// The card that a finished task's output names, among those in use for its version.
+std::optional<CardId> card_named_by(const boinc::DataDirFiles& files, const Project& project,
+                                    const Task& task);
+
+// Reports the cards on which this version keeps failing, and returns them.
+std::set<CardId> check_failing_cards(const DoctorInput& input, const Project& project,
+                                     const AppVersion& version,
+                                     const std::vector<FailedTask>& failed_tasks,
+                                     Diagnosis& diagnosis);
 
 }  // namespace retime::doctor

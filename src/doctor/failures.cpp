@@ -97,23 +97,20 @@ bool works_on(const Card& card, const Project& project, const AppVersion& versio
 }
 
 void report_quick_failures(const DoctorInput& input, const Project& project,
-                           const AppVersion& version, Tally tally, Diagnosis& diagnosis) {
+                           const AppVersion& version, Tally tally, bool blames_a_card,
+                           Findings& findings) {
     Finding finding{.code = FindingCode::quick_failures,
                     .severity = Severity::error,
                     .subject = subject_of(project, version)};
     // Failures that could have been on a card without code are explained by that.
     if (lacks_code_for_a_card(input, project, version)) tally.by_card[std::nullopt] = 0;
     std::size_t unexplained = tally.by_card[std::nullopt];
-    std::vector<Card> suspects;
-    bool works_elsewhere = false;
     for (const plan::CardAccess& access : cards_of(input, project, version)) {
         if (!access.is_given() || access.lacks_code()) continue;
         const Card& card = *access.card;
         const std::size_t failures = tally.by_card[card.id];
         const bool works = works_on(card, project, version, tally);
         unexplained += failures;
-        works_elsewhere = works_elsewhere || works;
-        if (failures >= failures_to_matter && !works) suspects.push_back(card);
         finding.evidence.push_back(fmt::format("{} on {}{}", failures, label_of(card),
                                                works ? ", where it has been seen to work" : ""));
     }
@@ -128,16 +125,15 @@ void report_quick_failures(const DoctorInput& input, const Project& project,
     finding.message =
         fmt::format("{}: {} of {} failed within {}", project.name, count_of(unexplained, "task"),
                     label_of(version), duration_text(quick_failure_time));
-    if (!suspects.empty() && works_elsewhere) {
-        finding.message += ", and none has worked on " + labels_of(suspects);
-        add_remedies(input, project, version, suspects, finding, diagnosis.rules);
+    if (blames_a_card) {
+        finding.remedy = "see the finding card-failing, which names the card";
     } else {
         finding.severity = Severity::warning;
         finding.remedy =
             "nothing shows yet that one card is at fault. Read the tasks' output on the project's "
             "site, and leave boinc-retime watch running, which records the card of each task";
     }
-    diagnosis.findings.push_back(std::move(finding));
+    findings.push_back(std::move(finding));
 }
 
 // The rest, which must not pass for good health: late ones, those on the CPU, those that never
@@ -156,12 +152,13 @@ void report_other_failures(const DoctorInput& input, const Project& project,
         }
         const bool is_explained = failed.version == nullptr && lacking_code.contains(failed.app) &&
                                   failed.elapsed <= quick_failure_time;
-        if (failed.kind != FailureKind::app || !failed.exit_status || is_explained ||
-            is_quick_failure_on_a_card(failed)) {
+        if (failed.kind != FailureKind::app || is_explained || is_quick_failure_on_a_card(failed)) {
             continue;
         }
-        evidence.push_back(fmt::format("{}: exit {} after {}", failed.task, *failed.exit_status,
-                                       duration_text(failed.elapsed)));
+        evidence.push_back(
+            fmt::format("{}: {} after {}", failed.task,
+                        failed.exit_status ? fmt::format("exit {}", *failed.exit_status) : "failed",
+                        duration_text(failed.elapsed)));
     }
     if (evidence.size() < failures_to_matter) return;
     findings.push_back(
@@ -176,13 +173,21 @@ void report_other_failures(const DoctorInput& input, const Project& project,
 }  // namespace
 
 void check_failures(const DoctorInput& input, const Project& project, Diagnosis& diagnosis) {
-    const std::vector<FailedTask> failed_tasks = find_failed_tasks(input, project);
+    std::vector<FailedTask> failed_tasks = find_failed_tasks(input, project);
+    if (failed_tasks.empty()) return;
     for (const Limit& limit : limits)
         report_limit(project, failed_tasks, limit, diagnosis.findings);
     for (const AppVersion& version : project.versions) {
         if (!version.resources.vendor) continue;
+        const std::set<CardId> blamed =
+            check_failing_cards(input, project, version, failed_tasks, diagnosis);
+        const bool still_fails = std::ranges::any_of(
+            blamed, [&](CardId card) { return !plan::is_excluded(project, version.app, card); });
         report_quick_failures(input, project, version, quick_failures_of(version, failed_tasks),
-                              diagnosis);
+                              still_fails, diagnosis.findings);
+        std::erase_if(failed_tasks, [&](const FailedTask& failed) {
+            return failed.version == &version && failed.card && blamed.contains(*failed.card);
+        });
     }
     report_other_failures(input, project, failed_tasks, diagnosis.findings);
 }

@@ -49,7 +49,7 @@ void check_kernel_images(const DoctorInput& input, const Project& project, Diagn
         finding.evidence.push_back(waiting > 0
                                        ? "it has " + count_of(waiting, "task")
                                        : "it has no tasks now, but the server may send more");
-        add_remedies(input, project, version, unfit, finding, diagnosis.rules);
+        add_remedies(input, project, version, unfit, finding, diagnosis);
         finding.more_remedies.push_back(word_for_the_admin(version, unfit));
         diagnosis.findings.push_back(std::move(finding));
     }

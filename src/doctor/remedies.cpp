@@ -39,10 +39,8 @@ public:
             return;
         }
         rules = std::move(wanted);
-        remedies.push_back(
-            "run boinc-retime doctor --apply, or put this among the <options> in cc_config.xml and "
-            "run boinccmd --read_cc_config: " +
-            block);
+        remedies.push_back("run boinc-retime doctor --apply, or put this among the <options> in " +
+                           cc_config_path(input_) + " and run boinccmd --read_cc_config: " + block);
         remedies.push_back(warning());
     }
 
@@ -138,12 +136,13 @@ private:
 }  // namespace
 
 void add_remedies(const DoctorInput& input, const Project& project, const AppVersion& version,
-                  const std::vector<Card>& cards, Finding& finding,
-                  std::vector<ExcludeGpu>& rules) {
+                  const std::vector<Card>& cards, Finding& finding, Diagnosis& diagnosis) {
     const Remedies ways{input, project, version, cards};
     std::vector<std::string>& remedies = finding.more_remedies;
     ways.propose_another_version(remedies);
-    ways.propose_rules(rules, remedies);
+    ways.propose_rules(diagnosis.rules, remedies);
+    for (const ExcludeGpu& rule : diagnosis.rules)
+        diagnosis.reasons.try_emplace(rule, finding.message);
     finding.remedy = std::move(remedies.front());
     remedies.erase(remedies.begin());
 }

@@ -37,14 +37,18 @@ constexpr std::string_view server_options[] = {"cpu_feature",
 
 }  // namespace
 
-void check_app_config(const DoctorInput& input, const Project& project, Findings& findings) {
+bool is_server_option(std::string_view tag) {
+    return std::ranges::count(server_options, tag) > 0;
+}
+
+void check_server_options(const DoctorInput& input, const Project& project, Findings& findings) {
     const auto config = input.files.app_configs.find(project.url);
     if (config == input.files.app_configs.end()) return;
-    const auto& [path, tags] = config->second;
+    const os::Path& path = config->second.path;
     std::vector<std::string> names;
     std::vector<std::string> evidence;
-    for (const auto& [name, line] : tags) {
-        if (std::ranges::count(server_options, name) == 0) continue;
+    for (const auto& [name, line] : boinc::tags_in(config->second.text)) {
+        if (!is_server_option(name)) continue;
         names.push_back(name);
         evidence.push_back(fmt::format("{}, line {}: <{}>", path.native(), line, name));
     }

@@ -34,12 +34,6 @@ std::string forecast_of_risks(const Plan& with_all, const Plan& today) {
                        count_of(with_all.risks.size() - today.risks.size(), "more task"));
 }
 
-std::string ignore_option(CardId card) {
-    constexpr std::array names{"nvidia", "ati", "intel"};
-    return fmt::format("<ignore_{0}_dev>{1}</ignore_{0}_dev>",
-                       names.at(static_cast<std::size_t>(card.vendor)), card.device_num);
-}
-
 // The idle numbers that use_all_gpus would turn on, though each only repeats another.
 std::vector<Card> idle_repeats(const std::vector<Card>& cards) {
     std::vector<Card> with_all = cards;
@@ -55,7 +49,37 @@ std::vector<Card> idle_repeats(const std::vector<Card>& cards) {
     return repeats;
 }
 
+// The client goes by generation and memory, so it can prefer an APU that shares the host's memory.
+void warn_if_far_faster(const DoctorInput& input, const Card& idle, Finding& finding) {
+    constexpr double far_faster = 2;
+    std::vector<Card> in_use = input.host().cards;
+    std::erase_if(in_use, [&](const Card& card) {
+        return card.id.vendor != idle.id.vendor || card.use != CardUse::used;
+    });
+    double times = 0;
+    std::string options;
+    for (const Card& card : in_use) {
+        const double ratio = input.speeds.at(idle.id).fp32 / input.speeds.at(card.id).fp32;
+        times = options.empty() ? ratio : std::min(times, ratio);
+        options += ignore_option(card.id);
+    }
+    if (times < far_faster) return;
+    finding.severity = Severity::warning;
+    finding.message =
+        fmt::format("{} idles, though it is {:.0f} times as fast as {}, which BOINC prefers",
+                    label_of(idle), times, labels_of(in_use));
+    finding.more_remedies = {"or, to use every card, " + finding.remedy};
+    finding.remedy = fmt::format("put {} among the <options> in {}, and restart the client",
+                                 options, cc_config_path(input));
+}
+
 }  // namespace
+
+std::string ignore_option(CardId card) {
+    constexpr std::array names{"nvidia", "ati", "intel"};
+    return fmt::format("<ignore_{0}_dev>{1}</ignore_{0}_dev>",
+                       names.at(static_cast<std::size_t>(card.vendor)), card.device_num);
+}
 
 void check_repeated_cards(const std::vector<Card>& cards, Findings& findings) {
     std::map<CardId, CardId> first_in_use;
@@ -108,6 +132,7 @@ void explain_unused_cards(const DoctorInput& input, Plan& plan) {
         if (finding.code != FindingCode::card_unused || !card) continue;
         finding.evidence = {
             "its generation or memory differs from the best card's, and use_all_gpus is not set"};
+        warn_if_far_faster(input, *std::ranges::find(host.cards, *card, &Card::id), finding);
         add_forecast(input, *card, with_all, finding.evidence);
         finding.evidence.push_back(forecast_of_risks(with_all, plan));
         for (const Card& repeat : repeats) {

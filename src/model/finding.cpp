@@ -14,12 +14,15 @@ std::string_view to_string(FindingCode code) {
         case app_does_not_exit: return "app-does-not-exit";
         case app_has_no_card: return "app-has-no-card";
         case card_changed: return "card-changed";
+        case card_failing: return "card-failing";
+        case card_idle: return "card-idle";
         case card_listed_twice: return "card-listed-twice";
         case card_not_compared: return "card-not-compared";
         case card_not_measured: return "card-not-measured";
         case card_not_seen_by_client: return "card-not-seen-by-client";
         case card_unused: return "card-unused";
         case cards_unknown: return "cards-unknown";
+        case check_failed: return "check-failed";
         case client_not_handled: return "client-not-handled";
         case client_stopped: return "client-stopped";
         case client_unreachable: return "client-unreachable";
@@ -28,6 +31,7 @@ std::string_view to_string(FindingCode code) {
         case config_unsafe: return "config-unsafe";
         case dcf_cannot_fit_all: return "dcf-cannot-fit-all";
         case dcf_stops_work_fetch: return "dcf-stops-work-fetch";
+        case deadline_at_risk: return "deadline-at-risk";
         case disk_limit_exceeded: return "disk-limit-exceeded";
         case edit_overwritten: return "edit-overwritten";
         case edit_unconfirmed: return "edit-unconfirmed";
@@ -53,9 +57,11 @@ std::string_view to_string(FindingCode code) {
         case run_unfinished: return "run-unfinished";
         case runs_not_recorded: return "runs-not-recorded";
         case server_only_option: return "server-only-option";
+        case setting_ignored: return "setting-ignored";
         case setting_unmatched: return "setting-unmatched";
         case state_file_ignored: return "state-file-ignored";
         case success_not_recorded: return "success-not-recorded";
+        case task_stalled: return "task-stalled";
         case tasks_failed: return "tasks-failed";
         case tasks_not_moved: return "tasks-not-moved";
         case tasks_would_be_discarded: return "tasks-would-be-discarded";

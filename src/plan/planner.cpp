@@ -95,6 +95,24 @@ Plan make_plan(const Host& host, const Speeds& speeds, const EditHistory& edit_h
     return plan;
 }
 
+std::vector<RunTimes> typical_times(const Host& host, const Project& project, const Speeds& speeds,
+                                    const EditHistory& edit_history) {
+    const Slowdowns slowdowns{host.cards, speeds};
+    const FlopsEstimates estimates{host, project, slowdowns, edit_history};
+    std::vector<RunTimes> all;
+    for (const Task& task : project.tasks) {
+        const Ops size = project.workunits[task.workunit].estimate;
+        if (task.finished || size.value <= 0) continue;
+        const Forecast& forecast = estimates.of(task).forecast(size);
+        RunTimes times{&task, {}, forecast.samples};
+        for (const auto& [card, speed] : forecast.cards) {
+            if (!speed.is_spare) times.on_card[card] = size / speed.typical;
+        }
+        if (!times.on_card.empty()) all.push_back(std::move(times));
+    }
+    return all;
+}
+
 void keep_started_tasks_alive(const Host& host, const EditHistory& edit_history,
                               std::vector<Change>& changes) {
     for (const Project& project : host.projects) {

@@ -78,6 +78,23 @@ std::string diagnosis_section(Findings findings) {
     return text;
 }
 
+std::string rules_in_force_section(const std::vector<RuleInForce>& rules) {
+    std::string text;
+    for (const RuleInForce& line : rules) {
+        const auto& [vendor, card, app] = line.rule;
+        const std::string cards = vendor && card ? to_string(CardId{*vendor, *card})
+                                  : vendor       ? fmt::format("every {} card", to_string(*vendor))
+                                  : card         ? fmt::format("each vendor's card {}", *card)
+                                                 : "every card";
+        text += fmt::format("  {}: {} is kept off {}, by {}\n", printable(line.project_name),
+                            app.empty() ? "every app" : printable(app), cards,
+                            line.is_ours ? "a rule that boinc-retime undo takes out"
+                                         : "a rule of yours in cc_config.xml");
+        if (!line.reason.empty()) text += labelled("  why:", {line.reason});
+    }
+    return text.empty() ? "" : "Rules in force\n" + text;
+}
+
 std::string rules_section(const Report& report) {
     if (report.rules.empty()) return "";
     if (report.rules.front().action == RuleAction::propose) {

@@ -12,4 +12,6 @@ std::string diagnosis_section(Findings findings);
 
 std::string rules_section(const Report& report);
 
+std::string rules_in_force_section(const std::vector<RuleInForce>& rules);
+
 }  // namespace retime::report

@@ -150,6 +150,16 @@ Json json_of(const CompatTable& versions) {
     return fits;
 }
 
+Json json_of(const RuleInForce& line) {
+    const auto& [vendor, card, app] = line.rule;
+    return {{"project", line.project},
+            {"app", app.empty() ? Json{} : Json(app)},
+            {"vendor", vendor ? Json(to_string(*vendor)) : Json{}},
+            {"device_num", card ? Json(*card) : Json{}},
+            {"added_by_retime", line.is_ours},
+            {"reason", line.reason.empty() ? Json{} : Json(line.reason)}};
+}
+
 Json json_of(const RuleLine& line) {
     return {{"project", line.rule.project},
             {"app", line.rule.app},
@@ -199,6 +209,7 @@ Json json_of(const Report& report) {
     document["changes"] = json_of(report.plan.changes);
     document["moves"] = json_of(report.plan.moves);
     document["rules"] = json_of(report.rules);
+    document["rules_in_force"] = json_of(report.rules_in_force);
     document["fits"] = json_of(report.compat);
     document["next_run_within_s"] = json_of(report.next_run_within);
     document["history"] = json_of(report.history);

@@ -270,6 +270,7 @@ std::string to_text(const Report& report) {
                     report.changed && report.command == "undo" ? rules_section(report) : ""};
     } else if (report.command == "doctor") {
         sections = {heading(report), compat_section(report.compat),
+                    rules_in_force_section(report.rules_in_force),
                     diagnosis_section(report.all_findings()), rules_section(report)};
     } else if (report.command == "move") {
         sections = {moves_section(report), findings_section(report), edit_summary(report)};

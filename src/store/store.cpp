@@ -205,6 +205,23 @@ void Store::replace_added_rules(const std::vector<std::string>& rules) {
     });
 }
 
+std::map<std::string, RuleNote> Store::rule_notes() {
+    return read([](Database& database) {
+        std::map<std::string, RuleNote> notes;
+        Statement row{database, "SELECT rule, added_at, reason FROM rule_notes"};
+        while (row.step()) notes[row.bytes(0)] = {WallTime{Seconds{row.real(1)}}, row.bytes(2)};
+        return notes;
+    });
+}
+
+void Store::note_rule(const std::string& rule, const RuleNote& note) {
+    write([&](Database& database) {
+        Statement{database, "REPLACE INTO rule_notes VALUES (?, ?, ?)"}
+            .with(rule, seconds_of(note.added), note.reason)
+            .step();
+    });
+}
+
 void Store::back_up(const std::string& label, std::string_view text, WallTime now) {
     if (access_ == Access::read_only) return;
     const os::Path folder = file_.parent_path();

@@ -79,9 +79,9 @@ std::vector<Event> News::of(const report::Report& report, const plan::Decision& 
     if (std::exchange(wait_, wait) != wait && !wait.empty()) {
         events.push_back({EventKind::waiting, wait_text(decision)});
     }
-    const bool has_become_due =
-        !std::exchange(would_change_, report.would_change()) && report.would_change();
-    if (report.changed || report.restarted || has_become_due) {
+    const bool is_due = report.dry_run && report.plan.has_edits();
+    const bool has_become_due = !std::exchange(would_change_, is_due) && is_due;
+    if ((report.changed && report.plan.has_edits()) || report.restarted || has_become_due) {
         events.push_back({EventKind::restart, restart_text(report, decision)});
     }
     return events;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "retime/commands/checks.hpp"
+
 namespace retime::watch {
 namespace {
 
@@ -45,7 +47,13 @@ private:
 
         const bool changed = total_.changed || report.changed;
         const bool restarted = total_.restarted || report.restarted;
+        std::vector<report::RuleLine> rules = std::move(total_.rules);
+        for (const report::RuleLine& line : report.rules) {
+            std::erase_if(rules, [&](const auto& earlier) { return earlier.rule == line.rule; });
+            rules.push_back(line);
+        }
         total_ = report;
+        total_.rules = std::move(rules);
         total_.changed = changed;
         total_.restarted = restarted;
         if (!is_hopeless) total_.error.reset();
@@ -62,6 +70,7 @@ private:
         if (state.process) {
             last_ = commands::protect(dir, std::move(state), plan::Trigger::watch, report);
             report.plan = std::move(last_.plan);
+            checks_.run_for_watcher(dir, last_, report);
             if (last_.error) throw Error{*last_.error};
             if (last_.decision.action == plan::Action::wait && !dir.is_dry_run()) {
                 report.plan.drop_edits();
@@ -128,6 +137,7 @@ private:
     const commands::Context& context_;
     const commands::Options& options_;
     News news_;
+    commands::Checks checks_;
     Report total_;
     commands::ApplyResult last_{.next_pass = retry_interval};
     std::optional<Failure> failure_;

@@ -34,7 +34,7 @@ def test_a_running_client_obeys_and_forgets_the_rule(make_host, retime, client_v
     wait_until(lambda: any(result.elapsed > 3 for result in host.rpc.results().values()))
     assert {run.card for task in ("task0", "task1") for run in host.runs(task)} == {0}
     again = retime(host, *APPLY)
-    assert (again.json["outcome"], codes(again)) == ("unchanged", set())
+    assert (again.json["outcome"], codes(again)) == ("unchanged", {"card-idle"})
 
     undone = retime(host, "undo", "--json")
 

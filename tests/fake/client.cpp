@@ -181,6 +181,15 @@ bool FakeClient::leaves_apps_in_memory() {
     return rpc("leaves_apps_in_memory", [&] { return boinc_.settings.leaves_apps_in_memory; });
 }
 
+client::Preferences FakeClient::preferences() {
+    return rpc("preferences", [] { return client::Preferences{}; });
+}
+
+// Its cc_config.xml has no age, so nothing turns on this.
+std::optional<WallTime> FakeClient::config_reread_at() {
+    return rpc("config_reread_at", [] { return std::optional<WallTime>{}; });
+}
+
 void FakeClient::set_mode(Activity activity, RunMode mode, Seconds duration) {
     rpc("set_mode", [&] { boinc_.set_mode(activity, mode, duration); });
 }
@@ -210,6 +219,10 @@ void FakeClient::stage_config(const std::vector<ExcludeGpu>& rules) {
 
 void FakeClient::restore_config() {
     call("restore_config", [&] { boinc_.staged_config.reset(); });
+}
+
+ServiceSpec FakeClient::service() {
+    return call("service", [&] { return boinc_.settings.service; });
 }
 
 ServiceSpec FakeClient::check_restart(const boinc::DataDirFiles&) {

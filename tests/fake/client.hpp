@@ -26,6 +26,8 @@ public:
     std::map<TaskId, TaskEnd> reported_tasks() override;
     bool is_calling_server() override;
     bool leaves_apps_in_memory() override;
+    client::Preferences preferences() override;
+    std::optional<WallTime> config_reread_at() override;
     void set_mode(Activity activity, RunMode mode, Seconds duration) override;
     void suspend(const TaskId& task) override;
     void resume(const TaskId& task) override;
@@ -34,6 +36,7 @@ public:
     void read_config(const client::TemporaryConfig& temporary) override;
     void restore_config() override;
 
+    ServiceSpec service() override;
     ServiceSpec check_restart(const boinc::DataDirFiles& files) override;
     void prepare_stop(const ServiceSpec& service) override;
     void stop(const ServiceSpec& service) override;

@@ -17,4 +17,16 @@ struct TagLine {
 // Each opening tag, where it first stands.
 std::vector<TagLine> tags_in(std::string_view text);
 
+// An element of this file or of cc_config.xml, as the user meant it.
+struct Element {
+    std::string name;
+    std::size_t line = 0;
+    std::string text;  // trimmed; it could be a password
+    bool closes_itself = false;
+    std::vector<Element> children;
+};
+
+// The root, if the text is well formed.
+std::optional<Element> parse_elements(std::string_view text);
+
 }  // namespace retime::boinc

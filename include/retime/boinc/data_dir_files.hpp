@@ -26,12 +26,6 @@ struct CardDetection {
     std::map<Vendor, int> cards_in_use;  // it chooses them once, as it starts
 };
 
-// The tags in a project's app_config.xml, even in one that the client rejects.
-struct AppConfigTags {
-    os::Path path;
-    std::vector<TagLine> tags;
-};
-
 struct DataDirFiles {
     os::Path folder;
     EditableFiles editable;
@@ -41,7 +35,11 @@ struct DataDirFiles {
         would_discard;  // what the client would discard at its next start, and why
     Findings findings;
     CardDetection detection;
-    std::map<std::string, AppConfigTags> app_configs;  // by project URL
+
+    // The user's settings as they are written, even where the client rejects them.
+    std::optional<os::File> cc_config;
+    std::map<std::string, os::File> app_configs;  // by project URL
+    std::vector<os::Path> stray_configs;          // where the client never looks
 };
 
 os::Path project_folder(const os::Path& folder, const Project& project);

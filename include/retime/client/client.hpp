@@ -32,9 +32,35 @@ struct ModeStatus {
     Seconds remaining{};  // of a timed mode
 };
 
+// Why the client has paused all its tasks, or all those on GPUs. The numbers are BOINC's.
+enum class SuspendReason {
+    none = 0,
+    batteries = 1,
+    user_active = 2,
+    user_request = 4,
+    time_of_day = 8,
+    benchmarks = 16,
+    disk_size = 32,
+    no_recent_input = 128,
+    start_delay = 256,
+    exclusive_app = 512,
+    cpu_usage = 1024,
+    operating_system = 4096,
+};
+
 struct ClientStatus {
     std::map<Activity, ModeStatus> modes;
     bool gpu_work_is_suspended = false;
+    SuspendReason task_reason = SuspendReason::none;
+    SuspendReason gpu_reason = SuspendReason::none;
+    bool network_is_suspended = false;
+};
+
+// The shares of the host that the computing preferences give BOINC. Where one depends on whether
+// the computer is in use, this is the smaller.
+struct Preferences {
+    double cpu_share = 1;
+    double memory_share = 1;
 };
 
 // A task that has been started.
@@ -53,6 +79,11 @@ struct ActiveTask {
     double fraction_done = 0;            // may be the client's invention
     bool shows_no_time_left = false;
     std::vector<int> cards;  // empty where the vendor has only one
+
+    bool is_urgent = false;     // it runs ahead of its turn, for its deadline
+    bool is_postponed = false;  // its app has asked to be tried again later
+    bool lacks_memory = false;
+    bool lacks_shared_memory = false;
 };
 
 // What the client is to read in place of its cc_config.xml. The file itself is not written to.
@@ -79,6 +110,13 @@ struct ServiceCommands {
     bool are_tied_to_the_folder = false;  // else they might be meant for any client
 };
 
+// The way in which the client was started gives us no way to start it again.
+struct RestartRefusal : Error {
+    using Error::Error;
+    std::string cause;               // a clause: "it is process 1"
+    bool is_about_this_run = false;  // its rights or its sandbox, so a watcher may not be refused
+};
+
 class Client {
 public:
     virtual ~Client() = default;
@@ -99,6 +137,12 @@ public:
     virtual std::map<TaskId, TaskEnd> reported_tasks() = 0;  // of about the last hour
     virtual bool is_calling_server() = 0;
     virtual bool leaves_apps_in_memory() = 0;
+    virtual Preferences preferences() = 0;
+
+    // When it was last told to read its configuration again, by its event log. If the log has lost
+    // its head and shows no such time, the latest that it can have been.
+    virtual std::optional<WallTime> config_reread_at() = 0;
+
     virtual void set_mode(Activity activity, RunMode mode, Seconds duration) = 0;  // 0 for good
     virtual void suspend(const TaskId& task) = 0;  // these three ignore what has gone
     virtual void resume(const TaskId& task) = 0;
@@ -117,6 +161,9 @@ public:
     // How the client would be stopped and started. It changes nothing, and throws, saying what to
     // do instead, unless the client could be brought back as it is.
     virtual ServiceSpec check_restart(const boinc::DataDirFiles& files) = 0;
+
+    // The quick part of check_restart, which loads no driver.
+    virtual ServiceSpec service() = 0;
 
     // The last steps before a stop that can still be called off: root's stop marker, and having
     // the client forget options that its cc_config.xml has lost.

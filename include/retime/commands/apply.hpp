@@ -17,6 +17,7 @@ struct ApplyResult {
     // For a watcher, of the last reading.
     client::Poll poll;
     Seconds next_pass{};
+    std::optional<client::ClientState> state;  // none if a restart has outdated it
 };
 
 // With `measures`, cards of unknown speed are measured while they are idle for a restart anyway.

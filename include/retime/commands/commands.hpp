@@ -64,7 +64,7 @@ struct Options {
     bool matches_settings = true;      // unless that is done for several clients together
 
     os::Path svg_file;   // history
-    bool apply = false;  // doctor
+    bool apply = false;  // doctor and watch
     MoveOptions move;
 };
 

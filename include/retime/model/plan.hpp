@@ -59,6 +59,12 @@ struct ExcludeGpu {
     auto operator<=>(const ExcludeGpu&) const = default;
 };
 
+// What we noted as we added a rule.
+struct RuleNote {
+    WallTime added{};
+    std::string reason;
+};
+
 enum class Basis { speed, observed, progress };
 
 constexpr std::string_view description_of(Basis basis) {

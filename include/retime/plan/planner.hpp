@@ -29,6 +29,17 @@ struct Policy {
 Plan make_plan(const Host& host, const Speeds& speeds, const EditHistory& edit_history,
                const Policy& policy, WallTime now);
 
+struct RunTimes {
+    const Task* task = nullptr;
+    std::map<CardId, Seconds> on_card;  // from start to end, on each card that it can be given
+    std::size_t samples = 0;            // the real tasks that these rest on
+};
+
+// How long each of the project's unfinished GPU tasks typically takes, without the allowance for
+// hard tasks that limits have.
+std::vector<RunTimes> typical_times(const Host& host, const Project& project, const Speeds& speeds,
+                                    const EditHistory& edit_history);
+
 // Puts back what we overwrote. Values that the client or a server has changed since are left alone,
 // and so is any bound that a started task now depends on.
 Plan make_undo_plan(const Host& host, const EditHistory& edit_history);

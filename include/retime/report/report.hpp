@@ -58,6 +58,15 @@ struct ShownSetting {
     std::string origin;  // the option, the variable, or the file and line
 };
 
+// An <exclude_gpu> that the client applies.
+struct RuleInForce {
+    std::string project;
+    std::string project_name;
+    Exclusion rule;
+    bool is_ours = false;
+    std::string reason;  // if we added it
+};
+
 struct Report {
     std::string command;
     std::string data_dir;
@@ -75,6 +84,7 @@ struct Report {
     std::vector<ShownSetting> settings;
     CompatTable compat;
     std::vector<RuleLine> rules;
+    std::vector<RuleInForce> rules_in_force;  // from doctor
     std::optional<Error> error;
 
     Findings all_findings() const;

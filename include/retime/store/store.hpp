@@ -65,6 +65,10 @@ public:
     std::vector<std::string> added_rules();
     void replace_added_rules(const std::vector<std::string>& rules);
 
+    // By the same texts. A note outlasts its rule.
+    std::map<std::string, RuleNote> rule_notes();
+    void note_rule(const std::string& rule, const RuleNote& note);
+
     // Keeps a copy as <label>.<time>.xml, and drops the oldest copies with that label.
     void back_up(const std::string& label, std::string_view text, WallTime now);
 

@@ -12,13 +12,14 @@ namespace {
 // A client that we start ourselves gets our limits, and our service's fate.
 void require_harmless_surroundings(const os::Process& client) {
     if (const auto unit = unit_that_kills_what_we_start()) {
-        refuse_restart(
+        refuse_restart_from_here(
             fmt::format("it was started by hand, and systemd would kill it when {} ends", *unit),
             "set KillMode=process in that unit, or run the client as a service");
     }
     if (os::Process::self().is_more_confined_than(client)) {
-        refuse_restart("it was started by hand, and would inherit the sandbox that this run is in",
-                       "run this outside the sandbox, or run the client as a service");
+        refuse_restart_from_here(
+            "it was started by hand, and would inherit the sandbox that this run is in",
+            "run this outside the sandbox, or run the client as a service");
     }
 }
 

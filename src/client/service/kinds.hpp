@@ -18,6 +18,7 @@ inline constexpr std::string_view system_path =
     std::string_view why,
     const std::string& remedy =
         "give --stop-command and --start-command, or stop the client yourself and run this again");
+[[noreturn]] void refuse_restart_from_here(std::string_view why, const std::string& remedy);
 void require_root_for(std::string_view service);
 
 // A command that stops or starts the client, and what a message calls it.

@@ -59,20 +59,38 @@ void stop_by_command(const Service& service, const os::Process& client, Rpc& rpc
     if (!outcome.succeeded && !quits_first && client.is_alive()) throw_failed(stop, outcome);
 }
 
-}  // namespace
-
-void refuse_restart(std::string_view why, const std::string& remedy) {
-    throw Error(
+RestartRefusal refusal_for(std::string_view why, const std::string& remedy) {
+    RestartRefusal refusal{
         Failure::unavailable,
         fmt::format("BOINC was left running with every task, as it could not be started again: {}",
                     why),
-        remedy);
+        remedy};
+    refusal.cause = why;
+    return refusal;
+}
+
+[[noreturn]] void throw_about_this_run(RestartRefusal refusal) {
+    refusal.is_about_this_run = true;
+    throw RestartRefusal{refusal};
+}
+
+}  // namespace
+
+void refuse_restart(std::string_view why, const std::string& remedy) {
+    throw refusal_for(why, remedy);
+}
+
+void refuse_restart_from_here(std::string_view why, const std::string& remedy) {
+    throw_about_this_run(refusal_for(why, remedy));
 }
 
 void require_root_for(std::string_view service) {
     if (os::started_as_root()) return;
-    throw Error(Failure::permission, fmt::format("only root can stop and start {}", service),
-                "run as root, or give --stop-command and --start-command");
+    RestartRefusal refusal{Failure::permission,
+                           fmt::format("only root can stop and start {}", service),
+                           "run as root, or give --stop-command and --start-command"};
+    refusal.cause = refusal.what();
+    throw_about_this_run(refusal);
 }
 
 ServiceSpec identify_service(const os::Process& client, const os::Path& data_dir,

@@ -97,7 +97,8 @@ void require_restartable(const Unit& unit, const os::Process& client) {
     }
     const std::string group = client.control_group();
     if (os::Process::self().control_group() == group) {
-        refuse_restart(fmt::format("stopping {} would stop this run too", unit.name));
+        refuse_restart_from_here(fmt::format("stopping {} would stop this run too", unit.name),
+                                 "run this outside that service");
     }
     for (const os::Process& other : all_clients()) {
         if (other.id() != client.id() && other.control_group() == group) {

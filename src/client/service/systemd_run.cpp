@@ -67,7 +67,7 @@ void require_way_out_of_sandbox() {
     const Request nothing{.launch = {"/bin/sh", {"/bin/sh", "-c", ":"}}};
     const os::Outcome trial = os::run(systemd_run(nothing), Seconds{30});
     if (trial.succeeded) return;
-    refuse_restart(
+    refuse_restart_from_here(
         "only systemd can start it outside this service, and systemd-run " + trial.explanation(),
         "check that D-Bus is running, or run this from cron");
 }

@@ -1,0 +1,39 @@
+// The doctor command: every check, the rules in force, and with --apply the rules proposed.
+#include "retime/boinc/rules.hpp"
+#include "retime/commands/checks.hpp"
+#include "retime/commands/measure.hpp"
+#include "retime/os/child.hpp"
+#include "rules.hpp"
+
+namespace retime::commands {
+
+using report::Report;
+
+Report doctor(const Context& context, const Options& options) {
+    // As whoever runs us, and so before we become the folder's owner. No kernel runs.
+    doctor::ShellGpus shell;
+    const auto failure = failure_of([&] {
+        context.events.step("Looking for the cards");
+        shell = {doctor::gpu_device_files(), context.prober.list({}), os::own_environment()};
+    });
+
+    const Access access = options.apply ? access_for(options) : Access::read_only;
+    return run_in_data_dir(context, options, access, [&](DataDir& dir, Report& report) {
+        if (failure) throw Error{*failure};
+        const client::ClientState state = dir.recover_and_read();
+        const Host& host = state.host();
+        report.devices = describe_cards(host.cards, dir.speeds);
+        report.plan = plan_without_edits(dir, host);
+        const doctor::Diagnosis diagnosis = Checks{}.run_for_doctor(dir, state, report, shell);
+        report.compat = diagnosis.compat;
+        report.rules_in_force = rules_in_force(dir, host);
+        if (options.apply) {
+            return add_rules(dir, state, diagnosis.rules, diagnosis.reasons, report.rules);
+        }
+        for (const ExcludeGpu& rule : diagnosis.rules) {
+            report.rules.push_back({rule, boinc::rule_text(rule)});
+        }
+    });
+}
+
+}  // namespace retime::commands
