@@ -74,11 +74,10 @@ void Restart::recover(bool keep_hold) {
 }
 
 void Restart::restore_config() {
-    if (const auto failure =
-            failure_of([&] { retry(clock_, [&] { client_.restore_config(); }); })) {
-        note({FindingCode::config_unreadable, Severity::warning, failure->what(),
-              failure->remedy()});
-    }
+    const auto failure = failure_of([&] { retry(clock_, [&] { client_.restore_config(); }); });
+    if (!failure) return;
+    note({FindingCode::config_unreadable, Severity::warning, failure->what(), failure->remedy()});
+    if (failure->failure() == Failure::io) open_->config_failure = failure;
 }
 
 void Restart::finish() {
@@ -99,6 +98,8 @@ void Restart::finish() {
         }
         throw Error{*failure};
     }
+    // Only an open journal makes a later run take our rules away.
+    if (done.config_failure) throw Error{*done.config_failure};
     const bool has_restarted = done.journal.state == RestartState::started && !done.is_left_stopped;
     retry(clock_, [&] {
         store_.close_journal(has_restarted ? std::optional{clock_.now()} : std::nullopt);
@@ -154,6 +155,7 @@ void Restart::end_pause() {
             if (task.in_memory && task.busy) std::erase(competing, task.id);
         }
         try {
+            retry(clock_, [&] { record_suspensions(competing); });
             suspend(competing);
         } catch (const Error& error) {
             if (error.failure() == Failure::unavailable) throw;

@@ -44,6 +44,7 @@ private:
         std::optional<Expected> expected;                  // once the files are edited
         std::optional<std::set<ExcludeGpu>> staged_rules;  // for the client to start with
         bool start_would_end_a_task = false;               // unless they are edited first
+        std::optional<Error> config_failure;  // a temporary cc_config.xml may still be there
         bool has_started_client = false;
         bool is_left_stopped = false;  // by someone else
     };
