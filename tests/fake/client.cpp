@@ -15,12 +15,13 @@ namespace {
 }
 
 // Only the records of the apps' files, which a move reads from the text itself.
-std::string state_text(const Host& host) {
+std::string state_text(Host& host) {
     std::string text = "<client_state>\n";
-    for (const Project& project : host.projects) {
+    for (Project& project : host.projects) {
         text += "<project><master_url>" + project.url + "</master_url></project>\n";
         for (const AppVersion& version : project.versions) {
             for (const std::string& name : version.files) {
+                project.file_records.push_back(text.size());
                 text += "<file><name>" + name + "</name><status>1</status></file>\n";
             }
         }
@@ -279,8 +280,8 @@ boinc::DataDirFiles FakeClient::read_files(bool) {
                         "do not start the client on this file", FindingCode::state_file_ignored);
         }
         const FakeBoinc::StateFile& saved = *boinc_.saved_;
-        boinc::DataDirFiles files{
-            data_dir(), {{path, state_text(saved.host), saved.status}}, saved.host};
+        boinc::DataDirFiles files{data_dir(), {{path, "", saved.status}}, saved.host};
+        files.editable.state.text = state_text(files.host);
         if (const std::string& config = boinc_.config_on_disk(); !config.empty()) {
             files.config = boinc::parse_client_config(config);
         }

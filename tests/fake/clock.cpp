@@ -17,7 +17,12 @@ void FakeClock::after(Seconds time, std::function<void()> action) {
 }
 
 void FakeClock::interrupt_after(Seconds time) {
-    after(time, [this] { set_interrupted(); });
+    after(time, [this, run = run_] { is_interrupted_ |= run == run_; });
+}
+
+void FakeClock::end_interruptions() {
+    is_interrupted_ = false;
+    ++run_;
 }
 
 void FakeClock::count_call() {

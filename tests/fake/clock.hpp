@@ -31,6 +31,9 @@ public:
     void set_interrupted(bool is_interrupted = true) { is_interrupted_ = is_interrupted; }
     void interrupt_after(Seconds time);
 
+    // Also calls off any that is still to come.
+    void end_interruptions();
+
     // Calls to any FakeClient count, from 1 for the next.
     void interrupt_at_call(int call) { calls_until_interruption_ = call; }
     void count_call();
@@ -44,6 +47,7 @@ private:
     Seconds time_{};
     std::vector<FakeBoinc*> clients_;
     std::multimap<Seconds, std::function<void()>> actions_;
+    int run_ = 0;  // which run an interruption is meant for
     int calls_until_interruption_ = 0;
     bool is_interrupted_ = false;
 };

@@ -33,7 +33,7 @@ struct Machine {
     report::Report watch_for(Seconds time) {
         clock.interrupt_after(time);
         report::Report report = run(watch::watch);
-        clock.set_interrupted(false);
+        clock.end_interruptions();
         return report;
     }
 

@@ -1,5 +1,4 @@
 find_package(GTest REQUIRED)
-include(GoogleTest)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(unit_tests ${sources})
@@ -9,4 +8,7 @@ target_compile_definitions(unit_tests PRIVATE
   STORE_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/stores")
 set_target_properties(unit_tests PROPERTIES UNITY_BUILD_BATCH_SIZE 8)  # so that every core has work
 target_compile_options(unit_tests PRIVATE -O0)  # halves the time to build
-gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST)
+
+# Not a process for each test, since most take less time than the program takes to start.
+add_test(NAME unit.faults COMMAND unit_tests --gtest_brief=1 --gtest_filter=Faults/*)
+add_test(NAME unit.others COMMAND unit_tests --gtest_brief=1 --gtest_filter=-Faults/*)
