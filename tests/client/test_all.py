@@ -44,8 +44,7 @@ def started(host):
 
 
 @alone
-def test_one_probe_with_every_client_paused_serves_them_all(make_host, bench, unprivileged_uid,
-                                                            client_version):
+def test_one_probe_with_every_client_paused_serves_them_all(make_host, bench, unprivileged_uid):
     hosts = [make_host(Project("alpha", [Task("a"), Task("b")]), uid=unprivileged_uid),
              make_host(Project("beta", [Task("c")]), uid=unprivileged_uid - 1),
              safe := make_host(Project("gamma", [Task("d", limit=1e5)], dont_use_dcf=True))]
@@ -80,6 +79,7 @@ def test_one_probe_with_every_client_paused_serves_them_all(make_host, bench, un
     assert on_all(bench, "probe").stdout.count("measured") == 6 and len(calls(bench)) == 4
 
 
+@pytest.mark.slow
 @alone
 def test_a_deferral_and_a_failure_do_not_stop_the_rest(make_host, bench):
     good = make_host(Project("alpha", [Task("a")]))
@@ -110,6 +110,7 @@ def test_a_deferral_and_a_failure_do_not_stop_the_rest(make_host, bench):
     assert on_all(bench, "history", "--svg", bench / "chart.svg").code == 64
 
 
+@pytest.mark.slow
 @alone
 def test_the_users_commands_are_for_the_named_client_alone(make_host, bench):
     named, other = (make_host(Project(name, [Task(name)])) for name in ("alpha", "beta"))
@@ -125,6 +126,7 @@ def test_the_users_commands_are_for_the_named_client_alone(make_host, bench):
     assert_whole(named), assert_whole(other)
 
 
+@pytest.mark.slow
 @alone
 def test_commands_that_name_no_folder_serve_only_a_sole_client(make_host, retime, bench):
     named, other = (make_host(Project(name, [Task(name)])) for name in ("alpha", "beta"))
@@ -143,8 +145,7 @@ def test_commands_that_name_no_folder_serve_only_a_sole_client(make_host, retime
 
 
 @alone
-def test_a_client_that_a_killed_run_had_stopped_is_found_again(make_host, bench, unprivileged_uid,
-                                                               client_version):
+def test_a_client_that_a_killed_run_had_stopped_is_found_again(make_host, bench, unprivileged_uid):
     host = make_host(Project("alpha", [Task("a"), Task("b")]), uid=unprivileged_uid)
     other = make_host(Project("beta"))
     seats = started(host)
@@ -164,6 +165,7 @@ def test_a_client_that_a_killed_run_had_stopped_is_found_again(make_host, bench,
     assert int(processes.status(host.pid())["Uid"].split()[0]) == host.uid
 
 
+@pytest.mark.slow
 @alone
 def test_it_is_found_again_without_all_too(make_host, bench, unprivileged_uid):
     host = make_host(Project("alpha", [Task("a"), Task("b")]), uid=unprivileged_uid)
@@ -180,8 +182,7 @@ def test_it_is_found_again_without_all_too(make_host, bench, unprivileged_uid):
 
 
 @alone
-def test_a_run_that_is_killed_in_the_probe_is_finished_for_every_client(make_host, bench,
-                                                                        client_version):
+def test_a_run_that_is_killed_in_the_probe_is_finished_for_every_client(make_host, bench):
     hosts = [make_host(Project(name, [Task("a"), Task("b")])) for name in ("alpha", "beta")]
     seats = [started(host) for host in hosts]
     probe = bench / "boinc-retime-probe-cuda"
@@ -196,6 +197,7 @@ def test_a_run_that_is_killed_in_the_probe_is_finished_for_every_client(make_hos
         assert_whole(host)
 
 
+@pytest.mark.slow
 @alone
 def test_a_probe_that_hangs_is_not_waited_for_again_with_each_client(make_host, bench):
     for name in "alpha", "beta":
@@ -208,6 +210,7 @@ def test_a_probe_that_hangs_is_not_waited_for_again_with_each_client(make_host, 
     assert len(calls(bench)) == 2 and "took all the time that there was" in outcome.stdout
 
 
+@pytest.mark.slow
 @alone
 def test_another_users_client_is_neither_overlooked_nor_measured_beside(make_host, bench,
                                                                         unprivileged_uid):
@@ -243,6 +246,7 @@ def is_protected(host):
     return host.saved_state().limit(host.description.projects[0].name) > 600
 
 
+@pytest.mark.slow
 @alone
 def test_watch_measures_the_cards_only_for_a_client_that_has_them_to_itself(make_host, bench):
     first, later = make_host(doomed("alpha")), make_host(doomed("beta"))
@@ -263,6 +267,7 @@ def test_watch_measures_the_cards_only_for_a_client_that_has_them_to_itself(make
     assert_whole(first), assert_whole(later)
 
 
+@pytest.mark.slow
 @alone
 def test_watch_measures_nothing_beside_another_users_client(make_host, bench, unprivileged_uid):
     ours = make_host(doomed("alpha"), uid=unprivileged_uid)
@@ -275,6 +280,7 @@ def test_watch_measures_nothing_beside_another_users_client(make_host, bench, un
     assert "is left out" in watcher.finish().stdout and calls(bench) == []
 
 
+@pytest.mark.slow
 @alone
 def test_a_watcher_that_dies_is_replaced_and_none_outlives_the_program(make_host, bench):
     host = make_host(Project("alpha"))

@@ -10,8 +10,7 @@ import pytest
 from rig import CPU, CUDA, Project, Task, programs
 
 SOURCE = programs.REPOSITORY / "tests/contract/client_test.cpp"
-TESTS = [pytest.param(name, marks=[pytest.mark.slow] if name.startswith("Slowly") else [])
-         for name in re.findall(r"TEST_F\(ClientContract,\s+(\w+)\)", SOURCE.read_text())]
+TESTS = re.findall(r"TEST_F\(ClientContract,\s+(\w+)\)", SOURCE.read_text())
 
 
 def task(name, version=CUDA, limit=7200, **rest):
@@ -36,6 +35,7 @@ TASKS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("client_version")
 @pytest.mark.parametrize("name", TESTS)
 def test_a_real_client_does_as_the_fake_does(make_host, name):

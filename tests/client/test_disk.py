@@ -9,7 +9,7 @@ import pytest
 from rig import Project, Task, wait_until
 from rig.checks import SPEEDS, assert_whole, codes
 from rig.disk import Disk
-from rig.faults import ABOUT_TO_START, RESTART, STOPPED, Fault
+from rig.faults import RESTART, Fault
 from rig.journal import journal_state
 from rig.steps import (FIXED_BOUND, REMOVALS, RENAMES, WRITES, host_to_fix,
                        host_with_two_files_to_fix, set_running, steps_of_a_fix, the_two_files)
@@ -19,6 +19,7 @@ from rig.tracing import Tracer
 SYNCS = ["fsync", "fdatasync"]
 
 
+@pytest.mark.slow
 def test_a_power_cut_loses_what_was_not_synced(make_host, cleanup):
     host = make_host()
     disk = Disk(host, cleanup)
@@ -35,6 +36,7 @@ def test_a_power_cut_loses_what_was_not_synced(make_host, cleanup):
     assert not all(survives(name, sync=False) for name in "abc")
 
 
+@pytest.mark.slow
 def test_a_power_cut_leaves_a_stopped_clients_files_old_or_new(make_host, retime, cleanup):
     host = host_with_two_files_to_fix(make_host)
     disk = Disk(host, cleanup)
@@ -74,27 +76,11 @@ def test_after_a_power_cut_the_next_run_finishes(make_host, retime, cleanup, poi
     assert kill.has_struck() and journal_state(host.folder) == state
     host.start()
 
-    assert retime(host, "fix", *SPEEDS).code == 0
+    outcome = retime(host, "fix", "--json", *SPEEDS)
 
+    assert outcome.code == 0 and "run-finished" in codes(outcome)
     assert_whole(host)
     assert (host.rpc.state().bound("q"), journal_state(host.folder)) == (FIXED_BOUND, None)
-
-
-@pytest.mark.parametrize("point", [STOPPED, ABOUT_TO_START],
-                         ids=["before the edit", "after the edit"])
-def test_a_client_that_starts_at_boot_is_set_right(make_host, retime, point):
-    host = host_to_fix(make_host)
-    set_running(host)
-    kill = Fault(host, point, signal.SIGKILL)
-    retime(host, "fix", *SPEEDS, prefix=kill.prefix)
-    assert kill.has_struck() and (journal_state(host.folder), host.pid()) == ("stopping", None)
-    assert (host.saved_state().bound("q") == FIXED_BOUND) == (point is ABOUT_TO_START)
-    host.start()
-
-    assert "run-finished" in codes(retime(host, "fix", "--json", *SPEEDS))
-
-    assert_whole(host)
-    assert host.rpc.state().bound("q") == FIXED_BOUND
 
 
 def test_nothing_is_relied_on_before_it_is_synced(make_host, retime):

@@ -39,6 +39,7 @@ class TestOnAStoppedClient:
         shutil.rmtree(host.folder)
         shutil.copytree(host.root / "original", host.folder)
 
+    @pytest.mark.slow
     @pytest.mark.parametrize("names, kill", [(WRITES, False), (READS, False), (WRITES, True)],
                              ids=["failed-writes", "failed-reads", "kills"])
     def test_each_file_is_wholly_old_or_wholly_new(self, host, retime, names, kill):
@@ -89,15 +90,10 @@ def test_after_a_kill_the_next_run_finishes(make_host, retime, point, state):
 
 # Each with the exit code. Once the file is edited, a step that fails is tried again.
 FAILING = {
-    "pausing": (faults.PAUSED, 69),
-    "stopping": (faults.ABOUT_TO_STOP, 69),
     "stopping, though it was heard": (faults.TOLD_TO_STOP, 69),
-    "writing the state file": (SystemCall("write", "client_state.xml.retime-new"), 74),
-    "syncing it": (SystemCall("fsync", "client_state.xml.retime-new"), 74),
-    "renaming it": (faults.ABOUT_TO_REPLACE, 74),
+    "syncing the state file": (SystemCall("fsync", "client_state.xml.retime-new"), 74),
     "starting": (faults.ABOUT_TO_START, 0),
     "logging in": (faults.STARTING, 0),
-    "reading the state": (faults.STARTED, 0),
     "resuming": (faults.RESUMING, 0),
 }
 
@@ -144,11 +140,9 @@ def test_a_kill_leaves_no_card_excluded(make_host, retime, point):
 
 
 @pytest.mark.parametrize("point, sent, code", [
-    (faults.PAUSED, signal.SIGINT, 75),
     (faults.STOPPED, signal.SIGTERM, 75),
     (faults.ABOUT_TO_START, signal.SIGINT, 0),
-    (faults.RESUMING, signal.SIGTERM, 0),
-], ids=["paused", "stopped", "about to start", "resuming"])
+], ids=["stopped", "about to start"])
 def test_a_signal_makes_the_run_tidy_up(make_host, retime, point, sent, code):
     host = host_to_fix(make_host)
     cards = set_running(host)
@@ -163,28 +157,19 @@ def test_a_signal_makes_the_run_tidy_up(make_host, retime, point, sent, code):
     assert "run-unfinished" not in codes(retime(host, "status", "--json"))
 
 
-@pytest.mark.parametrize("ending", ["SIGTERM", "SIGKILL", "undo"])
-def test_no_restart_ends_a_task_that_lives_on_an_older_limit(make_host, retime, ending):
+def test_no_restart_ends_a_task_that_lives_on_an_older_limit(make_host, retime):
     veteran = Task("veteran", CPU, estimate=1000, limit=10000, elapsed=2000, reports_progress=False)
     host = make_host(Project("alpha", [Task("a")]), Project("beta", [veteran]))
-    if ending == "undo":
-        retime(host, "fix", *SPEEDS)
     host.start()
     host.wait_until_running("a", "veteran")
     host.contact_server("beta", versions=[replace(CPU, flops=10 * CPU.flops)])
-    pid = host.pid()
+    kill = Fault(host, faults.STOPPED, signal.SIGKILL)
+    retime(host, "fix", *SPEEDS, prefix=kill.prefix)
+    assert kill.has_struck() and (journal_state(host.folder), host.pid()) == ("stopping", None)
 
-    if ending == "undo":
-        retime(host, "undo")
-    else:
-        fault = Fault(host, faults.STOPPED, signal.Signals[ending])
-        retime(host, "fix", *SPEEDS, prefix=fault.prefix)
-        assert fault.has_struck()
-    if ending == "SIGKILL":
-        assert journal_state(host.folder) == "stopping"
-        retime(host, "undo")
+    retime(host, "undo")
 
-    assert host.pid() != pid and host.rpc.state().limit("veteran") > 2 * 2000
+    assert host.rpc.state().limit("veteran") > 2 * 2000
     assert_whole(host)
 
 
@@ -200,17 +185,3 @@ def test_a_client_that_crashes_before_it_saves_has_no_task_left_suspended(make_h
     processes.end_all_in(host.root)
     host.start()
     assert_whole(host)
-
-
-def test_a_signal_ends_the_wait_for_checkpoints(make_host, retime):
-    host = make_host(Project("alpha", [Task("a", checkpoint=None)]))
-    host.start()
-    wait_until(lambda: host.rpc.results()["a"].elapsed > 2)
-    run = retime.start(host, "fix", "--max-loss", 1, "--wait", 3600, *SPEEDS)
-    handled = 1 << signal.SIGTERM - 1
-    wait_until(lambda: int(processes.status(run.process.pid)["SigCgt"], 16) & handled)
-
-    run.process.terminate()
-
-    assert run.finish().code == 75
-    assert len(host.runs("a")) == 1

@@ -8,9 +8,8 @@ from rig import (CPU, CUDA, EXIT_TIME_LIMIT_EXCEEDED, GTX_460, CudaCard, Exclusi
                  Project, Task, Version)
 from rig.checks import SPEEDS, assert_whole, codes
 
-pytestmark = pytest.mark.usefixtures("client_version")
 
-
+@pytest.mark.usefixtures("client_version")
 @pytest.mark.parametrize("fixed, status", [(False, EXIT_TIME_LIMIT_EXCEEDED), (True, 0)])
 def test_the_slow_cards_task_finishes_only_with_fix(make_host, retime, fixed, status):
     # The slow card needs 42 s for the rest, and has 30.
@@ -29,6 +28,8 @@ def test_the_slow_cards_task_finishes_only_with_fix(make_host, retime, fixed, st
     assert {run.card for run in host.runs("slow")} == {1}
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("client_version")
 def test_the_limit_holds_after_the_server_sends_its_flops_again(make_host, retime):
     host = make_host(Project("alpha", [
         Task("fast"), Task("slow", limit=130, elapsed=125, work=20, progress=0.8, suspended=True)]))
@@ -51,6 +52,7 @@ def test_the_limit_holds_after_the_server_sends_its_flops_again(make_host, retim
     assert host.runs("slow")[-1].card == 1
 
 
+@pytest.mark.usefixtures("client_version")
 def test_a_second_run_leaves_the_client_alone_and_prints_nothing(make_host, retime):
     host = make_host(Project("alpha", [Task("a"), Task("b")], dcf=6))
     host.start()
@@ -66,6 +68,7 @@ def test_a_second_run_leaves_the_client_alone_and_prints_nothing(make_host, reti
     assert set(host.folder.glob("retime/*.xml")) == backups
 
 
+@pytest.mark.usefixtures("client_version")
 def test_every_kind_of_value_reaches_the_client(make_host, retime):
     other = replace(CUDA, app="other")
     host = make_host(
@@ -91,6 +94,7 @@ def test_every_kind_of_value_reaches_the_client(make_host, retime):
         assert state.flops("own") == pytest.approx(50e9 * mean)
 
 
+@pytest.mark.usefixtures("client_version")
 @pytest.mark.parametrize("checkpoint, keep_in_memory, paused", [
     (1, False, True), (None, False, False), (1, True, False)])
 def test_no_app_is_paused_in_memory_where_it_would_hold_up_the_stop(make_host, retime, checkpoint,
@@ -121,6 +125,7 @@ def test_a_short_limit_that_the_client_makes_twelve_hours_stays_that_long(make_h
         assert limit < 120 or limit >= 12 * 3600
 
 
+@pytest.mark.usefixtures("client_version")
 @pytest.mark.parametrize("options", [
     {}, {"use_all_gpus": 1}, {"ignore_nvidia_dev": 0}, {"ignore_cuda_dev": [0, 2]}])
 def test_the_cards_in_use_are_those_that_the_client_uses(make_host, retime, options):
@@ -137,6 +142,8 @@ def test_the_cards_in_use_are_those_that_the_client_uses(make_host, retime, opti
         for line in listed]
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("client_version")
 def test_amd_and_intel_cards_are_measured_and_their_speeds_cached(make_host, retime):
     # The clocks give ratings near enough for a busy machine's doubtful figures to count.
     cards = [OpenClCard("amd", "Radeon A"),

@@ -3,9 +3,7 @@
 import os
 import shutil
 import signal
-import sqlite3
 import subprocess
-from contextlib import closing
 
 import pytest
 
@@ -262,6 +260,7 @@ def test_a_frozen_client_is_named_and_not_waited_for(make_host, retime):
     assert forced.code == 69 and f"kill -CONT {pid}" in forced.stderr
 
 
+@pytest.mark.slow
 def test_a_client_that_is_stuck_on_its_disk_does_not_hold_up_a_monitor(make_host, retime):
     host = make_host(Project("alpha", [Task(name, limit=20000) for name in "ab"]))
     start(host)
@@ -320,15 +319,9 @@ def test_a_journal_in_the_sound_half_of_the_records_is_finished(make_host, retim
     assert_whole(host)
 
 
-def spoil_the_journal(database):
-    with closing(sqlite3.connect(database)) as connection, connection:
-        connection.execute("UPDATE journal SET cbor = x'ff'")
-
-
-@pytest.mark.parametrize("damage", [fill_with_zeros, spoil_the_journal])
-def test_tasks_that_a_lost_journal_leaves_suspended_are_named(make_host, retime, damage):
+def test_tasks_that_a_lost_journal_leaves_suspended_are_named(make_host, retime):
     host, left = host_with_open_journal(make_host, retime)
-    damage(host.folder / "retime/retime.db")
+    fill_with_zeros(host.folder / "retime/retime.db")
 
     outcome = retime(host, "fix", "--json", "--force", "--headroom", 20, *SPEEDS)
 

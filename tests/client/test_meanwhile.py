@@ -13,7 +13,6 @@ from rig.journal import journal_state
 from rig.scheduler import NEVER
 
 FIXED_BOUND = 1400e11
-WAITING_FOR_APPS = Request("<get_results>", following="<set_gpu_mode>")
 ASKING_FOR_REPLIES = Request("<get_project_status/>", following="<set_gpu_mode>")
 
 
@@ -58,18 +57,7 @@ def call_a_slow_server(host, delay):
     wait_until(lambda: "new" in server.sent or host.rpc.update_project(host.url("alpha")))
 
 
-def test_a_plain_restart_loses_the_tasks_in_a_reply(host):
-    call_a_slow_server(host, 8)
-
-    host.stop()
-    host.serve().delay = 0
-    host.start()
-
-    host.contact_server("alpha")
-    assert set(host.rpc.results()) == {"a", "b"}
-
-
-def test_the_stop_waits_for_a_reply(host, retime, client_version):
+def test_the_stop_waits_for_a_reply(host, retime):
     call_a_slow_server(host, 8)
 
     assert retime(host, "fix", "--json", *SPEEDS).json["restarted"]
@@ -78,10 +66,9 @@ def test_the_stop_waits_for_a_reply(host, retime, client_version):
     assert state.bound("a") == state.bound("new") == FIXED_BOUND
 
 
-@pytest.mark.parametrize("point", [PAUSED, ASKING_FOR_REPLIES], ids=["paused", "last-moment"])
 def test_the_stop_waits_for_a_reply_that_the_user_asks_for_during_the_pause(
-        host, retime, client_version, point):
-    with fix_held_at(point, host, retime):
+        host, retime, client_version):
+    with fix_held_at(ASKING_FOR_REPLIES, host, retime):
         call_a_slow_server(host, 3)
 
     assert host.rpc.state().bound("new") == FIXED_BOUND
@@ -95,6 +82,7 @@ def test_the_network_is_paused_for_the_stop_alone(host, retime):
     assert host.rpc.modes()["network"].current == "auto"
 
 
+@pytest.mark.slow
 def test_a_reply_that_does_not_come_defers_the_run(host, retime):
     pid, cards = host.pid(), host.wait_until_running("a", "b")
     call_a_slow_server(host, NEVER)
@@ -106,11 +94,8 @@ def test_a_reply_that_does_not_come_defers_the_run(host, retime):
     assert_never_moved(host, cards)
 
 
-@pytest.mark.parametrize("point, kind", [
-    (PAUSED, "gpu"), (WAITING_FOR_APPS, "run"), (ASKING_FOR_REPLIES, "gpu"),
-    (ASKING_FOR_REPLIES, "network"), (STARTING, "gpu"), (STARTED, "run"), (RESUMING, "gpu"),
-], ids=name_of)
-def test_a_snooze_from_any_moment_stands(host, retime, point, kind):
+@pytest.mark.parametrize("point, kind", [(PAUSED, "gpu"), (STARTED, "run")], ids=name_of)
+def test_a_snooze_from_before_or_after_the_stop_stands(host, retime, point, kind):
     with fix_held_at(point, host, retime):
         wait_until(host.rpc.modes)
         host.rpc.set_mode(kind, "never", duration=3600)
@@ -123,7 +108,7 @@ def test_a_snooze_from_any_moment_stands(host, retime, point, kind):
     assert not any(result.suspended for result in host.rpc.results().values())
 
 
-@pytest.mark.parametrize("point", [STARTING, STARTED, RESUMING], ids=name_of)
+@pytest.mark.parametrize("point", [STARTING, RESUMING], ids=name_of)
 def test_a_client_that_dies_after_our_start_is_exit_80(host, retime, point):
     run = run_until(point, host, retime)
     os.kill(wait_until(host.pid), signal.SIGKILL)

@@ -68,7 +68,7 @@ def test_to_the_cpu_and_back(make_host, move, client_version):
     assert [host.runs(task)[0].card for task in ("task2", "task3")] == [None, 0]
 
 
-def test_running_tasks_keep_their_version_and_their_cards(make_host, move, client_version):
+def test_running_tasks_keep_their_version_and_their_cards(make_host, move):
     """The task that comes from the CPU is first in the queue, and would take card 0."""
     tasks = [Task("busy", CPU), Task("first", CPU), Task("a", suspended=True), Task("b")]
     host = make_host(Project("alpha", tasks), **CARDS)

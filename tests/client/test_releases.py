@@ -20,6 +20,7 @@ def test_there_is_a_folder_for_each_state():
     assert set(FOLDERS) >= {"0.1.0/parked", "0.1.0/stopping", "0.1.0/started"}
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not records.PLATFORM.startswith("x86_64"), reason="the tasks are for x86-64")
 @pytest.mark.parametrize("runs", [False, True], ids=["client stopped", "client started at boot"])
 @pytest.mark.parametrize("kept", FOLDERS)

@@ -54,10 +54,10 @@ def test_abort_jobs_on_exit_that_only_the_client_remembers_is_cleared(make_host,
 def test_unsaved_work_defers_the_fix(make_host, retime, undisturbed, version, client_version):
     host = make_host(Project("alpha", [Task("a"), Task("careless", version, checkpoint=None)]))
     host.start()
-    wait_for_unsaved_work(host, "careless", 9)
+    wait_for_unsaved_work(host, "careless", 5)
 
     outcome = undisturbed(
-        host, lambda: retime(host, "fix", "--json", "--max-loss", 8, "--wait", 1, *SPEEDS))
+        host, lambda: retime(host, "fix", "--json", "--max-loss", 4, "--wait", 1, *SPEEDS))
 
     assert (outcome.code, outcome.json["outcome"]) == (75, "deferred")
     message = outcome.json["error"]["message"]
@@ -65,7 +65,8 @@ def test_unsaved_work_defers_the_fix(make_host, retime, undisturbed, version, cl
     assert "a could be aborted after 200 s" in message
 
 
-def test_the_fix_waits_for_a_checkpoint(make_host, retime, client_version):
+@pytest.mark.slow
+def test_the_fix_waits_for_a_checkpoint(make_host, retime):
     host = make_host(Project("alpha", [Task("a", checkpoint=20)]))
     host.start()
     wait_for_unsaved_work(host, "a", 9)

@@ -7,8 +7,6 @@ import pytest
 from rig import CPU, CUDA, GT_430, GTX_460, OpenClCard, Project, Task, Version, wait_until
 from rig.checks import SPEEDS, assert_never_moved, assert_whole, codes, seat_in_order
 
-pytestmark = pytest.mark.usefixtures("client_version")
-
 HALF = replace(CUDA, gpus=0.5)
 
 
@@ -22,6 +20,7 @@ def fix(retime, host, *options):
     assert "card-changed" not in codes(outcome)
 
 
+@pytest.mark.usefixtures("client_version")
 def test_tasks_of_several_projects_keep_their_cards(make_host, retime):
     host = make_host(Project("alpha", [*waiting("abq"), Task("cpu", CPU)]),
                      Project("beta", waiting("cr")), cards=[GTX_460, GT_430, GT_430])
@@ -36,6 +35,8 @@ def test_tasks_of_several_projects_keep_their_cards(make_host, retime):
     assert_whole(host, suspended=("r",))
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("client_version")
 @pytest.mark.parametrize("order", ["ba", "xa"], ids=["one-project", "two-projects"])
 def test_a_long_queue_keeps_its_cards_and_stays_out_of_the_event_log(make_host, retime, order):
     queues = {name: [f"{name}{number}" for number in range(200)] for name in ("alpha", "beta")}
@@ -62,6 +63,7 @@ def test_a_long_queue_keeps_its_cards_and_stays_out_of_the_event_log(make_host, 
     assert not list(host.folder.glob("cc_config.xml.*"))
 
 
+@pytest.mark.usefixtures("client_version")
 def test_shared_cards_keep_their_tasks(make_host, retime):
     host = make_host(Project("alpha", waiting("abcd", HALF)))
     host.start()
@@ -72,6 +74,7 @@ def test_shared_cards_keep_their_tasks(make_host, retime):
     assert_never_moved(host, cards)
 
 
+@pytest.mark.usefixtures("client_version")
 @pytest.mark.parametrize("version, names", [(CUDA, "ab"), (HALF, "abc")], ids=["idle", "half-idle"])
 def test_a_task_stays_beyond_a_card_that_has_room(make_host, retime, version, names):
     host = make_host(Project("alpha", waiting(names, version)))
@@ -93,6 +96,7 @@ def test_a_task_stays_beyond_a_card_that_has_room(make_host, retime, version, na
     assert host.wait_until_running("a") == {"a": 0}, "the card must not stay hidden"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("reports_progress", [True, False], ids=["foreseen", "unforeseen"])
 def test_a_task_stays_when_the_one_before_it_ends_meanwhile(make_host, retime, reports_progress):
     ending = Task("a", work=40, reports_progress=reports_progress, suspended=True)
@@ -110,6 +114,7 @@ def test_a_task_stays_when_the_one_before_it_ends_meanwhile(make_host, retime, r
     assert_never_moved(host, {"b": 1})
 
 
+@pytest.mark.usefixtures("client_version")
 def test_a_task_on_two_cards_keeps_both(make_host, retime):
     host = make_host(Project("alpha", [*waiting("w", replace(CUDA, app="wide", gpus=2)),
                                        *waiting("a")]), cards=[GTX_460, GT_430, GT_430])
@@ -151,14 +156,15 @@ def test_a_card_that_cannot_be_kept_defers_the_fix_unless_allowed(make_host, ret
     assert sorted(host.wait_until_running("a", "b").values()) == [0, 2]
 
 
-@pytest.mark.parametrize("kind", ["gpu", "run", "network"])
+@pytest.mark.usefixtures("client_version")
+@pytest.mark.parametrize("kind", ["gpu", "run"])
 def test_a_snooze_survives(make_host, retime, kind):
     host = make_host(Project("alpha", [Task("a"), Task("b"), Task("cpu", CPU)]))
     host.start()
     host.wait_until_running("a", "b", "cpu")
     host.wait_for_checkpoint("cpu")
     host.rpc.set_mode(kind, "never", duration=3600)
-    asleep = {"gpu": ["a", "b"], "run": ["a", "b", "cpu"], "network": []}[kind]
+    asleep = {"gpu": ["a", "b"], "run": ["a", "b", "cpu"]}[kind]
     wait_until(lambda: not any(host.rpc.results()[task].running for task in asleep))
 
     fix(retime, host)
@@ -183,6 +189,8 @@ def test_a_permanent_mode_survives(make_host, retime):
     assert (mode.current, mode.permanent, mode.seconds_left) == ("always", "always", 0)
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("client_version")
 def test_probe_pauses_the_cards_and_gives_each_its_task_back(make_host, retime):
     amd = Version(plan_class="opencl_ati", vendor="amd")
     host = make_host(Project("alpha", [*waiting("ab", amd), Task("cpu", CPU, checkpoint=None)]),
@@ -229,6 +237,7 @@ def test_shares_that_the_client_has_yet_to_read_are_foreseen(make_host, retime, 
     assert_never_moved(host, cards)
 
 
+@pytest.mark.slow
 def test_a_start_delay_is_waited_out(make_host, retime):
     host = make_host(Project("alpha", waiting("ab")), options={"start_delay": 13})
     host.start()

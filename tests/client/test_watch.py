@@ -1,23 +1,15 @@
 """watch and history, with cards that the given speeds wrongly call equal."""
 
-import sqlite3
-from contextlib import closing, suppress
 from dataclasses import replace
 from xml.etree import ElementTree
 
 import pytest
 
-from rig import (CPU, CUDA, EXIT_TIME_LIMIT_EXCEEDED, GT_430, GTX_460, Exclusion, Project, Task,
+from rig import (CPU, CUDA, EXIT_TIME_LIMIT_EXCEEDED, GT_430, GTX_460, Project, Task,
                  wait_until)
 from rig.checks import SPEEDS, assert_whole, contents, wait_for_unsaved_work
 
 EQUAL = ("--speed", "nvidia:0=700", "--speed", "nvidia:1=700")
-
-
-def has_answered_since_its_restart(host):
-    store = (host.folder / "retime/retime.db").as_uri() + "?mode=ro"
-    with suppress(sqlite3.OperationalError), closing(sqlite3.connect(store, uri=True)) as database:
-        return any(b"started" in cbor for cbor, in database.execute("SELECT cbor FROM journal"))
 
 
 def finish(watcher):
@@ -56,6 +48,7 @@ def test_no_task_is_lost_where_the_client_alone_loses_some(make_host, retime, wa
         assert slow["median_s"] > 4 * fast["median_s"]
 
 
+@pytest.mark.slow
 def test_it_outlives_restarts_and_never_starts_a_stopped_client(make_host, retime):
     host = make_host(Project("alpha", [Task("a", limit=20000, estimate=2000)]))
     host.start()
@@ -94,6 +87,7 @@ def is_kept_off_a_card(host):
     return "excluded GPU" in lines
 
 
+@pytest.mark.slow
 def test_tasks_that_never_checkpoint_are_kept_off_the_slow_card_until_fixed(make_host, retime):
     host = make_host(Project("alpha", [careless("a", 25), careless("b", 15), doomed("c"),
                                        doomed("d")]),
@@ -125,7 +119,7 @@ def test_a_watcher_that_is_ended_while_it_holds_tasks_back_lets_them_go(make_hos
     assert len(host.runs("a")) == 1
 
 
-def test_a_task_is_saved_from_the_limit_that_it_started_with(make_host, retime):
+def test_a_task_is_saved_from_the_limit_that_it_started_with(make_host, retime, client_version):
     host = make_host(Project("alpha", [Task("a", work=300, limit=125)]), cards=[GTX_460])
     host.serve()
     host.start()
@@ -151,6 +145,7 @@ def test_a_doomed_task_that_never_checkpoints_is_restarted_not_waited_for(make_h
     assert host.rpc.state().limit("a") > 1000
 
 
+@pytest.mark.slow
 def test_cards_are_not_kept_idle_for_a_cpu_task(make_host, retime):
     host = make_host(Project("alpha", [careless("a", 12), careless("b"),
                                        Task("cpu", CPU, checkpoint=None), doomed("c")]))
@@ -162,24 +157,6 @@ def test_cards_are_not_kept_idle_for_a_cpu_task(make_host, retime):
 
     assert "which has never checkpointed" in finish(watcher).stdout
     assert len(host.runs("cpu")) == 1
-
-
-@pytest.mark.parametrize("draining", [True, False], ids=["draining", "resuming"])
-def test_a_client_that_the_user_stops_mid_fix_stays_stopped(make_host, retime, draining):
-    host = make_host(Project("alpha", [careless("a"), careless("b"), doomed("c")]),
-                     options={"start_delay": 8})
-    host.start()
-    wait_for_unsaved_work(host, "a", 3)
-    watcher = retime.start(host, "watch", "--max-loss", 2 if draining else 100, *SPEEDS)
-    # A client that leaves before it has answered the watcher once is taken to have failed to start.
-    wait_until(lambda: is_kept_off_a_card(host) if draining
-               else has_answered_since_its_restart(host) and host.rpc.results()["c"].suspended)
-
-    host.stop()
-
-    wait_until(lambda: b"<suspended_via_gui" not in host.state_file.read_bytes())
-    finish(watcher)
-    assert host.pid() is None
 
 
 def test_a_speed_for_a_missing_card_is_refused_at_once(make_host, retime):

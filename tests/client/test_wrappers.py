@@ -26,7 +26,7 @@ def keep_apps_in_memory(host):
     host.rpc.call("<read_global_prefs_override/>\n")
 
 
-def test_a_machine_without_snapshots_has_saved_nothing(make_host, retime, client_version):
+def test_a_machine_without_snapshots_has_saved_nothing(make_host, retime):
     host = start(make_host, vbox_task("vm", NO_SNAPSHOTS))
     assert host.rpc.results()["vm"].checkpoint_cpu_time > 0
 
@@ -46,6 +46,7 @@ def test_snapshots_and_paused_containers_keep_their_work(make_host, retime):
     assert work_lost(host, "vm") < 5 and work_lost(host, "box") == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_paused", [False, True], ids=["running", "paused"])
 def test_a_machine_is_saved_before_a_stop_command_kills_it(make_host, retime, is_paused):
     host = start(make_host, vbox_task("vm", SAVES_ITS_MACHINE, seconds_to_save=5))

@@ -63,15 +63,11 @@ STARTING = Request("<auth1/>", following="<quit/>")
 STARTED = Request("<get_state/>", following="<quit/>")
 RESUMING = Request("<resume_result>", following="<quit/>", sent=True)
 
-# Each by name, with the state of the journal there.
+# Those that leave the real client or its files in different states, with the journal's state.
 RESTART = {
     "paused": (PAUSED, "parked"),
-    "about to stop": (ABOUT_TO_STOP, "stopping"),
     "told to stop": (TOLD_TO_STOP, "stopping"),
-    "stopped": (STOPPED, "stopping"),
     "about to replace": (ABOUT_TO_REPLACE, "stopping"),
-    "about to start": (ABOUT_TO_START, "stopping"),
     "starting": (STARTING, "stopping"),
-    "started": (STARTED, "started"),
     "resuming": (RESUMING, "started"),
 }
