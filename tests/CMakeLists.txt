@@ -7,4 +7,6 @@ add_subdirectory(rig)
 add_subdirectory(contract)
 add_subdirectory(cuda)
 add_subdirectory(fuzz)
-add_subdirectory(simulation)
+if(NOT RETIME_SANITIZE)  # where it would take too long to run
+  add_subdirectory(simulation)
+endif()
