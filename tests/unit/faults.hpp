@@ -4,6 +4,9 @@
 //     const Outcome outcome = run_with_fault(a_like_machine, run, Fault::kill, calls[17]);
 #pragma once
 
+#include <functional>
+#include <optional>
+
 #include "fake/machine.hpp"
 
 namespace retime::fake {
