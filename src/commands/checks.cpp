@@ -7,6 +7,7 @@
 
 #include "retime/boinc/names.hpp"
 #include "retime/cuda_compat/compat_table.hpp"
+#include "retime/model/text.hpp"
 #include "retime/os/identity.hpp"
 #include "retime/restart/checks.hpp"
 #include "rules.hpp"
@@ -32,6 +33,19 @@ std::string subject_of_slow_facts(const ClientState& state) {
         for (const AppVersion& version : project.versions) subject += subject_of(project, version);
     }
     return subject;
+}
+
+// The client reads a text of ours a moment before the text is in the file.
+constexpr Seconds time_to_write_a_file{30};
+
+std::optional<int> unusual_port_of(const ClientState& state) {
+    if (!state.process) return std::nullopt;
+    const std::vector<std::string>& arguments = state.process->arguments;
+    for (std::size_t i = 1; i < arguments.size(); ++i) {
+        if (boinc::is_flag(arguments[i - 1], "gui_rpc_port"))
+            return parse_number<int>(arguments[i]);
+    }
+    return std::nullopt;
 }
 
 WallTime last_change_to_settings(const boinc::DataDirFiles& files) {
@@ -125,9 +139,12 @@ void Checks::ask_client(DataDir& dir, const ClientState& state, doctor::DoctorIn
         input.live = std::move(live);
     }
     if (is_in_a_hurry_) return;
-    config_read_at_ = std::max(config_read_at_, state.process->started);
+    const auto note_reading = [&](WallTime time) {
+        config_read_at_ = std::max(config_read_at_, time + time_to_write_a_file);
+    };
+    note_reading(state.process->started);
     if (last_change_to_settings(state.files) > config_read_at_) {
-        config_read_at_ = std::max(config_read_at_, client.config_reread_at().value_or(WallTime{}));
+        if (const auto time = client.config_reread_at()) note_reading(*time);
     }
     input.config_read_at = config_read_at_;
 }
@@ -144,6 +161,7 @@ doctor::Diagnosis Checks::run(DataDir& dir, const ClientState& state, report::Re
                               .now = dir.context.clock.now(),
                               .client_is_running = state.process.has_value(),
                               .shell = shell_,
+                              .unusual_port = unusual_port_of(state),
                               .restart_obstacle = restart_obstacle_,
                               .rule_notes = dir.store.rule_notes()};
     if (caller_ == Caller::doctor) {
@@ -189,7 +207,7 @@ void Checks::run_for_watcher(DataDir& dir, ApplyResult& pass, report::Report& re
                                 report.rules.empty() ? "the host could not be checked for trouble"
                                                      : "no rule could be added for a failing card",
                                 failure->what()),
-         .remedy = failure->remedy().empty() ? "run boinc-retime doctor" : failure->remedy(),
+         .remedy = failure->remedy().empty() ? "run `sudo boinc-retime doctor`" : failure->remedy(),
          .subject = "watcher"});
 }
 

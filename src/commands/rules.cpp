@@ -19,11 +19,11 @@ void write_config(DataDir& dir, const client::ClientState& state, const std::str
 }
 
 Finding warning_for(const Host& host, const ExcludeGpu& rule) {
-    Finding finding{
-        FindingCode::rule_covers_all_versions, Severity::warning,
-        fmt::format("the rule keeps every version of {} off {}, even one that could run there",
-                    rule.app, to_string(rule.card)),
-        "boinc-retime undo takes it out again"};
+    Finding finding{FindingCode::rule_covers_all_versions, Severity::warning,
+                    fmt::format("a new exclude_gpu rule keeps every version of {} off {}, even one "
+                                "that could run there. No task is lost by that",
+                                rule.app, to_string(rule.card)),
+                    "boinc-retime undo takes it out again"};
     const Project& project = *std::ranges::find(host.projects, rule.project, &Project::url);
     for (const Task& task : project.tasks) {
         if (present_card(project, task) == rule.card &&

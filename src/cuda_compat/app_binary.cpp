@@ -47,14 +47,24 @@ bool names_a_compiler(std::string_view strings) {
     return contains(strings, "nvrtc") || contains(strings, "nvJitLink");
 }
 
+// A piece at a time, as the watcher reads these too and must stay small.
+bool show_a_compiler(const FileRange& constants) {
+    constexpr std::uint64_t piece = os::mebibyte / 4;
+    constexpr std::uint64_t longest_name = 16;
+    const std::uint64_t end = std::min<std::uint64_t>(constants.size(), searched_constants);
+    for (std::uint64_t at = 0; at < end; at += piece) {
+        const FileRange part = constants.part(at, std::min(piece + longest_name, end - at));
+        if (names_a_compiler(part.bytes())) return true;
+    }
+    return false;
+}
+
 bool loads_code(const Elf& elf, std::string_view symbols) {
     // Every static cudart has these among its constants, so only an import counts.
     constexpr std::array calls{"cuModuleLoad"sv, "cuLibraryLoad"sv, "cudaLibraryLoad"sv,
                                "clCreateProgram"sv};
     // A compiler that is linked statically, or opened by name, shows only in the constants.
-    const auto show_a_compiler = [](const FileRange& constants) {
-        return names_a_compiler(constants.head(searched_constants));
-    };
+
     return std::ranges::any_of(calls, [&](auto call) { return contains(symbols, call); }) ||
            names_a_compiler(symbols) ||
            std::ranges::any_of(elf.sections_named(".rodata"), show_a_compiler);

@@ -8,18 +8,19 @@ namespace retime::doctor {
 
 void check_kernel_images(const DoctorInput& input, const Project& project, Diagnosis& diagnosis);
 void check_failures(const DoctorInput& input, const Project& project, Diagnosis& diagnosis);
-void check_server_options(const DoctorInput& input, const Project& project, Findings& findings);
-void check_dcf(const Project& project, Findings& findings);
 
 // Tasks that have stalled, or that will be late.
 void check_progress(const DoctorInput& input, Findings& findings);
+std::optional<Finding> check_stall(const DoctorInput& input, const Project& project,
+                                   const Task& task, const plan::RunTimes* times);
 
 // Cards in use that run nothing, with the cause.
 void check_idle_cards(const DoctorInput& input, Findings& findings);
 
-// What comes to nothing in cc_config.xml and app_config.xml, other than a server's options.
-void check_settings(const DoctorInput& input, Findings& findings);
-bool is_server_option(std::string_view tag);
+// Settings that have no effect.
+void check_cc_config(const DoctorInput& input, Findings& findings);
+void check_app_config(const DoctorInput& input, const Project& project, Findings& findings);
+void check_stray_configs(const DoctorInput& input, Findings& findings);
 
 // Cards that a shell can see and the client could not: a finding for each vendor, with the
 // likeliest cause.
@@ -29,7 +30,7 @@ void check_unseen_cards(const DoctorInput& input, Findings& findings);
 void explain_unused_cards(const DoctorInput& input, Plan& plan);
 
 // Cards that the client uses under two numbers.
-void check_repeated_cards(const std::vector<Card>& cards, Findings& findings);
+void check_repeated_cards(const DoctorInput& input, Findings& findings);
 
 // Whether the running client uses fewer of this vendor's cards than cc_config.xml now gives it.
 bool awaits_restart(const DoctorInput& input, Vendor vendor);
@@ -51,5 +52,13 @@ inline std::string cc_config_path(const DoctorInput& input) {
 }
 
 std::string labels_of(const std::vector<Card>& cards);
+
+// Commands for the user to type, in backquotes, that reach this client.
+std::string boinccmd(const DoctorInput& input, std::string_view arguments);
+std::string reread_command(const DoctorInput& input);
+std::string project_command(const DoctorInput& input, const Project& project,
+                            std::string_view operation);
+std::string task_command(const DoctorInput& input, const Project& project, const Task& task,
+                         std::string_view operation);
 
 }  // namespace retime::doctor

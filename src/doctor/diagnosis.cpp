@@ -18,7 +18,7 @@ void check_spare_versions(const Host& host, const Project& project, Findings& fi
         auto finding = plan::why_no_usable_gpu(host, project, version, version.resources);
         if (has_tasks[i] || !finding) continue;
         finding->severity = Severity::info;
-        finding->evidence.emplace_back("it has no tasks now");
+        finding->evidence.emplace_back("the version has no tasks now");
         findings.push_back(std::move(*finding));
     }
 }
@@ -29,15 +29,15 @@ void check_peak(const Card& card, const Speed& speed, Findings& findings) {
     constexpr double most_boost = 1.6;  // cards run at up to 1.2 times their rating
     const bool is_known = speed.source != Source::nominal && !speed.doubtful;
     Finding finding{FindingCode::peak_flops_wrong, Severity::info,
-                    fmt::format("BOINC rates {} at {:.0f} GFLOPS, which is wrong", label_of(card),
-                                card.peak.value / giga),
-                    "a newer client may rate the card correctly; until then, first estimates and "
-                    "credit may be off"};
+                    fmt::format("BOINC rates {} at {:.0f} GFLOPS, which is wrong, so first "
+                                "estimates and credit may be off",
+                                label_of(card), card.peak.value / giga),
+                    "nothing is needed; a newer BOINC may rate the card correctly"};
     if (card.peak == boinc::placeholder_peak) {
-        finding.evidence = {"exactly 100 GFLOPS is what the client puts where it cannot tell"};
+        finding.evidence = {"exactly 100 GFLOPS is what BOINC puts where it cannot tell"};
     } else if (card.corrected_peak) {
         finding.evidence = {fmt::format(
-            "its cores and clock give {:.0f} GFLOPS; this client is older than the card's design",
+            "its cores and clock give {:.0f} GFLOPS; this BOINC is older than the card's design",
             card.corrected_peak->value / giga)};
     } else if (is_known && speed.fp32 / card.peak > most_boost) {
         finding.evidence = {fmt::format("its {} speed is {:.0f} GFLOPS, {:.1f} times as much",
@@ -45,12 +45,36 @@ void check_peak(const Card& card, const Speed& speed, Findings& findings) {
                                         speed.fp32 / card.peak)};
     } else if (!is_known && card.peak > beyond_any_card) {
         finding.severity = Severity::warning;
-        finding.evidence = {"no card is nearly that fast, and servers derive limits from it"};
-        finding.remedy = "run boinc-retime probe, then boinc-retime fix";
+        finding.evidence = {
+            "no card is nearly that fast, and servers derive time limits from the rating, so tasks "
+            "may be aborted"};
+        finding.remedy = "run `sudo boinc-retime probe`, then `sudo boinc-retime fix`";
     } else {
         return;
     }
     findings.push_back(std::move(finding));
+}
+
+void check_dcf(const Project& project, Findings& findings) {
+    constexpr double lowest = 0.02;
+    constexpr double highest = 80;
+    const double dcf = project.dcf.value;
+    if (!project.uses_dcf || (dcf >= lowest && dcf <= highest)) return;
+    const bool has_gpu_work = std::ranges::any_of(project.tasks, [&](const Task& task) {
+        return !task.finished && project.resources_of(task).vendor;
+    });
+    findings.push_back(
+        {FindingCode::dcf_stops_work_fetch,
+         Severity::warning,
+         fmt::format("{}: BOINC has stopped filling its queue, as its estimates are far off. No "
+                     "task will fail because of it, but cards may run dry",
+                     project.name),
+         has_gpu_work
+             ? "run `sudo boinc-retime fix --force`"
+             : "run `sudo boinc-retime fix --force` once the project has a GPU task, or reset "
+               "the project while it has no tasks",
+         {fmt::format("the duration correction factor is {:g}, outside {:g} to {:g}", dcf, lowest,
+                      highest)}});
 }
 
 void check_restart(const DoctorInput& input, Findings& findings) {
@@ -59,17 +83,17 @@ void check_restart(const DoctorInput& input, Findings& findings) {
     Finding finding{
         .code = FindingCode::restart_blocked,
         .message = fmt::format(
-            "boinc-retime could not restart BOINC to save a task that is running out of time: {}",
+            "a task that runs out of time cannot be saved, as BOINC could not be restarted: {}",
             obstacle.cause),
-        .remedy =
-            obstacle.remedy.empty() ? "run boinc-retime doctor to check again" : obstacle.remedy,
+        .remedy = obstacle.remedy.empty() ? "run `sudo boinc-retime doctor` to check again"
+                                          : obstacle.remedy,
         .evidence = {"nothing was changed, and BOINC is still running"},
         .subject = "client"};
     // Such a refusal's own remedy serves for one run, and a watcher needs one that lasts.
     if (obstacle.lies_in_how_it_was_started) {
         finding.remedy = fmt::format(
-            "run BOINC as a service, which the Manager can still connect to: stop this client, "
-            "then run sudo systemctl enable --now boinc-client. The service must use the data "
+            "run BOINC as a service, which the Manager can still connect to: stop BOINC, "
+            "then run `sudo systemctl enable --now boinc-client`. The service must use the data "
             "folder {}",
             input.files.folder.native());
         finding.more_remedies = {
@@ -103,7 +127,7 @@ Diagnosis diagnose(const DoctorInput& input, Plan plan) {
         check_failures(input, project, diagnosis);
         check_kernel_images(input, project, diagnosis);
         check_spare_versions(input.host(), project, diagnosis.findings);
-        check_server_options(input, project, diagnosis.findings);
+        check_app_config(input, project, diagnosis.findings);
         check_dcf(project, diagnosis.findings);
     }
     for (const Card& card : input.host().cards) {
@@ -116,15 +140,17 @@ Diagnosis diagnose(const DoctorInput& input, Plan plan) {
         diagnosis.findings.push_back(
             {FindingCode::restart_needed,
              Severity::warning,
-             fmt::format("the client uses fewer {} cards than cc_config.xml gives it",
+             fmt::format("BOINC uses fewer {} cards than cc_config.xml allows. No task will fail "
+                         "because of it",
                          to_string(vendor)),
-             "restart the client, then run boinc-retime fix",
-             {"it reads use_all_gpus and ignore_*_dev only as it starts"}});
+             "restart BOINC, then run `sudo boinc-retime fix`",
+             {"BOINC reads use_all_gpus and ignore_*_dev only as it starts"}});
     }
     check_progress(input, diagnosis.findings);
     check_idle_cards(input, diagnosis.findings);
-    check_settings(input, diagnosis.findings);
-    check_repeated_cards(input.host().cards, diagnosis.findings);
+    check_cc_config(input, diagnosis.findings);
+    check_stray_configs(input, diagnosis.findings);
+    check_repeated_cards(input, diagnosis.findings);
     check_unseen_cards(input, diagnosis.findings);
     return diagnosis;
 }

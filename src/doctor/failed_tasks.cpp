@@ -1,5 +1,9 @@
 #include "failed_tasks.hpp"
 
+#include <fmt/core.h>
+
+#include <algorithm>
+
 #include "checks.hpp"
 #include "retime/model/text.hpp"
 
@@ -190,6 +194,33 @@ std::optional<CardId> card_named_by(const boinc::DataDirFiles& files, const Proj
                                     const Task& task) {
     return card_named_in(lower_case(boinc::error_output_of(files, task)),
                          cards_in_use_for(files.host, project.versions[task.version]));
+}
+
+std::vector<WallTime> successes_of(const DoctorInput& input, const Project& project,
+                                   const std::function<bool(const std::string&)>& is_counted) {
+    std::map<std::string, WallTime> ends;
+    for (const LoggedJob& job : project.recent_jobs) ends.emplace(job.task, job.finished);
+    for (const TaskRun& run : project.runs) {
+        if (run.outcome == TaskOutcome::succeeded) ends.emplace(run.task, run.seen);
+    }
+    for (const Task& task : project.tasks) {
+        if (!task.finished || task.end.exit_status != 0) continue;
+        ends.emplace(task.name, task.end.at == WallTime{} ? input.now : task.end.at);
+    }
+    std::vector<WallTime> times;
+    for (const auto& [task, end] : ends) {
+        if (is_counted(task)) times.push_back(end);
+    }
+    return times;
+}
+
+std::string failure_text(const FailedTask& failed) {
+    if (failed.kind == FailureKind::not_started) {
+        return failed.task + ": its program could not be started";
+    }
+    return fmt::format("{}: {} after {}", failed.task,
+                       failed.exit_status ? fmt::format("exit {}", *failed.exit_status) : "failed",
+                       duration_text(failed.elapsed));
 }
 
 std::multimap<std::string, TaskRun> record_unseen_failures(

@@ -1,6 +1,8 @@
 // The tasks that have lately failed, from the queue, the client's memory and our own records.
 #pragma once
 
+#include <functional>
+
 #include "retime/doctor/diagnosis.hpp"
 
 namespace retime::doctor {
@@ -27,10 +29,22 @@ std::vector<FailedTask> find_failed_tasks(const DoctorInput& input, const Projec
 std::optional<CardId> card_named_by(const boinc::DataDirFiles& files, const Project& project,
                                     const Task& task);
 
-// Reports the cards on which this version keeps failing, and returns them.
-std::set<CardId> check_failing_cards(const DoctorInput& input, const Project& project,
-                                     const AppVersion& version,
-                                     const std::vector<FailedTask>& failed_tasks,
-                                     Diagnosis& diagnosis);
+// When the project's successful tasks ended, of those that `is_counted` accepts by name. The job
+// log has them all, where our own records have only those that we saw run.
+std::vector<WallTime> successes_of(const DoctorInput& input, const Project& project,
+                                   const std::function<bool(const std::string&)>& is_counted);
+
+// "t1: exit 1 after 90 s".
+std::string failure_text(const FailedTask& failed);
+
+// Failures stay on record for a week, but after this they are only information.
+inline constexpr Seconds failure_is_news = std::chrono::hours{24};
+
+// Reports the cards on which this version keeps failing, and returns them, each with its
+// finding's severity.
+std::map<CardId, Severity> check_failing_cards(const DoctorInput& input, const Project& project,
+                                               const AppVersion& version,
+                                               const std::vector<FailedTask>& failed_tasks,
+                                               Diagnosis& diagnosis);
 
 }  // namespace retime::doctor

@@ -1,6 +1,7 @@
 // Cards on which a version keeps failing, told apart from bad tasks that would fail on any card.
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <span>
 
 #include "checks.hpp"
@@ -74,13 +75,20 @@ public:
         }
     }
 
-    std::set<CardId> report_to(Diagnosis& diagnosis) const {
-        std::set<CardId> blamed;
+    std::map<CardId, Severity> report_to(Diagnosis& diagnosis) const {
+        std::map<CardId, Severity> blamed;
+        bool has_witness = false;
         for (const CardRecord& record : records_) {
-            if (record.failures() == 0) continue;
-            if (judge(record, diagnosis)) blamed.insert(record.id());
+            if (auto finding = judge(record, diagnosis)) {
+                has_witness = has_witness || witness_against(record) != nullptr;
+                blamed[record.id()] = finding->severity;
+                diagnosis.findings.push_back(std::move(*finding));
+            }
         }
-        if (blamed.empty() && input_.now - last_failure_ < failure_is_fresh) {
+        const bool all_cards_fail = std::ranges::all_of(
+            records_, [](const CardRecord& record) { return record.streak() >= long_streak; });
+        // Another look soon is of use only while one more failure or success could settle it.
+        if (!has_witness && input_.now - last_failure_ < failure_is_fresh && !all_cards_fail) {
             diagnosis.has_fresh_failure = true;
         }
         return blamed;
@@ -98,22 +106,24 @@ private:
     }
 
     void add_successes() {
-        std::set<std::string_view> placed;
-        for (CardRecord& record : records_) {
-            for (const TaskRun& run : project_.runs) {
-                if (run.outcome != TaskOutcome::succeeded || !is_on(run, record)) continue;
-                record.endings.push_back({run.seen, run.elapsed});
-                placed.insert(run.task);
+        std::set<std::string_view> placed;  // on some card, or in another version
+        for (const TaskRun& run : project_.runs) {
+            if (run.card || run.version != key_) placed.insert(run.task);
+            for (CardRecord& record : records_) {
+                if (run.outcome == TaskOutcome::succeeded && is_on(run, record)) {
+                    record.endings.push_back({run.seen, run.elapsed});
+                }
             }
         }
         for (const Task& task : project_.tasks) {
-            if (!task.finished || task.end.exit_status != 0 || placed.contains(task.name) ||
-                &project_.versions[task.version] != &version_) {
-                continue;
-            }
-            add(card_named_by(input_.files, project_, task),
-                {task.end.at == WallTime{} ? input_.now : task.end.at, task.end.elapsed});
+            if (!task.finished || task.end.exit_status != 0 || placed.contains(task.name)) continue;
+            const bool is_ours = &project_.versions[task.version] == &version_;
+            const auto card = is_ours ? card_named_by(input_.files, project_, task) : std::nullopt;
+            if (card || !is_ours) placed.insert(task.name);
+            add(card, {task.end.at == WallTime{} ? input_.now : task.end.at, task.end.elapsed});
         }
+        unplaced_successes_ = successes_of(
+            input_, project_, [&](const std::string& task) { return !placed.contains(task); });
     }
 
     void add_failure(const FailedTask& failed) {
@@ -165,91 +175,127 @@ private:
         return last;
     }
 
-    // Another card that shows the tasks themselves to be sound. A bad batch reaches a fast card
-    // first, so where the version used to work, only a task begun since the trouble counts.
-    const CardRecord* witness_against(const CardRecord& failing, WallTime trouble_began,
-                                      bool used_to_work) const {
+    // Another card on which the version works.
+    const CardRecord* witness_against(const CardRecord& failing) const {
         for (const CardRecord& other : records_) {
             if (&other == &failing || other.fails_often()) continue;
-            const auto worked = last_worked(other, failing);
-            if (worked && (!used_to_work || *worked >= trouble_began)) return &other;
-            if (failing.access.lacks_code() && other.access.compat.answer == Compatibility::runs) {
+            if (last_worked(other, failing) ||
+                (failing.access.lacks_code() &&
+                 other.access.compat.answer == Compatibility::runs)) {
                 return &other;
             }
         }
         return nullptr;
     }
 
-    bool judge(const CardRecord& record, Diagnosis& diagnosis) const {
-        const std::vector<Ending>& endings = record.endings;
+    // The last tasks on the card, if enough of them failed to count against it.
+    std::span<const Ending> bad_spell(const CardRecord& record) const {
+        if (record.failures() == 0) return {};
         const auto worked = last_worked(record, record);
-        const bool has_recovered = worked && *worked > endings.back().at;
+        const bool has_recovered = worked && *worked > record.endings.back().at;
         const std::size_t streak = has_recovered ? 0 : record.streak();
         const bool is_steady = streak >= (worked ? long_streak : short_streak);
-        if (!is_steady && !record.fails_most()) return false;
+        if (!is_steady && !record.fails_most()) return {};
+        const auto spell =
+            std::span{record.endings}.last(is_steady ? streak : record.endings.size());
 
-        const std::size_t tasks = is_steady ? streak : endings.size();
-        const std::span recent = std::span{endings}.last(tasks);
-        const WallTime began = std::ranges::find_if(recent, &Ending::has_failed)->started();
-        const CardRecord* witness = witness_against(record, began, worked.has_value());
-        const auto fails_too = [&](const CardRecord& other) {
-            return &other != &record && other.fails_often();
-        };
-        if (witness == nullptr &&
-            (streak < long_streak || std::ranges::any_of(records_, fails_too))) {
-            return false;
-        }
-        diagnosis.findings.push_back(finding_for(record, recent, witness, diagnosis));
-        return true;
+        // Without a watcher, we see the card of few successes. They may all have been on this one.
+        const auto unplaced = std::ranges::count_if(
+            unplaced_successes_, [&](WallTime end) { return end >= spell.front().started(); });
+        if (unplaced > std::ranges::count_if(spell, &Ending::has_failed)) return {};
+        return spell;
     }
 
-    Finding finding_for(const CardRecord& record, std::span<const Ending> recent,
-                        const CardRecord* witness, Diagnosis& diagnosis) const {
-        const Card& card = *record.access.card;
+    std::optional<Finding> judge(const CardRecord& record, Diagnosis& diagnosis) const {
+        const std::span<const Ending> spell = bad_spell(record);
+        if (spell.empty()) return std::nullopt;
+        const CardRecord* witness = witness_against(record);
+        const auto fellow = std::ranges::find_if(records_, [&](const CardRecord& other) {
+            return &other != &record && other.fails_often() && other.failures() >= short_streak;
+        });
+        const ExcludeGpu rule{project_.url, version_.app, record.id()};
+        const bool is_excluded = plan::is_excluded(project_, rule.app, rule.card);
+        Finding finding = describe(record, spell, witness);
+        if (witness == nullptr && fellow != records_.end()) {
+            if (!is_excluded || !input_.rule_notes.contains(boinc::rule_text(rule)))
+                return std::nullopt;
+            finding.severity = Severity::warning;
+            finding.message += fmt::format(
+                ", and a rule keeps the app off that card. But {} fails them too, so the tasks are "
+                "probably at fault",
+                label_of(*fellow->access.card));
+            finding.remedy = "to use the card again, run `sudo boinc-retime undo --rules`";
+            finding.subject += " cleared";
+        } else if (is_excluded) {
+            finding.severity = Severity::info;
+            finding.message +=
+                ". An exclude_gpu rule now keeps the app off that card, so no more will fail there";
+            finding.remedy =
+                fmt::format("nothing is needed. Once the card or the app is mended, {}",
+                            input_.rule_notes.contains(boinc::rule_text(rule))
+                                ? "run `sudo boinc-retime undo --rules`"
+                                : "take the rule out of " + cc_config_path(input_));
+            finding.subject += " excluded";
+        } else if (input_.now - spell.back().at > failure_is_news && !has_tasks()) {
+            finding.severity = Severity::info;
+            finding.remedy =
+                "nothing is needed unless the project sends more tasks for this version";
+            finding.subject += " past";
+        } else if (witness != nullptr) {
+            finding.message += ", and will probably fail more";
+            add_remedies(input_, project_, version_, {*record.access.card}, finding, diagnosis);
+            if (diagnosis.reasons.contains(rule) && has_failed_again(rule, spell) &&
+                std::ranges::count(diagnosis.urgent_rules, rule) == 0) {
+                diagnosis.urgent_rules.push_back(rule);
+            }
+        } else if (spell.size() >= long_streak ||
+                   (records_.size() > 1 && !unplaced_successes_.empty())) {
+            finding.evidence.emplace_back(
+                "no other card has shown whether the tasks are sound, so no rule is proposed");
+            finding.remedy =
+                "read the tasks' output on the project's site, and check the card's driver and "
+                "cooling. "
+                "To save the waiting tasks meanwhile, run " +
+                project_command(input_, project_, "suspend");
+        } else {
+            return std::nullopt;
+        }
+        return finding;
+    }
+
+    Finding describe(const CardRecord& record, std::span<const Ending> spell,
+                     const CardRecord* witness) const {
         std::vector<std::string> failures;
-        for (const Ending& ending : recent) {
-            if (!ending.has_failed()) continue;
-            const auto& status = ending.failure->exit_status;
-            failures.push_back(fmt::format("{}: {} after {}", ending.failure->task,
-                                           status ? fmt::format("exit {}", *status) : "failed",
-                                           duration_text(ending.elapsed)));
+        for (const Ending& ending : spell) {
+            if (ending.has_failed()) failures.push_back(failure_text(*ending.failure));
         }
         Finding finding{
             .code = FindingCode::card_failing,
             .severity = Severity::error,
-            .message =
-                fmt::format("{}: {} failed {} of its last {} of {}", project_.name, label_of(card),
-                            failures.size(), count_of(recent.size(), "task"), label_of(version_)),
+            .message = fmt::format("{}: {} failed {} of its last {} of {}", project_.name,
+                                   label_of(*record.access.card), failures.size(),
+                                   count_of(spell.size(), "task"), label_of(version_)),
             .evidence = first_few(failures),
-            .subject = fmt::format("{} {}", subject_of(project_, version_), to_string(card.id))};
-        if (witness != nullptr) {
-            finding.evidence.push_back("the same version works on " +
-                                       label_of(*witness->access.card));
-        }
-        if (plan::is_excluded(project_, version_.app, card.id)) {
-            finding.severity = Severity::info;
-            finding.message += ". An exclude_gpu rule now keeps the app off that card";
-            finding.remedy =
-                "none is needed. Once the card or the app is mended, run boinc-retime undo, or "
-                "take "
-                "your own rule out of " +
-                cc_config_path(input_);
-            finding.subject += " excluded";
-        } else if (witness == nullptr) {
-            finding.remedy = fmt::format(
-                "no other card has shown whether the tasks are sound, so no rule is proposed. Read "
-                "their output on the project's site, and check the card's driver and cooling. To "
-                "save the rest of the queue meanwhile, run boinccmd --project {} suspend",
-                shell_word(project_.url));
-        } else {
-            add_remedies(input_, project_, version_, {card}, finding, diagnosis);
-            const ExcludeGpu rule{project_.url, version_.app, card.id};
-            if (diagnosis.reasons.contains(rule) && has_failed_again(rule, recent) &&
-                std::ranges::count(diagnosis.urgent_rules, rule) == 0) {
-                diagnosis.urgent_rules.push_back(rule);
-            }
-        }
+            .subject =
+                fmt::format("{} {}", subject_of(project_, version_), to_string(record.id()))};
+        if (witness == nullptr) return finding;
+        // A bad batch reaches a fast card first. To wait for proof would cost the queue, though.
+        const bool is_in_doubt =
+            last_worked(record, record) && last_worked(*witness, record) < spell.front().started();
+        finding.evidence.insert(
+            finding.evidence.begin(),
+            fmt::format(
+                "the same version works on {}{}", label_of(*witness->access.card),
+                is_in_doubt
+                    ? ", but no task has begun there since, so the newest tasks may be at fault"
+                    : ""));
         return finding;
+    }
+
+    bool has_tasks() const {
+        return std::ranges::any_of(project_.tasks, [&](const Task& task) {
+            return !task.finished && &project_.versions[task.version] == &version_;
+        });
     }
 
     // A user who takes our rule out wants the card to have another try.
@@ -267,15 +313,16 @@ private:
     const AppVersion& version_;
     std::string key_;
     std::vector<CardRecord> records_;
+    std::vector<WallTime> unplaced_successes_;  // whose card is not known
     WallTime last_failure_{};
 };
 
 }  // namespace
 
-std::set<CardId> check_failing_cards(const DoctorInput& input, const Project& project,
-                                     const AppVersion& version,
-                                     const std::vector<FailedTask>& failed_tasks,
-                                     Diagnosis& diagnosis) {
+std::map<CardId, Severity> check_failing_cards(const DoctorInput& input, const Project& project,
+                                               const AppVersion& version,
+                                               const std::vector<FailedTask>& failed_tasks,
+                                               Diagnosis& diagnosis) {
     if (std::ranges::count(failed_tasks, &version, &FailedTask::version) == 0) return {};
     return FailingCards{input, project, version, failed_tasks}.report_to(diagnosis);
 }

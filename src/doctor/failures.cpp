@@ -1,6 +1,7 @@
 // What lately failed tasks have in common: one of the client's limits, or a card.
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <set>
 
 #include "checks.hpp"
@@ -22,29 +23,53 @@ struct Limit {
 
 constexpr Limit limits[] = {
     {FailureKind::time_limit, FindingCode::time_limit_exceeded, "the time limit (exit 197)",
-     "boinc-retime fix raises the limits of the rest, and boinc-retime watch keeps them raised"},
-    {FailureKind::disk_limit, FindingCode::disk_limit_exceeded,
-     "the disk limit (exit 196), which is no time-out",
-     "fix cannot help; tell the project that its rsc_disk_bound is too low"},
-    {FailureKind::memory_limit, FindingCode::memory_limit_exceeded,
-     "the memory limit (exit 198), which is no time-out",
-     "fix cannot help; let BOINC use more memory in its computing preferences"},
+     "`sudo boinc-retime status` says whether the other tasks are protected, and if not, what to "
+     "type"},
+    {FailureKind::disk_limit, FindingCode::disk_limit_exceeded, "the disk limit (exit 196)",
+     "a longer time limit cannot help. Tell the project that its rsc_disk_bound is too low"},
+    {FailureKind::memory_limit, FindingCode::memory_limit_exceeded, "the memory limit (exit 198)",
+     "a longer time limit cannot help. Let BOINC use more memory in its computing preferences"},
     {FailureKind::hung_at_exit, FindingCode::app_does_not_exit,
      "the very end (exit 194), as the app had done its work and did not exit",
-     "fix cannot help. A busy disk or too little memory can hold an app up; if this host has "
+     "a longer time limit cannot help. A busy disk or too little memory can hold an app up; if "
+     "this host has "
      "neither, tell the project"}};
 
-void report_limit(const Project& project, const std::vector<FailedTask>& failed_tasks,
-                  const Limit& limit, Findings& findings) {
+// Any project has some bad tasks, so failures are worth a warning only while they are fresh, and
+// while the last few are more than a fifth of the tasks that have ended since.
+bool stand_out(std::vector<WallTime> failures, const std::vector<WallTime>& successes,
+               WallTime now) {
+    std::ranges::sort(failures, std::greater{});
+    if (now - failures.front() > failure_is_news) return false;
+    for (std::size_t count = failures_to_matter; count <= failures.size(); ++count) {
+        const auto since = std::ranges::count_if(
+            successes, [&](WallTime end) { return end >= failures[count - 1]; });
+        if (static_cast<std::size_t>(since) < 4 * count) return true;
+    }
+    return false;
+}
+
+void make_information(Finding& finding) {
+    finding.severity = Severity::info;
+    finding.remedy =
+        "nothing is needed, as the failures are old, or few among the tasks that finish";
+}
+
+void report_limit(const DoctorInput& input, const Project& project,
+                  const std::vector<FailedTask>& failed_tasks, const Limit& limit,
+                  Findings& findings) {
     std::vector<std::string> evidence;
+    bool is_news = false;
     for (const FailedTask& failed : failed_tasks) {
         if (failed.kind != limit.kind) continue;
+        is_news = is_news || input.now - failed.ended <= failure_is_news;
         evidence.push_back(fmt::format("{} after {}{}", failed.task, duration_text(failed.elapsed),
                                        failed.card ? " on " + to_string(*failed.card) : ""));
     }
     if (evidence.empty()) return;
     findings.push_back({.code = limit.code,
-                        .message = fmt::format("{}: the client aborted {} at {}", project.name,
+                        .severity = is_news ? Severity::warning : Severity::info,
+                        .message = fmt::format("{}: BOINC aborted {} at {}", project.name,
                                                count_of(evidence.size(), "task"), limit.name),
                         .remedy = limit.remedy,
                         .evidence = first_few(std::move(evidence)),
@@ -55,6 +80,7 @@ struct Tally {
     std::map<std::optional<CardId>, std::size_t> by_card;
     std::size_t blaming_kernel_image = 0;
     Seconds longest{1};
+    std::vector<WallTime> ends;
 };
 
 bool is_quick_failure_on_a_card(const FailedTask& failed) {
@@ -76,6 +102,7 @@ Tally quick_failures_of(const AppVersion& version, const std::vector<FailedTask>
     for (const FailedTask& failed : failed_tasks) {
         if (failed.version != &version || !is_quick_failure_on_a_card(failed)) continue;
         ++tally.by_card[failed.card];
+        tally.ends.push_back(failed.ended);
         tally.longest = std::max(tally.longest, failed.elapsed);
         if (failed.blames_kernel_image) ++tally.blaming_kernel_image;
     }
@@ -125,13 +152,24 @@ void report_quick_failures(const DoctorInput& input, const Project& project,
     finding.message =
         fmt::format("{}: {} of {} failed within {}", project.name, count_of(unexplained, "task"),
                     label_of(version), duration_text(quick_failure_time));
+    std::set<std::string_view> of_other_versions;
+    for (const TaskRun& run : project.runs) {
+        if (run.version != key_of(version)) of_other_versions.insert(run.task);
+    }
+    const auto successes = successes_of(
+        input, project, [&](const std::string& task) { return !of_other_versions.contains(task); });
     if (blames_a_card) {
-        finding.remedy = "see the finding card-failing, which names the card";
-    } else {
+        finding.remedy =
+            "one card is at fault; `sudo boinc-retime doctor` has the remedy under card-failing";
+    } else if (stand_out(tally.ends, successes, input.now)) {
         finding.severity = Severity::warning;
         finding.remedy =
-            "nothing shows yet that one card is at fault. Read the tasks' output on the project's "
-            "site, and leave boinc-retime watch running, which records the card of each task";
+            "nothing shows that one card is at fault. Read the tasks' output on the project's "
+            "site. "
+            "To save the waiting tasks meanwhile, run " +
+            project_command(input, project, "suspend");
+    } else {
+        make_information(finding);
     }
     findings.push_back(std::move(finding));
 }
@@ -145,29 +183,31 @@ void report_other_failures(const DoctorInput& input, const Project& project,
         if (lacks_code_for_a_card(input, project, version)) lacking_code.insert(version.app);
     }
     std::vector<std::string> evidence;
+    std::vector<WallTime> ends;
     for (const FailedTask& failed : failed_tasks) {
-        if (failed.kind == FailureKind::not_started) {
-            evidence.push_back(failed.task + ": its program could not be started");
-            continue;
-        }
         const bool is_explained = failed.version == nullptr && lacking_code.contains(failed.app) &&
                                   failed.elapsed <= quick_failure_time;
-        if (failed.kind != FailureKind::app || is_explained || is_quick_failure_on_a_card(failed)) {
+        if (failed.kind != FailureKind::not_started &&
+            (failed.kind != FailureKind::app || is_explained ||
+             is_quick_failure_on_a_card(failed))) {
             continue;
         }
-        evidence.push_back(
-            fmt::format("{}: {} after {}", failed.task,
-                        failed.exit_status ? fmt::format("exit {}", *failed.exit_status) : "failed",
-                        duration_text(failed.elapsed)));
+        evidence.push_back(failure_text(failed) +
+                           (failed.card ? " on " + to_string(*failed.card) : ""));
+        ends.push_back(failed.ended);
     }
     if (evidence.size() < failures_to_matter) return;
-    findings.push_back(
-        {.code = FindingCode::tasks_failed,
-         .message = fmt::format("{}: {} failed, and the cause does not show from here",
-                                project.name, count_of(evidence.size(), "task")),
-         .remedy = "read the tasks' output on the project's site, and the client's log",
-         .evidence = first_few(std::move(evidence)),
-         .subject = project.url});
+    Finding finding{
+        .code = FindingCode::tasks_failed,
+        .message = fmt::format("{}: {} failed, and the cause does not show on this computer",
+                               project.name, count_of(evidence.size(), "task")),
+        .remedy = "read the tasks' output on the project's site, and BOINC's event log with " +
+                  boinccmd(input, "--get_messages"),
+        .evidence = first_few(std::move(evidence)),
+        .subject = project.url};
+    const auto successes = successes_of(input, project, [](const std::string&) { return true; });
+    if (!stand_out(ends, successes, input.now)) make_information(finding);
+    findings.push_back(std::move(finding));
 }
 
 }  // namespace
@@ -175,14 +215,15 @@ void report_other_failures(const DoctorInput& input, const Project& project,
 void check_failures(const DoctorInput& input, const Project& project, Diagnosis& diagnosis) {
     std::vector<FailedTask> failed_tasks = find_failed_tasks(input, project);
     if (failed_tasks.empty()) return;
-    for (const Limit& limit : limits)
-        report_limit(project, failed_tasks, limit, diagnosis.findings);
+    for (const Limit& limit : limits) {
+        report_limit(input, project, failed_tasks, limit, diagnosis.findings);
+    }
     for (const AppVersion& version : project.versions) {
         if (!version.resources.vendor) continue;
-        const std::set<CardId> blamed =
+        const std::map<CardId, Severity> blamed =
             check_failing_cards(input, project, version, failed_tasks, diagnosis);
         const bool still_fails = std::ranges::any_of(
-            blamed, [&](CardId card) { return !plan::is_excluded(project, version.app, card); });
+            blamed, [](const auto& card) { return card.second == Severity::error; });
         report_quick_failures(input, project, version, quick_failures_of(version, failed_tasks),
                               still_fails, diagnosis.findings);
         std::erase_if(failed_tasks, [&](const FailedTask& failed) {

@@ -44,11 +44,12 @@ void check_kernel_images(const DoctorInput& input, const Project& project, Diagn
                 return !task.finished && &project.versions[task.version] == &version;
             }));
         finding.severity = waiting > 0 ? Severity::error : Severity::warning;
-        finding.message = fmt::format("{}: {} cannot run on {}", project.name, label_of(version),
-                                      labels_of(unfit));
-        finding.evidence.push_back(waiting > 0
-                                       ? "it has " + count_of(waiting, "task")
-                                       : "it has no tasks now, but the server may send more");
+        finding.message =
+            fmt::format("{}: {} cannot run on {}, so every task that starts there will fail",
+                        project.name, label_of(version), labels_of(unfit));
+        finding.evidence.push_back(
+            waiting > 0 ? "the version has " + count_of(waiting, "task")
+                        : "the version has no tasks now, but the server may send more");
         add_remedies(input, project, version, unfit, finding, diagnosis);
         finding.more_remedies.push_back(word_for_the_admin(version, unfit));
         diagnosis.findings.push_back(std::move(finding));

@@ -81,6 +81,14 @@ constexpr TagGroup tag_groups[] = {
     {"app_version", TagKind::text, "app_name cmdline plan_class"},
     {"app_version", TagKind::real, "avg_ncpus ngpus"}};
 
+constexpr std::string_view server_options =
+    "cpu_feature cpu_frac cpu_model_regex cpu_vendor_regex double_precision_fp "
+    "gpu_peak_flops_scale gpu_ram_used_mb gpu_type gpu_type_regex gpu_utilization_tag "
+    "host_summary_regex max_cuda_version max_driver_version max_gpu_peak_flops "
+    "max_nvidia_compcap max_opencl_version max_threads min_cuda_version min_driver_version "
+    "min_gpu_peak_flops min_gpu_ram_mb min_ncpus min_nvidia_compcap min_opencl_version os_regex "
+    "projected_flops_scale";
+
 }  // namespace
 
 const std::vector<KnownTag>& known_tags() {
@@ -95,6 +103,13 @@ const std::vector<KnownTag>& known_tags() {
         return all;
     }();
     return tags;
+}
+
+bool is_server_option(std::string_view tag) {
+    for (std::string_view names = server_options; !names.empty();) {
+        if (take_until(names, ' ') == tag) return true;
+    }
+    return false;
 }
 
 }  // namespace retime::doctor

@@ -27,6 +27,9 @@ struct KnownTag {
 
 const std::vector<KnownTag>& known_tags();
 
+// A server's plan classes have these, and people copy them into app_config.xml.
+bool is_server_option(std::string_view tag);
+
 // A later client may read tags that are not listed.
 inline constexpr ClientVersion newest_known_client{8, 3, 0};
 

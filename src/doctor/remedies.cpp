@@ -1,4 +1,5 @@
-// The two ways to keep a version off cards where it fails: a rule, or another version.
+// What a user can type, and the two ways to keep a version off cards where it fails: a rule, or
+// another version.
 #include <fmt/core.h>
 
 #include <functional>
@@ -20,8 +21,8 @@ public:
     void propose_rules(std::vector<ExcludeGpu>& rules, std::vector<std::string>& remedies) const {
         if (awaits_restart(input_, cards_.front().id.vendor)) {
             remedies.emplace_back(
-                "no exclude_gpu rule is proposed until the client uses all its cards, as one might "
-                "take the app's last; restart the client, then run this again");
+                "no exclude_gpu rule is proposed until BOINC uses all its cards, as a rule might "
+                "take the app's last card. Restart BOINC, then run `boinc-retime doctor` again");
             return;
         }
         std::vector<ExcludeGpu> wanted = rules;
@@ -34,13 +35,16 @@ public:
         if (const AppVersion* victim = left_without_cards_by(wanted)) {
             remedies.push_back(fmt::format(
                 "no exclude_gpu rule is proposed, as it would leave {} without the cards that it "
-                "needs; the client would never start its tasks, or abort them",
+                "needs. BOINC would then never start its tasks, or would abort them",
                 label_of(*victim)));
             return;
         }
         rules = std::move(wanted);
-        remedies.push_back("run boinc-retime doctor --apply, or put this among the <options> in " +
-                           cc_config_path(input_) + " and run boinccmd --read_cc_config: " + block);
+        remedies.push_back(fmt::format("to keep {} off {}, run `sudo boinc-retime doctor --apply`",
+                                       version_.app,
+                                       cards_.size() == 1 ? "that card" : "those cards"));
+        remedies.push_back(fmt::format("or put {} among the <options> in {}, and run {}", block,
+                                       cc_config_path(input_), reread_command(input_)));
         remedies.push_back(warning());
     }
 
@@ -53,12 +57,12 @@ public:
             }
         }
         if (best == nullptr) return;
-        remedies.push_back(fmt::format(
-            "{} is installed and runs {}; give it the waiting tasks with boinc-retime move "
-            "--project {} --app {} --from {} --to {}",
-            label_of(*best), best->resources.vendor ? "there" : "on the CPU",
-            shell_word(project_.url), shell_word(version_.app),
-            shell_word(plan::class_of(version_)), shell_word(plan::class_of(*best))));
+        remedies.push_back(
+            fmt::format("{} is installed and runs {}; give it the waiting tasks with `sudo "
+                        "boinc-retime move --project {} --app {} --from {} --to {}`",
+                        label_of(*best), best->resources.vendor ? "there" : "on the CPU",
+                        shell_word(project_.url), shell_word(version_.app),
+                        shell_word(plan::class_of(version_)), shell_word(plan::class_of(*best))));
     }
 
 private:
@@ -109,7 +113,7 @@ private:
             }
         }
         others.emplace_back("any that the project sends later");
-        return fmt::format("note that a rule covers all versions of {}: also {}", version_.app,
+        return fmt::format("a rule covers all versions of {}: also {}", version_.app,
                            listed(others));
     }
 
@@ -135,14 +139,37 @@ private:
 
 }  // namespace
 
+std::string boinccmd(const DoctorInput& input, std::string_view arguments) {
+    if (!input.unusual_port) return fmt::format("`boinccmd {}`", arguments);
+    // boinccmd finds the password in the folder that it runs in.
+    return fmt::format("`cd {} && boinccmd --host localhost:{} {}`",
+                       shell_word(input.files.folder.native()), *input.unusual_port, arguments);
+}
+
+std::string reread_command(const DoctorInput& input) {
+    return boinccmd(input, "--read_cc_config");
+}
+
+std::string project_command(const DoctorInput& input, const Project& project,
+                            std::string_view operation) {
+    return boinccmd(input, fmt::format("--project {} {}", shell_word(project.url), operation));
+}
+
+std::string task_command(const DoctorInput& input, const Project& project, const Task& task,
+                         std::string_view operation) {
+    return boinccmd(input, fmt::format("--task {} {} {}", shell_word(project.url),
+                                       shell_word(task.name), operation));
+}
+
 void add_remedies(const DoctorInput& input, const Project& project, const AppVersion& version,
                   const std::vector<Card>& cards, Finding& finding, Diagnosis& diagnosis) {
     const Remedies ways{input, project, version, cards};
     std::vector<std::string>& remedies = finding.more_remedies;
-    ways.propose_another_version(remedies);
     ways.propose_rules(diagnosis.rules, remedies);
-    for (const ExcludeGpu& rule : diagnosis.rules)
+    ways.propose_another_version(remedies);
+    for (const ExcludeGpu& rule : diagnosis.rules) {
         diagnosis.reasons.try_emplace(rule, finding.message);
+    }
     finding.remedy = std::move(remedies.front());
     remedies.erase(remedies.begin());
 }

@@ -76,7 +76,7 @@ public:
 
 private:
     static constexpr const char* restart =
-        "restart the client; if this comes back at each boot, make its service wait for the driver";
+        "restart BOINC; if this comes back at each boot, make its service wait for the driver";
 
     std::optional<Cause> sandbox() const {
         const auto file =
@@ -84,8 +84,9 @@ private:
         if (file == files_.end()) return std::nullopt;
         return Cause{"the service's sandbox",
                      fmt::format("{} is not in the client's /dev", file->path.native()),
-                     "set PrivateDevices=no with `systemctl edit`, or pass the devices to its "
-                     "container; then restart the client"};
+                     "set PrivateDevices=no with `sudo systemctl edit boinc-client`, or pass the "
+                     "devices to its "
+                     "container; then restart BOINC"};
     }
 
     std::optional<Cause> access() const {
@@ -105,18 +106,19 @@ private:
             const auto mode = fmt::format("{} has mode {:03o} and group {}", file.path.native(),
                                           node.permissions, group);
             if (node.group == 0 || !allows(S_IRGRP | S_IWGRP)) {
-                return Cause{"the permissions of a device file",
-                             fmt::format("{}, so {} cannot open it", mode, name),
-                             "give it mode 660 and a group of the client's, with a udev rule; then "
-                             "restart the client"};
+                return Cause{
+                    "the permissions of a device file",
+                    fmt::format("{}, so {} cannot open it", mode, name),
+                    "give the file mode 660 and a group of the client's, with a udev rule; then "
+                    "restart BOINC"};
             }
             const bool has_joined =
                 std::ranges::count(client_.groups_at_next_start, node.group) > 0;
-            return Cause{
-                "a missing group", fmt::format("{}, which the client is not in", mode),
-                has_joined ? fmt::format("restart the client: {} has joined that group since", name)
-                           : fmt::format("run usermod -aG {} {}, then restart the client",
-                                         shell_word(group), shell_word(name))};
+            return Cause{"a missing group", fmt::format("{}, which the client is not in", mode),
+                         has_joined
+                             ? fmt::format("restart BOINC: {} has joined that group since", name)
+                             : fmt::format("run `sudo usermod -aG {} {}`, then restart BOINC",
+                                           shell_word(group), shell_word(name))};
         }
         return std::nullopt;
     }
@@ -139,13 +141,13 @@ private:
             if (!matters(name, theirs.contains(name)) ||
                 setting(ours, name) == setting(theirs, name))
                 continue;
-            return Cause{
-                "the client's environment",
-                fmt::format("the client has {}, and this shell has {}", setting(theirs, name),
-                            setting(ours, name)),
-                fmt::format("give the client this shell's {}, with `systemctl edit` if it is a "
-                            "service; then restart it",
-                            name)};
+            return Cause{"the client's environment",
+                         fmt::format("the client has {}, and this shell has {}",
+                                     setting(theirs, name), setting(ours, name)),
+                         fmt::format("give the client this shell's {}, with `sudo systemctl edit "
+                                     "boinc-client` if BOINC is a "
+                                     "service; then restart BOINC",
+                                     name)};
         }
         return std::nullopt;
     }
@@ -177,7 +179,7 @@ private:
         }
         return Cause{"a missing " + library, "the client noted: " + *warning,
                      fmt::format("install the driver's package that has {0}, or link that name to "
-                                 "{0}.1 and run ldconfig; then restart the client",
+                                 "{0}.1 and run `sudo ldconfig`; then restart BOINC",
                                  library)};
     }
 
@@ -214,11 +216,11 @@ void check_unseen_cards(const DoctorInput& input, Findings& findings) {
             findings.push_back(
                 {FindingCode::card_not_seen_by_client,
                  Severity::error,
-                 fmt::format(
-                     "{} shows {} from here, and the client found {}; the likely cause is {}",
-                     backend == probe::Backend::cuda ? "CUDA" : "OpenCL",
-                     count_of(ours.size(), fmt::format("{} card", to_string(vendor))),
-                     theirs.size(), cause.name),
+                 fmt::format("{} shows {} from here, and the client found {}. A card that it "
+                             "missed gets no tasks. The likely cause is {}",
+                             backend == probe::Backend::cuda ? "CUDA" : "OpenCL",
+                             count_of(ours.size(), fmt::format("{} card", to_string(vendor))),
+                             theirs.size(), cause.name),
                  std::move(cause.remedy),
                  {"the probe sees " + listed(ours),
                   "the client saw " + (theirs.empty() ? "none" : listed(theirs)),

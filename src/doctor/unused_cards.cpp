@@ -14,7 +14,7 @@ void add_forecast(const DoctorInput& input, CardId card, const Plan& plan,
         const auto there = app.cards.find(card);
         if (there == app.cards.end()) continue;
         evidence.push_back(fmt::format(
-            "with use_all_gpus, {} would have a headroom of {:.1f} there, by its {} speed",
+            "{} would be allowed {:.1f} times the time that it needs there, by the card's {} speed",
             app.version, there->second.headroom, to_string(input.speeds.at(card).source)));
     }
     for (const VersionCompat& version : input.compat) {
@@ -28,10 +28,11 @@ void add_forecast(const DoctorInput& input, CardId card, const Plan& plan,
 
 std::string forecast_of_risks(const Plan& with_all, const Plan& today) {
     if (with_all.risks.size() <= today.risks.size()) {
-        return "turning it on should not make any task run out of time";
+        return "turning the card on should not make any task run out of time";
     }
-    return fmt::format("with use_all_gpus, {} could run out of time until boinc-retime fix has run",
-                       count_of(with_all.risks.size() - today.risks.size(), "more task"));
+    return fmt::format(
+        "with use_all_gpus, {} could run out of time until `sudo boinc-retime fix` has run",
+        count_of(with_all.risks.size() - today.risks.size(), "more task"));
 }
 
 // The idle numbers that use_all_gpus would turn on, though each only repeats another.
@@ -69,8 +70,8 @@ void warn_if_far_faster(const DoctorInput& input, const Card& idle, Finding& fin
         fmt::format("{} idles, though it is {:.0f} times as fast as {}, which BOINC prefers",
                     label_of(idle), times, labels_of(in_use));
     finding.more_remedies = {"or, to use every card, " + finding.remedy};
-    finding.remedy = fmt::format("put {} among the <options> in {}, and restart the client",
-                                 options, cc_config_path(input));
+    finding.remedy = fmt::format("put {} among the <options> in {}, and restart BOINC", options,
+                                 cc_config_path(input));
 }
 
 }  // namespace
@@ -81,9 +82,9 @@ std::string ignore_option(CardId card) {
                        names.at(static_cast<std::size_t>(card.vendor)), card.device_num);
 }
 
-void check_repeated_cards(const std::vector<Card>& cards, Findings& findings) {
+void check_repeated_cards(const DoctorInput& input, Findings& findings) {
     std::map<CardId, CardId> first_in_use;
-    for (const Card& card : cards) {
+    for (const Card& card : input.host().cards) {
         if (card.use != CardUse::used) continue;
         const auto [first, is_new] = first_in_use.emplace(card.same_as.value_or(card.id), card.id);
         if (is_new) continue;
@@ -93,9 +94,8 @@ void check_repeated_cards(const std::vector<Card>& cards, Findings& findings) {
              .message = fmt::format("{} seems to be the same card as {}, shown by a second OpenCL "
                                     "driver, so BOINC gives that card twice the tasks",
                                     label_of(card), to_string(first->second)),
-             .remedy = fmt::format(
-                 "if so, add {} to the options in cc_config.xml, and restart the client",
-                 ignore_option(card.id)),
+             .remedy = fmt::format("if so, put {} among the <options> in {}, and restart BOINC",
+                                   ignore_option(card.id), cc_config_path(input)),
              .subject = to_string(card.id)});
     }
 }
@@ -131,7 +131,12 @@ void explain_unused_cards(const DoctorInput& input, Plan& plan) {
         const auto card = parse_card_id(finding.subject);
         if (finding.code != FindingCode::card_unused || !card) continue;
         finding.evidence = {
-            "its generation or memory differs from the best card's, and use_all_gpus is not set"};
+            "the card's generation or memory differs from the best card's, and use_all_gpus is not "
+            "set"};
+        finding.remedy = fmt::format(
+            "put <use_all_gpus>1</use_all_gpus> among the <options> in {}, restart BOINC, and run "
+            "`sudo boinc-retime fix`",
+            cc_config_path(input));
         warn_if_far_faster(input, *std::ranges::find(host.cards, *card, &Card::id), finding);
         add_forecast(input, *card, with_all, finding.evidence);
         finding.evidence.push_back(forecast_of_risks(with_all, plan));

@@ -285,10 +285,10 @@ def test_a_lesser_card_and_what_using_it_would_do(make_host, doctor):
     assert codes(before) == {"card-unused"} and "card-unused" not in codes(after)
     headroom = after.json["apps"][0]["headroom"]["nvidia:1"]
     assert finding(before, "card-unused")["evidence"][1:] == [
-        f"with use_all_gpus, search 1.00 (cuda) would have a headroom of {headroom:.1f} there, "
-        "by its given speed",
+        f"search 1.00 (cuda) would be allowed {headroom:.1f} times the time that it needs there, "
+        "by the card's given speed",
         f"with use_all_gpus, {len(after.json['at_risk'])} more tasks could run out of time until "
-        "boinc-retime fix has run"]
+        "`sudo boinc-retime fix` has run"]
 
 
 @pytest.mark.parametrize("peak, speed, evidence", [

@@ -188,7 +188,9 @@ void FakeBoinc::poll_apps() {
             slot.state = AppState::none;
             reschedule();
         } else if (slot.state == AppState::executing && has_exited) {
-            end_task(TaskId{slot.id}, slot.record->job.exit_status);
+            const Job& job = slot.record->job;
+            const bool fails = std::ranges::count(slot.cards, job.fails_on) > 0;
+            end_task(TaskId{slot.id}, fails ? 1 : job.exit_status);
         } else if (slot.state == AppState::executing && slot.elapsed > slot.limit) {
             note(fmt::format("Aborting task {}: exceeded elapsed time limit {:.2f}", slot.id.name,
                              slot.limit.count()));

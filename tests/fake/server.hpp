@@ -26,6 +26,7 @@ struct Job {
     bool is_silent = false;  // it reports no progress, so the client invents some
     int exit_status = 0;     // at the end of its work
     Seconds time_to_quit{0.3};
+    std::optional<int> fails_on;  // a card on which it ends with exit 1 instead
 };
 
 struct NewTask {

@@ -39,6 +39,7 @@ struct DoctorInput {
 
     std::optional<LiveClient> live;          // without it, no card is reported as idle
     std::optional<WallTime> config_read_at;  // by a running client, at the latest
+    std::optional<int> unusual_port;         // which boinccmd must be told
     std::optional<RestartObstacle> restart_obstacle;
     std::map<std::string, RuleNote> rule_notes;  // by the rule's text
 

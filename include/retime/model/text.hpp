@@ -39,6 +39,9 @@ inline bool contains(std::string_view text, std::string_view part) {
 
 std::string lower_case(std::string_view text);
 
+// How many letters must be added, dropped or changed to make one text the other.
+std::size_t edit_distance(std::string_view from, std::string_view to);
+
 // Takes the text before the next `separator` off the front of `rest`.
 std::string_view take_until(std::string_view& rest, char separator);
 

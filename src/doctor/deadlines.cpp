@@ -1,6 +1,7 @@
-// Tasks that have stopped getting anywhere, and tasks that will not be done by their deadline.
+// Tasks that will not be done by their deadline: alone, on a slow card, or behind too many others.
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "checks.hpp"
@@ -12,70 +13,6 @@ namespace retime::doctor {
 namespace {
 
 using std::chrono::hours;
-
-// Many apps report seldom, or not at all while they write their results.
-constexpr Seconds shortest_stall = hours{1};
-
-// The server's estimate may be far too long, so only this much of it excuses a quiet spell.
-constexpr Seconds longest_excuse = hours{6};
-
-constexpr std::size_t runs_to_go_by = 5;
-
-bool is_paused_by_user(const Project& project, const Task& task) {
-    return task.suspended || project.suspended;
-}
-
-// What the finished tasks of its version have shown to be normal, scaled up to this task's size.
-struct Habit {
-    std::size_t runs = 0;
-    Seconds longest{};
-    Seconds longest_quiet_end{};
-};
-
-Habit habit_of(const Project& project, const Task& task) {
-    const std::string key = key_of(project.versions[task.version]);
-    const Ops size = project.workunits[task.workunit].estimate;
-    Habit habit;
-    for (const TaskRun& run : project.runs) {
-        if (run.outcome != TaskOutcome::succeeded || run.version != key ||
-            run.estimate.value <= 0 || run.card != present_card(project, task)) {
-            continue;
-        }
-        const double scale = std::max(size.value / run.estimate.value, 1.0);
-        ++habit.runs;
-        habit.longest = std::max(habit.longest, run.elapsed * scale);
-        habit.longest_quiet_end =
-            std::max(habit.longest_quiet_end, (run.elapsed - run.fraction_done_at) * scale);
-    }
-    return habit;
-}
-
-// The evidence, if it has stalled. `expected` is its whole run time.
-std::optional<std::string> stall_of(const Project& project, const Task& task, Seconds expected) {
-    const Progress& progress = *task.progress;
-    const Seconds still = progress.elapsed - progress.fraction_done_at;
-    if (progress.elapsed < shortest_stall) return std::nullopt;
-    const Habit habit = habit_of(project, task);
-    if (progress.fraction_done <= 0) {
-        if (habit.runs < runs_to_go_by || progress.elapsed < 4 * habit.longest) return std::nullopt;
-        return fmt::format("it has run for {} and shows no progress; {} like it took at most {}",
-                           duration_text(progress.elapsed), count_of(habit.runs, "task"),
-                           duration_text(habit.longest));
-    }
-    // At its own pace, the whole task would have been done in less time than it has stood still.
-    const Seconds patience =
-        std::max({shortest_stall, progress.fraction_done_at / progress.fraction_done,
-                  std::min(expected, longest_excuse), 2 * habit.longest_quiet_end});
-    if (still <= patience) return std::nullopt;
-    return fmt::format("it got to {:.0f}% in {}, and has run for {} since without getting further",
-                       100 * progress.fraction_done, duration_text(progress.fraction_done_at),
-                       duration_text(still));
-}
-
-std::string command_for(const Project& project, const Task& task, std::string_view operation) {
-    return fmt::format("boinccmd --task {} {} {}", shell_word(project.url), shell_word(task.name),
-                       operation);
-}
 
 std::string on_card(const std::optional<CardId>& card) {
     return card ? " on " + to_string(*card) : "";
@@ -113,11 +50,16 @@ public:
         for (const Task& task : project.tasks) {
             const plan::RunTimes* times =
                 next != all_times.end() && next->task == &task ? &*next++ : nullptr;
-            if (task.finished || is_paused_by_user(project, task)) continue;
+            if (task.finished || task.suspended || project.suspended) continue;
             const bool ends = project.versions[task.version].has_time_limit &&
                               !(task.progress && task.progress->is_sporadic);
-            if (!ends || report_stall(project, task, times) || task.deadline == WallTime{})
+            if (!ends) continue;
+            // A stalled task's pace says nothing, and its own finding has the remedy.
+            if (auto stall = check_stall(input_, project, task, times)) {
+                findings_.push_back(std::move(*stall));
                 continue;
+            }
+            if (task.deadline == WallTime{}) continue;
             if (!add_if_late(project, task, times, late[task.version]) && times != nullptr) {
                 add_to_queue(project, task, *times);
             }
@@ -152,29 +94,6 @@ private:
         std::set<CardId> slow_cards;  // where some would be late, that would be in time elsewhere
         bool is_certain = false;      // not only if a task lands on such a card
     };
-
-    bool report_stall(const Project& project, const Task& task, const plan::RunTimes* times) {
-        if (!task.progress) return false;
-        Seconds expected =
-            project.workunits[task.workunit].estimate / project.resources_of(task).flops.value;
-        const auto card = present_card(project, task);
-        if (times != nullptr && card && times->on_card.contains(*card)) {
-            expected = times->on_card.at(*card);
-        }
-        const auto evidence = stall_of(project, task, expected);
-        if (!evidence) return false;
-        findings_.push_back(
-            {FindingCode::task_stalled,
-             Severity::warning,
-             fmt::format("{}: {} seems to have stalled{}", project.name, task.name, on_card(card)),
-             fmt::format(
-                 "have it start again from its last checkpoint: {}, and ten seconds later {}",
-                 command_for(project, task, "suspend"), command_for(project, task, "resume")),
-             {*evidence},
-             {"if it stalls again, give it up: " + command_for(project, task, "abort")},
-             project.url + ' ' + task.name});
-        return true;
-    }
 
     // Whether it will be late wherever it runs, even with a card to itself from now on.
     bool add_if_late(const Project& project, const Task& task, const plan::RunTimes* times,
@@ -251,33 +170,32 @@ private:
             cards.push_back(to_string(card));
         }
         finding.remedy =
-            "a late task may earn nothing, and no time limit can help. If the project does not "
-            "take "
-            "late results, free the card with " +
-            command_for(project, *lateness.first, "abort");
+            "a late task may earn no credit. If the project takes no late results, give up the "
+            "first with " +
+            task_command(input_, project, *lateness.first, "abort");
         if (!cards.empty()) {
             finding.message += " on " + listed(cards);
             finding.more_remedies = {std::move(finding.remedy)};
             finding.remedy = fmt::format(
-                "a faster card would be in time. To start them only there, put this among the "
-                "<options> in {} and run boinccmd --read_cc_config: {}",
-                cc_config_path(input_), rules);
+                "a faster card would be in time. To start the tasks only there, put {} among the "
+                "<options> in {}, and run {}",
+                rules, cc_config_path(input_), reread_command(input_));
         }
         findings_.push_back(std::move(finding));
     }
 
-    static Finding full_queue(const std::vector<CardId>& cards, const Project& project,
-                              Seconds work, Seconds left) {
+    Finding full_queue(const std::vector<CardId>& cards, const Project& project, Seconds work,
+                       Seconds left) const {
         std::vector<std::string> names;
         names.reserve(cards.size());
         for (const CardId card : cards) names.push_back(to_string(card));
         return {.code = FindingCode::deadline_at_risk,
-                .message = fmt::format(
-                    "more work is queued for {} than can be done by its deadlines", listed(names)),
-                .remedy = fmt::format(
-                    "run boinccmd --project {} nomorework until the queue is shorter, and store "
-                    "fewer days of work in BOINC's computing preferences",
-                    shell_word(project.url)),
+                .message = fmt::format("more work is queued for {} than can be done in time, so "
+                                       "some tasks will miss their deadlines",
+                                       listed(names)),
+                .remedy = fmt::format("stop new tasks with {} until the queue is shorter, and "
+                                      "store fewer days of work in BOINC's computing preferences",
+                                      project_command(input_, project, "nomorework")),
                 .evidence = {fmt::format("about {} of work is due within {}", duration_text(work),
                                          duration_text(left))},
                 .subject = listed(names)};
