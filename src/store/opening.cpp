@@ -11,8 +11,9 @@ namespace {
 constexpr std::size_t largest_file = 1024 * os::mebibyte;
 
 constexpr std::string_view how_to_resume =
-    "in BOINC Manager's Tasks tab, select each task that is \"suspended by user\" though you did "
-    "not suspend it, and press Resume; or run `boinccmd --task URL NAME resume`";
+    "in BOINC Manager's Tasks and Projects tabs, select whatever is \"suspended by user\" though "
+    "you did not suspend it, and press Resume; or run `boinccmd --task URL NAME resume` and "
+    "`boinccmd --project URL resume`";
 
 os::Path damaged_copy_of(const os::Path& file) {
     return file.native() + ".damaged";
