@@ -66,7 +66,7 @@ void write_config(const os::Path& data_dir, const std::string& text, const Write
     if (!file) {
         if (os::name_exists(path)) {
             throw Error(Failure::bad_input, path.native() + " is a link that leads nowhere",
-                        "make the file that it names");
+                        "create the file that the link points to, or delete the link");
         }
         const os::Credentials us = os::acting_credentials();
         return os::Replacement{path, text, {us.user, us.group, 0644}}.commit(hooks.written);

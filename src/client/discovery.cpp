@@ -98,9 +98,10 @@ std::optional<os::Path> data_dir_of_running_client() {
         if (data_dir && may_hold_state(*data_dir)) data_dirs.insert(*data_dir);
     }
     if (data_dirs.size() > 1) {
-        throw Error(Failure::usage,
-                    fmt::format("clients are running in {}", fmt::join(data_dirs, " and ")),
-                    "choose one with --data-dir, or all with --all");
+        throw Error(
+            Failure::usage,
+            fmt::format("several BOINC clients are running, in {}", fmt::join(data_dirs, " and ")),
+            "add --all for every client, or --data-dir FOLDER for one client");
     }
     return data_dirs.empty() ? std::nullopt : std::optional<os::Path>{*data_dirs.begin()};
 }
@@ -147,7 +148,7 @@ std::optional<os::Process> find_client(const os::Path& data_dir) {
         throw Error(
             Failure::unavailable,
             fmt::format("a client that cannot be seen from here is using {}", data_dir.native()),
-            "run boinc-retime where that client's process is visible");
+            "run boinc-retime on the computer where that client runs, outside any container");
     }
     if (auto client = holder ? os::Process::find(*holder) : std::nullopt) return client;
     auto clients = clients_working_in(data_dir);

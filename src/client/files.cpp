@@ -15,7 +15,8 @@ namespace {
 
 [[noreturn]] void throw_other_client(const os::Path& data_dir) {
     throw Error(Failure::deferred,
-                fmt::format("someone else started a client in {} mid-edit, so nothing was written",
+                fmt::format("someone else started BOINC in {} during the edit, so nothing was "
+                            "written and every task is safe",
                             data_dir.native()),
                 "run this again");
 }
@@ -86,10 +87,11 @@ void write_edits(const boinc::DataDirFiles& files, const boinc::Edits& edits,
     if (!clients_working_in(files.folder).empty()) throw_other_client(files.folder);
     for (const Rewritten& file : changed) {
         if (os::status_of(file.before.path) == file.before.status) continue;
-        throw Error(Failure::deferred,
-                    fmt::format("{} was changed mid-edit, so nothing was written",
-                                file.before.path.native()),
-                    "run this again");
+        throw Error(
+            Failure::deferred,
+            fmt::format("another program changed {} during the edit, so nothing was written",
+                        file.before.path.native()),
+            "run this again");
     }
     os::throw_if_interrupted();
     for (os::Replacement& replacement : replacements) replacement.commit(hooks.written);
@@ -100,8 +102,9 @@ void require_room(const boinc::DataDirFiles& files) {
     if (os::free_space(files.folder) >= needed) return;
     throw Error(
         Failure::io,
-        fmt::format("{} has too little space to stop the client safely", files.folder.native()),
-        fmt::format("free at least {} MiB", needed / os::mebibyte + 1));
+        fmt::format("nothing was changed, as {} has too little space for a safe restart",
+                    files.folder.native()),
+        fmt::format("free at least {} MiB, then run this again", needed / os::mebibyte + 1));
 }
 
 }  // namespace retime::client

@@ -24,8 +24,10 @@ os::Socket connect(const os::Process& client, const os::Path& data_dir, Seconds 
     if (ports.empty()) {
         throw Error(
             Failure::unavailable,
-            fmt::format("the client (process {}) has no RPC port that we can see", client.id().pid),
-            "run as root or as the client's user, and start the client without --no_gui_rpc");
+            fmt::format(
+                "BOINC (process {}) is running, but no RPC port was found on which to talk to it",
+                client.id().pid),
+            "run this with sudo. If BOINC was started with --no_gui_rpc, start it without that");
     }
     return os::Socket::to_port(client, ports.front(), patience);
 }
@@ -127,7 +129,8 @@ void Rpc::authenticate(const os::Path& data_dir) {
             "<authorized/>")) {
         throw Error(Failure::permission,
                     fmt::format("the client does not accept the password in {}", path.native()),
-                    "put back the password that the client was started with");
+                    "BOINC reads that file only when it starts: put the old password back, or "
+                    "restart BOINC");
     }
 }
 

@@ -22,7 +22,7 @@ void throw_errno(std::string_view action, std::string_view subject) {
     const auto message = fmt::format("cannot {} {}: {}", action, subject, std::strerror(error));
     if (error == EACCES || error == EPERM) {
         throw Error(Failure::permission, message,
-                    "run as root or as the data folder's owner, who must be able to use its files");
+                    "run this with sudo. If you did, let the data folder's owner use that file");
     }
     throw Error(Failure::io, message,
                 error == ENOSPC || error == EDQUOT ? "free some disk space" : "");

@@ -239,7 +239,8 @@ void overwrite(const File& file, std::string_view text) {
     struct stat facts {};
     if (!handle || ::fstat(handle.get(), &facts) != 0) throw_errno("write", name);
     if (to_status(facts) != file.status) {
-        throw Error(Failure::deferred, name + " was changed mid-edit, so nothing was written",
+        throw Error(Failure::deferred,
+                    "another program changed " + name + " during the edit, so nothing was written",
                     "run this again");
     }
     const auto write_padded = [&](std::string padded) {

@@ -137,7 +137,7 @@ def test_commands_that_name_no_folder_serve_only_a_sole_client(make_host, retime
 
     refused = retime(*fix)
 
-    assert refused.code == 69 and "might stop the wrong one" in refused.stderr
+    assert refused.code == 69 and "might stop the wrong client" in refused.stderr
     assert (calls(bench), len(named.runs("alpha"))) == ([], 1)
     processes.end_all_in(other.root)
     retime(*fix)

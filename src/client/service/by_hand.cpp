@@ -9,6 +9,10 @@
 namespace retime::client {
 namespace {
 
+constexpr const char* container_remedy =
+    "say how to stop and start the container, as in --stop-command 'docker stop --time 90 boinc' "
+    "--start-command 'docker start boinc'; or put both in /etc/boinc-retime.conf";
+
 // A client that we start ourselves gets our limits, and our service's fate.
 void require_harmless_surroundings(const os::Process& client) {
     if (const auto unit = unit_that_kills_what_we_start()) {
@@ -50,14 +54,14 @@ std::vector<std::string> replayable(const std::vector<std::string>& arguments,
 
 ServiceSpec identify_by_hand(const os::Process& client, const os::Path& data_dir) {
     if (client.is_first_in_its_namespace()) {
-        refuse_restart("it is process 1, so its container would end with it");
+        refuse_restart("it is process 1, so its container would end with it", container_remedy);
     }
     const bool by_systemd = needs_systemd_run();
     const os::Process starter = by_systemd ? os::Process::find(1).value() : os::Process::self();
     if (!std::ranges::all_of(std::array{"pid", "mnt", "net"},
                              [&](auto kind) { return client.shares_namespace(kind, starter); }) ||
         !client.shares_our_root()) {
-        refuse_restart("it runs in a container or a sandbox");
+        refuse_restart("it runs in a container or a sandbox", container_remedy);
     }
     if (const auto parent = os::Process::find(client.parent())) {
         for (const std::string_view supervisor :

@@ -10,7 +10,8 @@ std::optional<ServiceSpec> identify_commands(const ServiceCommands& commands) {
     if (commands.start.empty()) return std::nullopt;
     if (!commands.are_tied_to_the_folder && all_clients().size() > 1) {
         throw Error(Failure::unavailable,
-                    "several clients are running, and stop-command might stop the wrong one",
+                    "nothing was changed: several clients are running, and stop-command might stop "
+                    "the wrong client",
                     "set data-dir in the same place as stop-command");
     }
     require_way_out_of_sandbox();

@@ -17,7 +17,9 @@ inline constexpr std::string_view system_path =
 [[noreturn]] void refuse_restart(
     std::string_view why,
     const std::string& remedy =
-        "give --stop-command and --start-command, or stop the client yourself and run this again");
+        "run BOINC as a service (`sudo systemctl enable --now boinc-client`), or say how to "
+        "restart it with --stop-command and --start-command. Or stop BOINC yourself, and run `sudo "
+        "boinc-retime fix`");
 [[noreturn]] void refuse_restart_from_here(std::string_view why, const std::string& remedy);
 void require_root_for(std::string_view service);
 

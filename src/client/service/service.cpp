@@ -88,7 +88,7 @@ void require_root_for(std::string_view service) {
     if (os::started_as_root()) return;
     RestartRefusal refusal{Failure::permission,
                            fmt::format("only root can stop and start {}", service),
-                           "run as root, or give --stop-command and --start-command"};
+                           "run this again with sudo"};
     refusal.cause = refusal.what();
     throw_about_this_run(refusal);
 }
@@ -99,9 +99,9 @@ ServiceSpec identify_service(const os::Process& client, const os::Path& data_dir
     if (boinc::has_flag(client.arguments(), "launched_by_manager")) {
         refuse_restart(
             "the BOINC Manager controls it, and would start another client during the edit",
-            "exit the Manager, letting it stop the client; run this again; then start the Manager. "
-            "To be protected without that, run BOINC as a service: `sudo systemctl enable --now "
-            "boinc-client`");
+            "to mend this for good, exit the Manager and run BOINC as a service: `sudo systemctl "
+            "enable --now boinc-client`. To fix the present tasks only: exit the Manager, letting "
+            "it stop BOINC; run `sudo boinc-retime fix`; start the Manager again");
     }
     if (auto spec = identify_unit(client)) return *spec;
     if (auto spec = identify_init_script(client)) return *spec;

@@ -41,7 +41,8 @@ void Service::require_stop_marker() const {
     const auto marker = os::read_file(path, os::mebibyte);
     if (marker && marker->text == marker_text(*this)) return;
     throw Error(Failure::permission,
-                "the journal asks root to start a client that root did not stop");
+                "the data folder's journal asks root to start a client that root did not stop",
+                "start BOINC yourself, then run this again");
 }
 
 void Service::remove_stop_marker() const {
