@@ -4,6 +4,8 @@ import os
 import re
 import shlex
 import subprocess
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -19,14 +21,16 @@ RECIPE = re.search("```ini\n(.*?)```", (programs.REPOSITORY / "docs/containers.m
 
 
 @pytest.fixture
-def docker(tmp_path, cleanup):
+def docker(cleanup):
     """A program like docker, which knows only this test's containers."""
     if os.geteuid() != 0:
         pytest.skip("only root can start a container")
-    podman = ["podman", "--root", f"{tmp_path}/root", "--runroot", f"{tmp_path}/run", "--tmpdir",
-              f"{tmp_path}/tmp", "--storage-driver=vfs", "--cgroup-manager=cgroupfs",
+    # Podman refuses a path as long as pytest's.
+    folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory("", "retime-rig-", "/tmp")))
+    podman = ["podman", "--root", f"{folder}/root", "--runroot", f"{folder}/run", "--tmpdir",
+              f"{folder}/tmp", "--storage-driver=vfs", "--cgroup-manager=cgroupfs",
               "--events-backend=none", "--runtime=runc"]
-    program = tmp_path / "docker"
+    program = folder / "docker"
     program.write_text(f'#!/bin/sh\nexec {shlex.join(podman)} "$@"\n')
     program.chmod(0o755)
     cleanup.callback(subprocess.run, [program, "rm", "--all", "--force", "--time=0"], check=True)
@@ -38,7 +42,8 @@ def test_the_recipe_restarts_the_container_with_every_task(make_host, retime, do
     host = make_host(Project("alpha", [Task(name, suspended=True) for name in "ab"]),
                      app=root / RIG.relative_to("/") / "app")
     drivers = driver_environment(host.description.cards, RIG / "drivers")
-    subprocess.run([docker, "run", "--detach", "--name=boinc", "--net=host", "--ulimit=host",
+    subprocess.run([docker, "run", "--detach", "--name=boinc", "--net=host",
+                    "--ulimit=nofile=1024", "--ulimit=nproc=4096",  # its defaults may exceed ours
                     f"--volume={host.folder}:/var/lib/boinc", "--workdir=/var/lib/boinc",
                     *(f"--env={name}={value}" for name, value in drivers.items()),
                     "--rootfs", f"{root}:O", "boinc", "--gui_rpc_port", str(host.port)], check=True)
