@@ -41,9 +41,11 @@ Speed within_reason(Speed speed, const Card& card) {
     constexpr double furthest_from_rating = 100;
     constexpr Flops best_true_rating{2e14};
     const Flops rating = nominal_peak(card);
-    const Flops least =
-        rating > best_true_rating ? Flops{giga} : rating * (1 / furthest_from_rating);
-    if (speed.fp32 < least || speed.fp32 > rating * furthest_from_rating) {
+    // Without BOINC a card has no rating, and some drivers give an absurd rating.
+    const bool is_rated = rating > Flops{0} && rating <= best_true_rating;
+    const Flops least = is_rated ? rating * (1 / furthest_from_rating) : Flops{giga};
+    const Flops most = is_rated ? rating * furthest_from_rating : best_true_rating;
+    if (speed.fp32 < least || speed.fp32 > most) {
         return nominal_speed(card, fmt::format("the probe's {:.3g} GFLOPS cannot be right: {}",
                                                speed.fp32.value / giga, speed.note));
     }
