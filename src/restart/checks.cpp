@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "resume_on_gpus.hpp"
 #include "retime/boinc/names.hpp"
 #include "retime/model/text.hpp"
 #include "retime/plan/resume_order.hpp"
@@ -50,15 +51,15 @@ Seconds start_delay_of(const ClientState& state) {
 
 void give_up_card(const GpuAssignment& assignment, std::string_view why, Findings* card_changes) {
     const auto message =
-        fmt::format("{} cannot be kept on {}:{}, as {}", assignment.task.name,
+        fmt::format("in a restart, {} cannot be kept on {}:{}, as {}", assignment.task.name,
                     to_string(assignment.vendor), fmt::join(assignment.cards, ","), why);
     if (card_changes == nullptr) {
         throw Error(Failure::deferred, message,
-                    "run again when it has finished, or with --allow-card-change; some apps fail "
-                    "on another card");
+                    "nothing was changed. Run this again when that task has finished; or add "
+                    "--allow-card-change, though some apps fail on another card");
     }
-    add_finding(*card_changes, {FindingCode::card_changed, Severity::warning, message,
-                                "check that the task goes on"});
+    add_finding(*card_changes,
+                {FindingCode::card_changed, Severity::warning, message, after_a_card_change});
 }
 
 }  // namespace
@@ -69,9 +70,11 @@ void check_files(const ClientState& state) {
         throw Error(Failure::unavailable, finding->message, finding->remedy, finding->code);
     }
     if (const auto& discards = state.files.would_discard; !discards.empty()) {
-        throw Error(Failure::unavailable,
-                    fmt::format("a restart would make the client discard {}", discards.front()),
-                    "put back what is missing, then run this again");
+        throw Error(
+            Failure::unavailable,
+            fmt::format("BOINC was left running, because a restart would make it discard {}",
+                        discards.front()),
+            "put back what is missing, then run this again");
     }
 }
 
@@ -125,7 +128,7 @@ Findings obstacles_to_restart(const ClientState& state) {
                             failure->remedy()});
     } else if (failure) {
         findings.push_back({FindingCode::client_unreachable, Severity::info, failure->what(),
-                            "running tasks are judged by their last checkpoints"});
+                            "none is needed; running tasks are judged by their last checkpoints"});
     }
     if (auto finding = abort_on_exit(state)) findings.push_back(std::move(*finding));
     if (auto finding = crash_at_start(state)) findings.push_back(std::move(*finding));

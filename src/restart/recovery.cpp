@@ -20,7 +20,8 @@ constexpr Seconds time_to_answer{120};
 constexpr Seconds time_to_daemonise{2};
 
 constexpr const char* start_it_yourself =
-    "start the client, then run this again to resume the tasks that it suspended";
+    "its tasks are safe on disk. Start BOINC (as a service: `sudo systemctl start boinc-client`), "
+    "then run `sudo boinc-retime fix`, which resumes the tasks that were suspended for the restart";
 
 // Too much depends on these steps to give up at the first failure.
 void retry(os::Clock& clock, const std::function<void()>& step) {
@@ -36,12 +37,13 @@ void retry(os::Clock& clock, const std::function<void()>& step) {
 }
 
 [[noreturn]] void throw_left_stopped(std::string_view why, const std::string& remedy) {
-    throw Error(Failure::left_stopped, fmt::format("the client was left stopped: {}", why), remedy);
+    throw Error(Failure::left_stopped,
+                fmt::format("BOINC was left stopped, and is doing no work: {}", why), remedy);
 }
 
 Finding cards_not_kept(const Error& cause) {
     return {FindingCode::card_changed, Severity::warning,
-            fmt::format("tasks may have changed cards: {}", cause.what()), "check that they go on"};
+            fmt::format("tasks may have changed cards: {}", cause.what()), after_a_card_change};
 }
 
 // Nothing if it answers, and else why not.
@@ -70,7 +72,8 @@ void Restart::recover(bool keep_hold) {
     finish();
     if (is_waiting) return;
     note({FindingCode::run_finished, Severity::info,
-          "an earlier run had not put the client back, and this one has", "none is needed"});
+          "an earlier run of boinc-retime was cut short, and this run has finished its work",
+          "none is needed"});
 }
 
 void Restart::restore_config() {
@@ -107,7 +110,7 @@ void Restart::finish() {
     retry(clock_, [&] { client_.remove_stop_marker(done.journal.service); });
     if (done.is_left_stopped && done.has_started_client) {
         throw_left_stopped("it was started, but has stopped again; its log says why",
-                           "start the client; it has every task, and none is left suspended");
+                           "start BOINC; it has every task, and none is left suspended");
     }
     if (done.expected && done.expected->shown) confirm(*done.expected);
 }
@@ -175,9 +178,10 @@ void Restart::make_ready_to_start() {
     if (!failure) return;
     if (failure->failure() == Failure::left_stopped) throw Error{*failure};
     if (open_->start_would_end_a_task) {
-        throw_left_stopped(
-            fmt::format("a task needs a higher limit to outlive a start, and {}", failure->what()),
-            "mend that, then run this again");
+        throw_left_stopped(fmt::format("BOINC would abort a task as soon as it started unless its "
+                                       "limit is raised first, and {}",
+                                       failure->what()),
+                           "mend that, then run this again");
     }
     const auto unreadable = failure_of([&] { client_.read_files(false); });
     if (unreadable && unreadable->finding() == FindingCode::state_file_ignored) {
@@ -231,7 +235,7 @@ void Restart::take_over() {
     } catch (const Error& error) {
         if (error.failure() != Failure::bad_input) throw;
         note({FindingCode::edit_unconfirmed, Severity::warning, error.what(),
-              "boinc-retime status shows whether the edit holds"});
+              "`sudo boinc-retime status` shows whether any task is still at risk"});
     }
     auto rules = std::exchange(open_->staged_rules, std::nullopt);
     if (!open_->expected || !open_->has_started_client) rules.reset();
@@ -244,8 +248,8 @@ void Restart::leave_stopped() {
         effects_.restarted = false;
     } else {
         note({FindingCode::client_stopped, Severity::warning,
-              "the client was stopped by someone else meanwhile, and stays stopped",
-              "start it when you want it; no task is left suspended"});
+              "someone else stopped BOINC during this run, so it was not started again",
+              "start BOINC when you want it; every task is safe, and none is left suspended"});
     }
     const std::vector<TaskId>& suspended = open_->journal.suspended_by_us;
     boinc::Edits edits{.resume = {suspended.begin(), suspended.end()}};
@@ -273,23 +277,25 @@ void Restart::confirm(const Expected& expected) {
     if (const auto lost =
             boinc::cards_missing_from(client_.read_files(true).host.cards, expected.before.cards);
         !lost.empty()) {
-        throw Error(Failure::unavailable,
-                    fmt::format("the client is running again with every task, but no longer finds "
-                                "{}, so tasks for it cannot run",
-                                listed(lost)),
-                    "reboot if the driver was upgraded; boinc-retime doctor shows other causes",
-                    FindingCode::card_not_seen_by_client);
+        throw Error(
+            Failure::unavailable,
+            fmt::format("the client is running again with every task, but no longer finds "
+                        "{}, so tasks for it cannot run",
+                        listed(lost)),
+            "reboot if the driver was upgraded; `sudo boinc-retime doctor` looks for other causes",
+            FindingCode::card_not_seen_by_client);
     }
     if (const auto unmoved = boinc::moves_missing_from(shown, expected.edits.moves);
         !unmoved.empty()) {
         throw Error(Failure::deferred,
-                    fmt::format("the client does not show {} under {}", unmoved.front()->task.name,
-                                label_of(unmoved.front()->to)),
+                    fmt::format("BOINC is running with every task, but does not show {} under {}",
+                                unmoved.front()->task.name, label_of(unmoved.front()->to)),
                     "run this again");
     }
     for (const Change* change : boinc::changes_missing_from(shown, expected.edits.changes)) {
-        const auto message = fmt::format("the client does not show the new {} of {}",
-                                         to_string(change->id.field), change->id.target);
+        const auto message =
+            fmt::format("BOINC is running with every task, but does not show the new {} of {}",
+                        to_string(change->id.field), change->id.target);
         if (change->id.field == Field::bound) {
             throw Error(Failure::deferred, message, "run this again");
         }

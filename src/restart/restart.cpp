@@ -246,10 +246,10 @@ void Restart::edit_stopped_client(const MakeEdits& make_edits) {
     const os::Descriptor lock = client_.lock_files();
     boinc::DataDirFiles files = client_.read_files(false);
     if (!files.would_discard.empty()) {
-        throw Error(
-            Failure::left_stopped,
-            "the client was left stopped, as it would discard " + files.would_discard.front(),
-            "put back what is missing, then run this again");
+        throw Error(Failure::left_stopped,
+                    "BOINC was left stopped, because at its next start it would discard " +
+                        files.would_discard.front(),
+                    "put back what is missing, then run this again");
     }
     client::add_live_progress(files.host, open_->last_seen);
     const EditHistory history = store_.edit_history(Field::flops);
@@ -310,8 +310,8 @@ void Restart::edit(const boinc::DataDirFiles& files, const boinc::Edits& edits) 
     // One that has waited for the lock reads the new file, but one that takes no lock may not have.
     if (!client_.process()) return;
     throw Error(Failure::deferred,
-                "someone else started a client just as the edit was made, and it may have read the "
-                "old file",
+                "someone else started BOINC just as the edit was made. Every task is there, but "
+                "perhaps with its old limit",
                 "run this again");
 }
 
@@ -326,7 +326,8 @@ void Restart::write_config(const ClientState& state, const std::string& text) {
     if (state.rpc_failure) throw Error{*state.rpc_failure};
     if (!state.files.would_discard.empty()) {
         throw Error(Failure::unavailable,
-                    "the client is not asked to read its files again, as it might discard " +
+                    "nothing was changed, because BOINC would have to read its files again, and "
+                    "might then discard " +
                         state.files.would_discard.front(),
                     "put back what is missing, then run this again");
     }

@@ -160,7 +160,7 @@ private:
             {FindingCode::card_changed, Severity::warning,
              has_resumed(task) ? fmt::format("{} and is now on {}", was, fmt::join(task.cards, ","))
                                : was + "; the client has not resumed it, and will choose its card",
-             "check that the task goes on"});
+             after_a_card_change});
     }
 
     // Until then a crash would bring the tasks back suspended, so the journal must stay open.
@@ -187,8 +187,9 @@ private:
                 time_to_save);
             if (!has_saved_again()) {
                 throw Error(Failure::unavailable,
-                            "the client has not saved that its tasks are resumed",
-                            "run this again");
+                            "BOINC has resumed its tasks, but has not yet saved that; after a "
+                            "crash some would be suspended",
+                            "check that its disk has room, then run this again");
             }
         }
         client_.sync_state_file();

@@ -7,6 +7,9 @@
 
 namespace retime::restart {
 
+inline constexpr const char* after_a_card_change =
+    "most apps carry on; `sudo boinc-retime status` shows which tasks are running";
+
 // The tasks that must be suspended for the journal's order and snoozes to take effect before the
 // client starts anything of its own accord. Never one that is suspended already.
 std::vector<TaskId> tasks_to_suspend(const Host& host, const Journal& journal);
