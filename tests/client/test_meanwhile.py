@@ -116,7 +116,7 @@ def test_a_client_that_dies_after_our_start_is_exit_80(host, retime, point):
 
     outcome = go_on(run)
 
-    assert outcome.code == 80 and "start the client" in outcome.stderr
+    assert outcome.code == 80 and "start boinc" in outcome.stderr.lower()
     processes.end_all_in(host.root)
     host.start()
     assert retime(host, "fix", *SPEEDS).code == 0

@@ -122,7 +122,7 @@ def test_a_restart_that_would_discard_tasks_is_refused(make_host, retime, undist
 
     outcome = undisturbed(host, lambda: retime(host, "fix", *SPEEDS))
 
-    assert outcome.code == 69 and "would make the client discard" in outcome.stderr
+    assert outcome.code == 69 and "would make it discard" in outcome.stderr
 
 
 def test_a_second_run_finds_the_lock_held(make_host, retime, undisturbed, cleanup):
