@@ -67,7 +67,7 @@ private:
         decide(state_.host());
         const plan::Decision& decision = result_.decision;
         result_.poll = {state_, decision.action == Action::wait};
-        result_.next_pass = plan::next_pass(state_.host());
+        result_.next_pass = plan::next_pass(result_.plan, state_.host());
         if (decision.action == Action::nothing) return true;
 
         const Seconds read_at = clock_.monotonic();

@@ -13,12 +13,32 @@ namespace {
 
 // With this little time left, a task that may not finish is taken not to.
 constexpr Seconds last_minute{60};
+constexpr double last_share_of_limit = 0.02;
+
+// An app that has reported nothing for this long is not about to.
+constexpr Seconds time_to_report{60};
 
 // Too few for a restart, but enough for `next_pass` to fall within them.
 constexpr Seconds last_seconds{5};
 
 // A pause saves a GPU task from its limit while the cards are measured, but not a CPU task.
 constexpr Seconds time_to_measure = std::chrono::minutes{5};
+
+// Whether its progress cannot be counted on to warn us in time.
+bool gives_no_warning(const Progress& progress, Seconds limit) {
+    const bool is_still = progress.elapsed - progress.fraction_done_at > time_to_report;
+    if (const auto total = projected_time(progress)) return is_still && *total <= progress.elapsed;
+    return progress.elapsed >
+           (progress.fraction_done == 0 ? time_to_report : limit * credible_share_of_limit);
+}
+
+// Until a task has finished, an app that has not checkpointed may only be slow to.
+bool has_shown_its_habits(const Project& project, const Task& task) {
+    const std::string version = key_of(project.versions[task.version]);
+    return std::ranges::any_of(project.runs, [&](const TaskRun& run) {
+        return run.outcome == TaskOutcome::succeeded && run.version == version;
+    });
+}
 
 std::string loss_text(std::string_view disruption, std::span<const UnsavedWork> tasks) {
     const auto count = std::ranges::count_if(tasks, &UnsavedWork::is_too_much);
@@ -34,7 +54,7 @@ std::string loss_remedy(std::span<const UnsavedWork> tasks) {
     return fmt::format(
         "nothing was changed. Run again later or with a longer --wait, or accept the loss with a "
         "--max-loss above {:.0f}",
-        std::ranges::find_if(tasks, &UnsavedWork::is_too_much)->unsaved.count());
+        (std::ranges::find_if(tasks, &UnsavedWork::is_too_much)->unsaved + time_to_pause).count());
 }
 
 std::string risk_text(const Plan& plan) {
@@ -56,19 +76,24 @@ public:
           policy_(policy),
           now_(now),
           tasks_(unsaved_work(host, client, policy.limits)),
-          threat_(threat_to_waiting_tasks(host, plan)) {
+          threat_(threat_to_waiting_tasks(host, plan, tasks_)) {
         for (UnsavedWork& work : tasks_) {
             foresee_abort(work);
             decision_.discarded += work.unsaved;
         }
-        if (first_abort_) decision_.at_stake += threat_.unavoidable;
+        if (!first_abort_) return;
+        decision_.at_stake += threat_.unavoidable;
+        worth_ += threat_.unavoidable;
     }
 
     Decision decide() && {
         if (!is_due()) return {};
         const bool is_cheap = std::ranges::none_of(tasks_, &UnsavedWork::is_too_much);
-        const auto rescue = is_cheap ? std::nullopt : rescue_moment();
-        const bool is_time = is_cheap || (rescue && rescue->in == Seconds{});
+        // A watcher has time to look for a better moment, even where this one would do.
+        const bool is_choosy = policy_.trigger == Trigger::watch && first_abort_;
+        const auto rescue = is_cheap && !is_choosy ? std::nullopt : rescue_moment(is_cheap);
+        const bool is_time =
+            rescue ? rescue->in == Seconds{} : is_cheap && (!is_choosy || threat_.shortest_limit);
         // A stop would cut the request off, and the tasks in the reply would never arrive.
         const bool is_held_up =
             client_.is_calling_server && first_abort_.value_or(Seconds::max()) > time_to_stop;
@@ -104,21 +129,26 @@ private:
             const Seconds limit = progress.limit_in_force.value_or(risk->limit);
             const Seconds left = std::max(limit - progress.elapsed, Seconds{});
             const auto total = projected_time(progress);
+            const bool agrees_with_its_card =
+                risk->card == present_card(project, task) &&
+                (total ? *total > limit : gives_no_warning(progress, limit));
             const bool is_sure =
-                risk->expected > limit &&
-                (risk->basis == Basis::progress || (!total && progress.elapsed > last_minute &&
-                                                    risk->card == present_card(project, task)));
+                risk->expected > limit && (risk->basis == Basis::progress || agrees_with_its_card);
             // Nobody may look again before its time is up.
-            const bool is_last_chance =
-                left <= last_minute + policy_.next_run.value_or(Seconds{}) &&
-                (!total || is_too_close(*total - progress.elapsed, left));
+            const Seconds margin = std::max(last_minute, limit * last_share_of_limit);
+            const bool is_last_chance = left <= margin + policy_.next_run.value_or(Seconds{}) &&
+                                        (!total || *total > limit - margin / 2 ||
+                                         is_too_close(*total - progress.elapsed, left));
             if (!is_sure && !is_last_chance && !(work.is_paused && total > limit)) return;
             if (!work.is_paused && !progress.is_executing) return;
 
             work.abort = work.is_paused ? Seconds::max() : left;
             first_abort_ = std::min(*work.abort, first_abort_.value_or(*work.abort));
             decision_.at_stake += limit;
-            decision_.is_urgent |= *work.abort <= (work.is_on_gpu ? last_minute : time_to_measure);
+            // A task that may yet finish is not worth all of its own unsaved work.
+            worth_ += is_sure || total > limit ? limit : limit / 2;
+            decision_.is_urgent |=
+                *work.abort <= (work.is_on_gpu() ? last_minute : time_to_measure);
             // All that it has done is lost either way, so a watcher does not spare it.
             if (policy_.trigger == Trigger::watch && is_sure && !work.has_checkpointed) {
                 work.max_loss = Seconds::max();
@@ -132,14 +162,22 @@ private:
             case Trigger::any_risk: return justifies_restart(plan_, client_.last_restart, now_);
             case Trigger::horizon: return is_due_within(plan_, policy_.next_run.value());
             case Trigger::watch:
-                return first_abort_ || is_due_now(plan_) || is_rescue_far_off() ||
-                       (client_.has_hold && threat_.shortest_limit);
+                return first_abort_ || is_due_now(plan_, host_) || is_rescue_far_off() ||
+                       (threat_.shortest_limit && (client_.has_hold || is_last_cheap_moment()));
         }
         return false;
     }
 
+    // Beside a task that does not checkpoint, a restart only gets dearer.
+    bool is_last_cheap_moment() const {
+        return std::ranges::none_of(tasks_, &UnsavedWork::is_too_much) &&
+               std::ranges::any_of(tasks_, [](const UnsavedWork& work) {
+                   return !work.has_checkpointed && !work.next_checkpoint && !work.loses_nothing;
+               });
+    }
+
     // The cheapest moment that saves the tasks about to be aborted, if it costs less than they do.
-    std::optional<Moment> rescue_moment() const {
+    std::optional<Moment> rescue_moment(bool is_cheap_now) const {
         if (!first_abort_) return std::nullopt;
         const auto is_in_reach = [&](Seconds time) {
             const bool is_for_a_later_run =
@@ -147,8 +185,10 @@ private:
                 (policy_.trigger == Trigger::watch || time <= *first_abort_ - time_to_stop);
             return time == Seconds{} || time < policy_.patience || is_for_a_later_run;
         };
-        auto moment = cheapest_moment(tasks_, longest_pause - client_.paused_for, is_in_reach);
-        if (moment && moment->cost >= decision_.at_stake) moment.reset();
+        // A small gain is no reason to suspend a task.
+        const Seconds pause_left = is_cheap_now ? Seconds{} : longest_pause - client_.paused_for;
+        auto moment = cheapest_moment(tasks_, pause_left, is_in_reach);
+        if (moment && moment->cost >= worth_) moment.reset();
         return moment;
     }
 
@@ -180,7 +220,10 @@ private:
     }
 
     Error loss_obstacle(const std::optional<Moment>& rescue) const {
-        std::string message = fmt::format("{}; {}", loss_text("restart", tasks_), risk_text(plan_));
+        const bool is_cheap = std::ranges::none_of(tasks_, &UnsavedWork::is_too_much);
+        std::string message = fmt::format(
+            "{}; {}", is_cheap ? "some tasks have unsaved work" : loss_text("restart", tasks_),
+            risk_text(plan_));
         if (first_abort_) {
             const bool is_capped = std::ranges::any_of(tasks_, [](const UnsavedWork& work) {
                 return work.is_capped && work.is_too_much();
@@ -192,7 +235,7 @@ private:
                 : is_capped ? "max-loss forbids the restart"
                             : "the restart would cost more than it saves");
         }
-        return {Failure::deferred, message, loss_remedy(tasks_)};
+        return {Failure::deferred, message, is_cheap ? "" : loss_remedy(tasks_)};
     }
 
     const Plan& plan_;
@@ -203,6 +246,7 @@ private:
     std::vector<UnsavedWork> tasks_;
     Threat threat_;
     std::optional<Seconds> first_abort_;
+    Seconds worth_{};  // the most that a rescue may cost
     Decision decision_;
 };
 
@@ -217,7 +261,7 @@ Decision decide(const Plan& plan, const Host& host, const ClientFacts& client,
 
 std::optional<Error> obstacle_to_pause(const Host& host, const Policy& limits) {
     std::vector<UnsavedWork> tasks = unsaved_work(host, {}, limits);
-    std::erase_if(tasks, [](const UnsavedWork& work) { return !work.is_on_gpu; });
+    std::erase_if(tasks, [](const UnsavedWork& work) { return !work.is_on_gpu(); });
     if (std::ranges::none_of(tasks, &UnsavedWork::is_too_much)) return std::nullopt;
     return Error{Failure::deferred, loss_text("pause", tasks), loss_remedy(tasks)};
 }
@@ -234,9 +278,16 @@ bool is_due_within(const Plan& plan, Seconds horizon) {
     return due && *due <= horizon;
 }
 
-bool is_due_now(const Plan& plan) {
-    return std::ranges::any_of(plan.risks, [](const Risk& risk) {
-        return risk.watch_for && *risk.watch_for <= watch_interval;
+bool is_due_now(const Plan& plan, const Host& host) {
+    return std::ranges::any_of(plan.risks, [&](const Risk& risk) {
+        if (!risk.watch_for || *risk.watch_for > watch_interval) return false;
+        // A restart on suspicion would discard work on hosts that lose none.
+        bool is_due = risk.basis == Basis::progress && risk.expected > risk.limit;
+        with_task(host, risk.task, [&](const Project& project, const Task& task) {
+            is_due |= task.progress ? gives_no_warning(*task.progress, risk.limit)
+                                    : has_shown_its_habits(project, task);
+        });
+        return is_due;
     });
 }
 
@@ -248,7 +299,7 @@ std::optional<Seconds> next_fix_within(const Plan& plan) {
     return soonest;
 }
 
-Seconds next_pass(const Host& host) {
+Seconds next_pass(const Plan& plan, const Host& host) {
     constexpr Seconds soonest{2};
     Seconds wait = watch_interval;
     for (const Project& project : host.projects) {
@@ -258,8 +309,13 @@ Seconds next_pass(const Host& host) {
                                                   project.resources_of(task).flops.value);
             const Seconds left =
                 task.progress->limit_in_force.value_or(limit) - task.progress->elapsed;
-            // Often while its pace is still becoming clear, and again as its time runs out.
-            wait = std::min({wait, task.progress->elapsed, left > Seconds{0} ? left / 8 : wait});
+            // Often as its time runs out; if its card may be too slow, also until its pace is
+            // clear.
+            if (left > Seconds{0}) wait = std::min(wait, left / 8);
+            if (task.progress->elapsed >= wait) continue;
+            const auto risk =
+                std::ranges::find(plan.risks, TaskId{project.url, task.name}, &Risk::task);
+            if (risk != plan.risks.end() && risk->fix_within) wait = task.progress->elapsed;
         }
     }
     return std::max(wait, soonest);

@@ -71,25 +71,61 @@ Cards unsafe_cards(const AppHeadroom& app) {
     return cards;
 }
 
-// Calls `visit` with each waiting task that is expected to be aborted on some card.
-template <class Visit>
-void for_each_threatened(const Host& host, const Plan& plan, Visit visit) {
+// When the card will have room for such a task. That may be at once, if nothing tells.
+Seconds room_in(CardId card, const Resources& needs, std::span<const UnsavedWork> running) {
+    double taken = 0;
+    Seconds first_end = Seconds::max();
+    for (const UnsavedWork& work : running) {
+        if (std::ranges::count(work.cards, card) == 0) continue;
+        taken += work.gpus;
+        first_end = std::min(first_end, work.end.value_or(Seconds{}));
+    }
+    return taken + std::min(needs.gpus, 1.0) <= 1 + 1e-6 ? Seconds{} : first_end;
+}
+
+// A waiting task that is expected to be aborted on some card.
+struct Threatened {
+    const Project* project;
+    const AppVersion* version;
+    const AppHeadroom* app;
+    Seconds limit;
+    bool is_near;  // its turn is near, and such a card will want work before the queue runs out
+};
+
+std::vector<Threatened> threatened_tasks(const Host& host, const Plan& plan,
+                                         std::span<const UnsavedWork> running) {
     std::map<TaskId, Seconds> limits;
     for (const Risk& risk : plan.risks) {
         if (risk.fix_within && risk.expected > risk.limit) limits.emplace(risk.task, risk.limit);
     }
-    if (limits.empty()) return;
+    std::vector<Threatened> all;
+    if (limits.empty()) return all;
+    Seconds queue_lasts{};
+    for (const AppHeadroom& app : plan.apps) queue_lasts += app.work_left;
+
     for (const Project& project : host.projects) {
         std::map<std::size_t, const AppHeadroom*> apps;
+        std::map<std::size_t, double> cards_wanted;  // by each version's tasks so far
         for (const Task& task : project.tasks) {
+            if (!is_waiting(task)) continue;
+            const Resources& needs = project.resources_of(task);
+            const double cards_ahead = (cards_wanted[task.version] += needs.gpus) - needs.gpus;
             const auto limit = limits.find({project.url, task.name});
-            if (limit == limits.end() || !is_waiting(task)) continue;
+            if (limit == limits.end()) continue;
             const AppVersion& version = project.versions[task.version];
-            const auto [app, is_new] = apps.try_emplace(task.version);
-            if (is_new) app->second = headroom_of(plan, project, version);
-            if (app->second != nullptr) visit(project, version, *app->second, limit->second);
+            const auto [entry, is_new] = apps.try_emplace(task.version);
+            if (is_new) entry->second = headroom_of(plan, project, version);
+            const AppHeadroom* const app = entry->second;
+            if (app == nullptr) continue;
+            // The watcher looks at each start, and every card could want a task before then.
+            const bool is_near = cards_ahead <= static_cast<double>(app->cards.size()) &&
+                                 std::ranges::any_of(unsafe_cards(*app), [&](CardId card) {
+                                     return room_in(card, needs, running) < queue_lasts;
+                                 });
+            all.push_back({&project, &version, app, limit->second, is_near});
         }
     }
+    return all;
 }
 
 // Even if all of the queue had to run on one card, after `delay`.
@@ -119,7 +155,7 @@ const UnsavedWork* last_to_drain(std::span<const UnsavedWork> running, const Car
     const UnsavedWork* last = nullptr;
     for (const UnsavedWork& work : running) {
         const bool is_in_the_way = !work.next_checkpoint && !work.loses_nothing;
-        if (is_in_the_way && !work.is_on_gpu) return nullptr;
+        if (is_in_the_way && !work.is_on_gpu()) return nullptr;
         if (work.cards.empty() || unsafe.contains(work.cards.front())) continue;
         if (last == nullptr ||
             work.end.value_or(Seconds::max()) > last->end.value_or(Seconds::max())) {
@@ -139,7 +175,7 @@ Hold pause_tasks(const Host& host, std::span<const UnsavedWork> running,
     for (const UnsavedWork* work : to_pause) {
         hold.suspended.insert(work->task);
         closed.insert(work->cards.begin(), work->cards.end());
-        frees_a_cpu = frees_a_cpu || !work->is_on_gpu;
+        frees_a_cpu = frees_a_cpu || !work->is_on_gpu();
     }
     if (to_pause.empty()) return hold;
     const Cards in_use = cards_in_use(running);
@@ -162,13 +198,12 @@ Hold keep_off_cards(const Host& host, const Plan& plan, std::span<const UnsavedW
                     WallTime now) {
     std::map<std::pair<const Project*, std::string>, Cards> unsafe;
     Cards unsafe_for_any;
-    for_each_threatened(
-        host, plan,
-        [&](const Project& project, const AppVersion& version, const AppHeadroom& app, Seconds) {
-            const Cards cards = unsafe_cards(app);
-            unsafe[{&project, version.app}].insert(cards.begin(), cards.end());
-            unsafe_for_any.insert(cards.begin(), cards.end());
-        });
+    for (const Threatened& task : threatened_tasks(host, plan, running)) {
+        if (!task.is_near) continue;
+        const Cards cards = unsafe_cards(*task.app);
+        unsafe[{task.project, task.version->app}].insert(cards.begin(), cards.end());
+        unsafe_for_any.insert(cards.begin(), cards.end());
+    }
     Hold hold;
     if (unsafe.empty()) return hold;
 
@@ -199,13 +234,16 @@ Hold keep_off_cards(const Host& host, const Plan& plan, std::span<const UnsavedW
     return hold;
 }
 
-Threat threat_to_waiting_tasks(const Host& host, const Plan& plan) {
+Threat threat_to_waiting_tasks(const Host& host, const Plan& plan,
+                               std::span<const UnsavedWork> running) {
     Threat threat;
-    for_each_threatened(
-        host, plan, [&](const Project&, const AppVersion&, const AppHeadroom& app, Seconds limit) {
-            threat.shortest_limit = std::min(limit, threat.shortest_limit.value_or(limit));
-            if (unsafe_cards(app).size() == app.cards.size()) threat.unavoidable += limit;
-        });
+    for (const Threatened& task : threatened_tasks(host, plan, running)) {
+        if (task.is_near && task.limit < threat.shortest_limit.value_or(Seconds::max())) {
+            threat.shortest_limit = task.limit;
+        }
+        const auto is_unsafe = [](const auto& card) { return card.second.headroom < 1; };
+        if (std::ranges::all_of(task.app->cards, is_unsafe)) threat.unavoidable += task.limit;
+    }
     return threat;
 }
 

@@ -17,10 +17,11 @@ Hold keep_off_cards(const Host& host, const Plan& plan, std::span<const UnsavedW
 
 // Waiting tasks that are expected to be aborted on some card.
 struct Threat {
-    std::optional<Seconds> shortest_limit;  // none if there is no such task
+    std::optional<Seconds> shortest_limit;  // of those that could soon start on such a card
     Seconds unavoidable{};                  // the limits of those that have no safe card
 };
 
-Threat threat_to_waiting_tasks(const Host& host, const Plan& plan);
+Threat threat_to_waiting_tasks(const Host& host, const Plan& plan,
+                               std::span<const UnsavedWork> running);
 
 }  // namespace retime::plan

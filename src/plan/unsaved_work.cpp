@@ -98,7 +98,7 @@ std::vector<UnsavedWork> unsaved_work(const Host& host, const ClientFacts& clien
 
             UnsavedWork& work = all.emplace_back(
                 UnsavedWork{.task = id,
-                            .is_on_gpu = project.resources_of(task).gpus > 0,
+                            .gpus = project.resources_of(task).gpus,
                             .cards = is_paused ? paused->second : cards_of(project, task),
                             .is_paused = is_paused,
                             .unsaved = progress.unsaved(),
@@ -108,6 +108,7 @@ std::vector<UnsavedWork> unsaved_work(const Host& host, const ClientFacts& clien
                             .max_loss = own.max_loss,
                             .is_capped = own.max_loss_is_set});
             if (is_paused || !progress.is_executing) continue;
+            if (work.is_capped) work.max_loss -= std::min(time_to_pause, work.max_loss / 5);
             foresee_checkpoints(progress, work);
             if (const auto total = projected_time(progress)) {
                 work.end = std::max(*total - progress.elapsed, any_moment);

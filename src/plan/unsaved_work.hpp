@@ -11,13 +11,16 @@ namespace retime::plan {
 // A restart is begun at least this long before an abort.
 inline constexpr Seconds time_to_stop{30};
 
+// Tasks work on for about this long after a decision to stop them.
+inline constexpr Seconds time_to_pause{2};
+
 // A suspended task blocks its project's work fetch, so none is paused for longer.
 inline constexpr Seconds longest_pause = std::chrono::minutes{15};
 
 // A task that is running, or that we have paused.
 struct UnsavedWork {
     TaskId task;
-    bool is_on_gpu = false;
+    double gpus = 0;
     std::vector<CardId> cards;
     bool is_paused = false;
 
@@ -33,6 +36,7 @@ struct UnsavedWork {
     std::optional<Seconds> end;
     std::optional<Seconds> abort;  // of a task that will run out of time
 
+    bool is_on_gpu() const { return gpus > 0; }
     bool is_too_much() const { return unsaved > max_loss; }
 };
 

@@ -145,7 +145,7 @@ TEST(Learning, ATaskThatMakesNoProgressIsNotRescuedForEver) {
             int elapsed = 50;
             for (; elapsed < scene.limit() && elapsed < 1'000'000; elapsed += 50) {
                 observe(scene, 1, elapsed, fraction, {}, client_started);
-                if (!plan::is_due_now(scene.plan())) continue;
+                if (!plan::is_due_now(scene.plan(), scene.host)) continue;
                 ++rescues;
                 scene.fix();
                 client_started = today + Seconds{elapsed + 1};
@@ -162,9 +162,9 @@ TEST(LimitInForce, PutsATaskAtRiskAfterTheServerLowersFlops) {
     scene.project().versions[0].resources.flops.value = server_flops * 0.01;
     observe(scene, 1, 200, 0.1);
     EXPECT_EQ(scene.plan().risks.at(0).limit, Seconds{1000});
-    EXPECT_TRUE(plan::is_due_now(scene.plan()));
+    EXPECT_TRUE(plan::is_due_now(scene.plan(), scene.host));
     observe(scene, 1, 300, 0.15, {}, today + Seconds{250});
-    EXPECT_FALSE(plan::is_due_now(scene.plan())) << "the restart was the cure";
+    EXPECT_FALSE(plan::is_due_now(scene.plan(), scene.host)) << "the restart was the cure";
 }
 
 TEST(LimitInForce, IsKeptAfterTheServerRaisesFlops) {
@@ -175,12 +175,13 @@ TEST(LimitInForce, IsKeptAfterTheServerRaisesFlops) {
     EXPECT_NEAR(scene.fix().limit() / 5, 1000, close);
 }
 
-TEST(Timing, ATaskThatIsNotExecutingNeedsNoCloseWatch) {
+TEST(Timing, OnlyATaskThatIsExecutingAndAtRiskNeedsACloseWatch) {
     Scene scene;
-    observe(scene, 0, 2, 0);
-    EXPECT_EQ(plan::next_pass(scene.host), plan::watch_interval);
+    observe(scene, 1, 2, 0);
+    EXPECT_EQ(plan::next_pass(scene.plan(), scene.host), plan::watch_interval);
     scene.project().tasks[0].progress->is_executing = true;
-    EXPECT_EQ(plan::next_pass(scene.host), Seconds{2});
+    EXPECT_EQ(plan::next_pass(scene.plan(), scene.host), Seconds{2});
+    EXPECT_EQ(plan::next_pass(scene.fix().plan(), scene.host), plan::watch_interval);
 }
 
 // The CPU app takes four times its estimate, and the GPU app is as the server says.
@@ -236,7 +237,7 @@ TEST(Timing, AWaitingTaskCanFailNoSoonerThanItsLimit) {
     EXPECT_NEAR(plan::next_fix_within(scene.plan()).value().count(), 1000 * 2.0 / 3, close);
     EXPECT_FALSE(plan::is_due_within(scene.plan(), Seconds{600}));
     EXPECT_TRUE(plan::is_due_within(scene.plan(), Seconds{700}));
-    EXPECT_FALSE(plan::is_due_now(scene.plan()));
+    EXPECT_FALSE(plan::is_due_now(scene.plan(), scene.host));
 }
 
 TEST(Timing, ARunningTaskIsJudgedByItsProgress) {
@@ -245,7 +246,7 @@ TEST(Timing, ARunningTaskIsJudgedByItsProgress) {
     EXPECT_FALSE(scene.plan().risks.empty());
     EXPECT_FALSE(plan::next_fix_within(scene.plan())) << "it needs 700 s of its 1000";
     observe(scene, 1, 140, 0.11);
-    EXPECT_TRUE(plan::is_due_now(scene.plan()));
+    EXPECT_TRUE(plan::is_due_now(scene.plan(), scene.host));
 }
 
 TEST(Timing, TasksThatNeverCheckpointMayStartIfTheyShouldFinishAndTheirProgressWouldTell) {
@@ -259,7 +260,7 @@ TEST(Timing, TasksThatNeverCheckpointMayStartIfTheyShouldFinishAndTheirProgressW
             run.fraction_done = fraction_done;
         }
         EXPECT_EQ(plan::next_fix_within(scene.plan()), Seconds{}) << "if nobody watches";
-        return plan::is_due_now(scene.plan());
+        return plan::is_due_now(scene.plan(), scene.host);
     };
     EXPECT_FALSE(is_due(2.5, 0, 0.9));
     EXPECT_TRUE(is_due(2.5, 0, 0));
@@ -270,12 +271,16 @@ TEST(Timing, TasksThatNeverCheckpointMayStartIfTheyShouldFinishAndTheirProgressW
 
 TEST(Timing, TasksThatNeverCheckpointAreFixedJustBeforeTheyStart) {
     Scene scene;
+    add_runs(scene, fast, 1, 100);
+    scene.project().runs[0].has_checkpointed = false;
     for (int i = 0; i < 10; ++i) add_task(scene.project(), 100, 1000);
     Project& project = scene.project();
     for (std::size_t i = 0; i < 10; ++i) project.workunits[i].bound.value.value *= 7;
-    EXPECT_FALSE(plan::is_due_now(scene.plan()));
+    EXPECT_FALSE(plan::is_due_now(scene.plan(), scene.host));
     for (std::size_t i = 0; i < 7; ++i) project.tasks[i].finished = true;
-    EXPECT_TRUE(plan::is_due_now(scene.plan()));
+    EXPECT_TRUE(plan::is_due_now(scene.plan(), scene.host));
+    project.runs.clear();
+    EXPECT_FALSE(plan::is_due_now(scene.plan(), scene.host)) << "nothing is known of the app yet";
 }
 
 }  // namespace

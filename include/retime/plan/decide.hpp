@@ -82,13 +82,13 @@ std::optional<Error> obstacle_to_pause(const Host& host, const Policy& limits);
 // The plan's part in each Trigger: any_risk, horizon and watch.
 bool justifies_restart(const Plan& plan, std::optional<WallTime> last_restart, WallTime now);
 bool is_due_within(const Plan& plan, Seconds horizon);
-bool is_due_now(const Plan& plan);
+bool is_due_now(const Plan& plan, const Host& host);
 
 // How long until some run must make these changes; none if no task could fail.
 std::optional<Seconds> next_fix_within(const Plan& plan);
 
 // When the watcher should plan again, if no task starts or ends first.
-Seconds next_pass(const Host& host);
+Seconds next_pass(const Plan& plan, const Host& host);
 
 // Gives each started task its checkpoint period, from `records`, and brings those up to date. Call
 // it before record_runs, which forgets how far each task had got when it was last seen. Returns
