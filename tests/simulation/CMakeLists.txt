@@ -1,6 +1,10 @@
-add_executable(simulate client.cpp hosts.cpp main.cpp)
-target_link_libraries(simulate PRIVATE retime_plan)
-# It fails if watching misses a goal. Unoptimised, its 30 days take too long.
+find_package(CLI11 REQUIRED)
+
+add_executable(simulate main.cpp scenario.cpp server.cpp simulation.cpp)
+target_link_libraries(simulate PRIVATE retime_fake retime_watch CLI11::CLI11)
+
+# It fails if a goal is missed. A simulated day takes a second or two, and far longer unoptimised.
 if(NOT RETIME_SANITIZE)
-  add_test(NAME Simulation.WatchingMeetsItsGoals COMMAND simulate)
+  add_test(NAME Simulation.WatchingMeetsItsGoals COMMAND simulate --days 2
+    --only "50 to 1 | peak | 1 min" --only "Two like cards | learnt | never")
 endif()

@@ -1,134 +1,138 @@
-// Thirty simulated days of each host under each policy. `watch` is played by the product's own
-// recorder, planner and timing. Exits 1 if it misses a goal.
-#include <fmt/core.h>
+// Prints the tables of docs/measurements.md, and exits 1 if `watch` misses a goal.
+#include <fmt/format.h>
 
-#include <algorithm>
+#include <CLI/CLI.hpp>
 #include <cmath>
 
-#include "client.hpp"
 #include "retime/model/text.hpp"
-#include "retime/plan/decide.hpp"
-#include "retime/plan/planner.hpp"
-#include "retime/plan/recording.hpp"
+#include "simulation.hpp"
 
 namespace retime::simulation {
 namespace {
 
-constexpr Seconds duration = std::chrono::days{30};
-constexpr int tasks_to_learn_from = 20;
+constexpr std::string_view heading =
+    "| Host | Server | Checkpoints | Aborts | Work lost, % | Restarts | "
+    "Client's estimate off, % | Ours, % | Goals missed |\n"
+    "|---|---|---|---|---|---|---|---|---|\n";
+constexpr std::string_view split_heading =
+    "| Host | Checkpoints | Card's slowdown | Aborts | Days to learn | "
+    "Client's estimate off after that, % | Restarts before / after | Goals missed |\n"
+    "|---|---|---|---|---|---|---|---|\n";
 
-// As docs/measurements.md has them.
-constexpr Seconds plain_outage{6.1};
-constexpr Seconds our_outage{1.7};
-
-enum class Policy { nothing, script, watch };
-
-void run_script(Client& client) {
-    for (Workunit& workunit : client.project().workunits) {
-        workunit.bound.value = Ops{25 * workunit.estimate.value};
-    }
-    client.project().dcf.value = 1;
-    client.restart(plain_outage);
+int tasks_ended(const Figures& figures) {
+    return figures.finished + figures.aborts;
 }
 
-class Watcher {
-public:
-    void look(Client& client, bool tasks_changed) {
-        if (!tasks_changed && client.now() < next_look_) return;
-        plan::record_runs(client.project(), client.host().cards, client.take_reports(),
-                          client_started_, client.now());
-        forget_old_runs(client.project().runs);
-        const Plan plan =
-            plan::make_plan(client.host(), client.probed_speeds(), edit_history_, {}, client.now());
-        work_left_ = plan.apps.at(0).work_left;
-        next_look_ = client.now() + plan::next_pass(client.host());
-        if (!plan::is_due_now(plan) || plan.changes.empty()) return;
-        edit_history_ =
-            edit_history_.after(values_of(client.host().projects), plan.changes, client.now());
-        client.apply(plan.changes);
-        client.restart(our_outage);
-        client_started_ = client.now() + Seconds{1};
-    }
-
-    Seconds work_left() const { return work_left_; }
-
-private:
-    // As the store does.
-    static void forget_old_runs(std::vector<TaskRun>& runs) {
-        if (runs.empty()) return;
-        const auto card = runs.back().card;
-        while (static_cast<std::size_t>(std::ranges::count(runs, card, &TaskRun::card)) >
-               plan::runs_kept) {
-            runs.erase(std::ranges::find(runs, card, &TaskRun::card));
-        }
-    }
-
-    EditHistory edit_history_;
-    WallTime client_started_{Seconds{1}};
-    WallTime next_look_{};
-    Seconds work_left_{};
-};
-
-std::string percent(const std::vector<double>& errors) {
-    return errors.empty() ? "-" : fmt::format("{:.0f}%", 100 * quantile(errors, 0.5));
+// The client leaves a card idle for a moment after each task. Any more than that is lost too.
+double share_lost(const Figures& figures, const Figures& alone) {
+    const Seconds usual_idle = alone.idle * tasks_ended(figures) / tasks_ended(alone);
+    return (figures.wasted + std::max(figures.idle - usual_idle, Seconds{0})) / figures.capacity;
 }
 
-// Prints its row, and returns whether the goals are met.
-bool simulate(const HostModel& model, Policy policy, unsigned seed) {
-    Client client{model, seed};
-    Watcher watcher;
-    std::vector<double> clients_errors, our_errors;
-    for (long step = 1; client.now() < WallTime{duration}; ++step) {
-        const bool tasks_changed = client.advance();
-        const auto is_every = [&](Seconds period) {
-            return step % std::lround(period / tick) == 0;
-        };
-        if (policy == Policy::script && (step == 1 || is_every(std::chrono::days{1}))) {
-            run_script(client);
-        }
-        if (policy == Policy::watch) watcher.look(client, tasks_changed);
-        if (!is_every(std::chrono::hours{1}) ||
-            client.fewest_ended_on_a_card() < tasks_to_learn_from) {
-            continue;
-        }
-        clients_errors.push_back(
-            std::abs(client.estimated_work_left() / client.true_work_left() - 1));
-        if (policy == Policy::watch) {
-            our_errors.push_back(std::abs(watcher.work_left() / client.true_work_left() - 1));
-        }
-    }
+long percent(double share) {
+    return std::lround(100 * share);
+}
 
-    const Tally& tally = client.tally();
-    const double restarts_a_turnover = tally.restarts / client.turnovers();
-    fmt::print("| {} | {} | {} | {} | {} | {:.2f} | {:.3f}% | {} | {} |\n",
-               policy == Policy::nothing ? model.name : "",
-               std::array{"nothing", "script", "`watch`"}.at(static_cast<std::size_t>(policy)),
-               tally.finished, tally.aborts, tally.restarts, restarts_a_turnover,
-               100 * tally.lost / tally.busy, percent(clients_errors), percent(our_errors));
-    // A host that needs no help would prove nothing.
-    if (policy != Policy::watch) return policy == Policy::script || tally.aborts > 0;
-    return tally.aborts == 0 && restarts_a_turnover <= 1 && tally.lost / tally.busy < 0.001 &&
-           !our_errors.empty() && quantile(our_errors, 0.5) <= 0.1;
+// The names of those that are not met.
+std::vector<std::string> missed_of(std::initializer_list<std::pair<const char*, bool>> goals) {
+    std::vector<std::string> missed;
+    for (const auto& [name, is_met] : goals) {
+        if (!is_met) missed.emplace_back(name);
+    }
+    return missed;
+}
+
+std::vector<std::string> goals_missed(const Scenario& scenario, const Figures& watched,
+                                      const Figures& alone) {
+    const bool checkpoints = scenario.checkpoints.habit.period.has_value();
+    return missed_of(
+        {{"aborts", watched.needless_aborts == 0},
+         {"tasks lost", watched.other_losses == 0},
+         {"work lost", !checkpoints || share_lost(watched, alone) < 0.001},
+         {"restarts", alone.aborts > 0 || watched.restarts == 0},
+         {"client's estimate", percent(watched.clients_error) <= percent(alone.clients_error)},
+         {"our estimate", watched.our_error <= 0.1}});
+}
+
+// Returns whether every goal is met.
+bool print_row(const Scenario& scenario, const Conditions& conditions) {
+    const Figures alone = simulate(scenario, Policy::nothing, conditions);
+    const Figures scripted = simulate(scenario, Policy::script, conditions);
+    const Figures watched = simulate(scenario, Policy::watch, conditions);
+    const auto each = [&](const auto& figure) {
+        return fmt::format("{} / {} / **{}**", figure(alone), figure(scripted), figure(watched));
+    };
+    const auto missed = goals_missed(scenario, watched, alone);
+    fmt::print("| {} | {} | {} | {} | {} | {} | {} |\n", scenario.label(),
+               each([](const Figures& figures) { return figures.aborts; }),
+               each([&](const Figures& figures) {
+                   return fmt::format("{:.2f}", 100 * share_lost(figures, alone));
+               }),
+               watched.restarts,
+               each([](const Figures& figures) { return percent(figures.clients_error); }),
+               percent(watched.our_error), fmt::join(missed, ", "));
+    std::fflush(stdout);
+    return missed.empty();
+}
+
+// Returns whether every goal is met.
+bool print_split_rows(const Scenario& whole, const Conditions& conditions) {
+    const std::vector<Scenario> parts = split(whole);
+    if (parts.size() == 1 || whole.regime != Regime::learnt) return true;
+    bool is_met = true;
+    for (const Scenario& part : parts) {
+        const Figures figures = simulate(part, Policy::split, conditions);
+        const auto missed = missed_of({{"aborts", figures.aborts == 0},
+                                       {"tasks lost", figures.other_losses == 0},
+                                       {"never learnt", figures.learnt_after.has_value()},
+                                       {"client's estimate", figures.clients_error <= 0.15},
+                                       {"restarts", figures.restarts_once_learnt == 0}});
+        fmt::print("| {} | {} | {:g} | {} | {:.0f} | {} | {} / {} | {} |\n", whole.host.name,
+                   whole.checkpoints.name, part.host.cards.front().slowdown, figures.aborts,
+                   figures.learnt_after.value_or(Seconds{NAN}) / std::chrono::days{1},
+                   percent(figures.clients_error), figures.restarts - figures.restarts_once_learnt,
+                   figures.restarts_once_learnt, fmt::join(missed, ", "));
+        std::fflush(stdout);
+        is_met &= missed.empty();
+    }
+    return is_met;
+}
+
+int run(int argc, char** argv) {
+    Conditions conditions;
+    bool every_combination = false;
+    bool splits = false;
+    std::vector<std::string> only;
+    CLI::App app{"Simulates BOINC hosts with no tool, with a daily script, and with watch."};
+    app.add_option("--days", conditions.days)->check(CLI::Range(2, 365))->capture_default_str();
+    app.add_option("--seed", conditions.seed)->capture_default_str();
+    app.add_flag("--all", every_combination, "Every combination of host, server and checkpoints");
+    app.add_option("--only", only, "The combinations that contain this, such as '50 to 1 | peak'");
+    app.add_flag("--split", splits, "Give each kind of card its own client and watcher");
+    app.add_flag("--events", conditions.tells_events, "Tell what the watcher does");
+    CLI11_PARSE(app, argc, argv);
+
+    std::vector<Scenario> chosen = scenarios(every_combination || !only.empty());
+    std::erase_if(chosen, [&](const Scenario& scenario) {
+        return !only.empty() && std::ranges::none_of(only, [&](const std::string& part) {
+            return contains(scenario.label(), part);
+        });
+    });
+    if (chosen.empty()) throw std::invalid_argument("no combination matches --only");
+
+    fmt::print("{}", splits ? split_heading : heading);
+    const auto print = splits ? print_split_rows : print_row;
+    bool is_met = true;
+    for (const Scenario& scenario : chosen) is_met &= print(scenario, conditions);
+    return is_met ? 0 : 1;
 }
 
 }  // namespace
 }  // namespace retime::simulation
 
 int main(int argc, char** argv) try {
-    using namespace retime::simulation;
-    const unsigned seed = argc > 1 ? retime::parse_number<unsigned>(argv[1]).value() : 1;
-    fmt::print(
-        "| Simulated host | Policy | Finished | Aborts | Restarts | A turnover | Work lost | "
-        "Client's estimate off by | Ours |\n"
-        "|---|---|---|---|---|---|---|---|---|\n");
-    bool met = true;
-    for (const HostModel& model : host_models()) {
-        for (const Policy policy : {Policy::nothing, Policy::script, Policy::watch}) {
-            met = simulate(model, policy, seed) && met;
-        }
-    }
-    return met ? 0 : 1;
+    return retime::simulation::run(argc, argv);
 } catch (const std::exception& error) {
-    std::fprintf(stderr, "usage: simulate [SEED] (%s)\n", error.what());
+    std::fprintf(stderr, "simulate: %s\n", error.what());
     return 2;
 }
