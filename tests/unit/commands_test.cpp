@@ -54,6 +54,7 @@ TEST(Drain, IsCutShortForATaskThatRunsOutOfTimeMeanwhile) {
     host.add(endless);
     host.clock.advance(10min);
     host.add(task_of("waiting", 100s, 130s));
+    host.clock.advance(2s);  // until it is in the state file
     host.clock.after(1min, [&] {
         ASSERT_TRUE(is_draining(host));
         host.boinc.set_contention(4);
