@@ -4,6 +4,7 @@ project(boinc-retime VERSION 0.1.0 LANGUAGES CXX)
 option(RETIME_WERROR "Treat compiler warnings as errors" OFF)
 option(RETIME_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(RETIME_FUZZ "Build the libFuzzer target; needs clang" OFF)
+option(RETIME_LINT "List the files for clang-tidy in few, large units" OFF)
 option(RETIME_TESTS "Build the tests" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)

@@ -15,6 +15,7 @@ function(add_module name)
   add_library(retime_${name} STATIC ${sources})
   target_include_directories(retime_${name} PUBLIC ${PROJECT_SOURCE_DIR}/include)
   target_link_libraries(retime_${name} PUBLIC ${module_USES} fmt::fmt PRIVATE ${module_LIBRARIES})
+  set_property(GLOBAL APPEND PROPERTY retime_modules retime_${name})
 endfunction()
 
 add_module(model)

@@ -35,7 +35,7 @@ struct KilledFix : Trial {
                                                 : "resume") {}
 
     report::Report recover() {
-        const report::Report report = run(only_recover);
+        report::Report report = run(only_recover);
         EXPECT_FALSE(report.error) << report.error->what();
         EXPECT_TRUE(has_finding(report, FindingCode::run_finished));
         EXPECT_FALSE(boinc.has_stop_marker());
