@@ -20,7 +20,7 @@ std::optional<Speed> GpuSpeeds::known_speed(const Card& card) const {
         return Speed{Source::given, given->second};
     }
     const auto entry = found_.find(cache_key(card));
-    const auto fresh = entry == found_.end() ? std::nullopt : std::optional{entry->second};
+    auto fresh = entry == found_.end() ? std::nullopt : std::optional{entry->second};
     if (cache_ == nullptr || (fresh && fresh->source == Source::measured)) return fresh;
 
     auto cached = cache_->cached_speed(cache_key(card));

@@ -99,7 +99,7 @@ public:
     void start();  // does nothing if there is a client
     void quit();
     void set_mode(Activity activity, RunMode mode, Seconds duration = {});
-    void set_suspended(const TaskId& task, bool is_suspended);
+    void set_suspended(const TaskId& id, bool is_suspended);
     void set_project_suspended(const std::string& url, bool is_suspended);
     void update(const std::string& project);
     void read_config() { read_config(config_on_disk()); }
@@ -121,7 +121,7 @@ public:
     client::ModeStatus mode(Activity activity) const;
     std::vector<client::ActiveTask> active_tasks() const;
     std::optional<Seconds> limit_in_force(const TaskId& task) const;
-    bool is_stranded(const TaskId& task) const;
+    bool is_stranded(const TaskId& id) const;
     bool is_calling_server() const { return is_loaded() && process_->call; }
     bool is_busy(CardId card) const;
     bool has_stop_marker() const { return has_stop_marker_; }
@@ -230,7 +230,7 @@ private:
     void tell_to_quit(Slot& slot);
     void discard_unsaved_work(Slot& slot);
     void poll_apps();
-    void end_task(const TaskId& task, int exit_status);
+    void end_task(const TaskId& id, int exit_status);
     void plan_next_poll();
 
     // scheduling.cpp: which tasks run, and where.

@@ -15,7 +15,7 @@ class DataDir {
 public:
     // With read_write it takes the lock against a second run. With read_only nothing that is done
     // through it reaches the disk or the client: that is the dry run.
-    DataDir(const Context& context, const Options& options, Access access);
+    DataDir(const Context& seams, const Options& chosen, Access access);
 
     // The client's state, with what we remember of its tasks. Our own suspensions do not show.
     client::ClientState read();
