@@ -47,8 +47,9 @@ it, its own notes, and *doctor*'s listing of the cards.
 # COMMANDS
 
 *status*
-	Shows the cards, each app's headroom on each card, and the tasks at risk.
-	Headroom is the time limit over the expected run time. Changes nothing.
+	Says whether the host is protected. Then shows the cards, the running tasks,
+	each app's headroom on each card, and the tasks at risk. Headroom is the time
+	limit over the expected run time. Changes nothing.
 
 *probe*
 	Measures the cards and caches their speeds until a card or its driver
@@ -70,8 +71,13 @@ it, its own notes, and *doctor*'s listing of the cards.
 	SIGINT. It prints a line when something happens; with *--json*, one document
 	at the end.
 
+*log*
+	Shows the last 1,000 events with their times: restarts, tasks saved, and
+	trouble as it comes and goes.
+
 *history*
-	Shows the recorded run times and failures, for each app and card.
+	Shows the recorded run times, tasks a day, tasks saved and failures, for each
+	app and card. With *--project* and a project's name or URL, shows only that one.
 
 *doctor*
 	Says why tasks fail or never start, with the evidence and a remedy. Changes
@@ -194,6 +200,11 @@ _project_ is its name, in any case, or its URL.
 
 *--svg* _file_
 	With *history*, also draw the run times against their limits.
+
+*--notify-command* _command_
+	A shell command to run for each event of the log, with the event as a line of
+	JSON on its standard input. It is killed after 30 seconds, and never delays a
+	rescue.
 
 *--probe-dir* _dir_
 	Where the probe programs are, if not where they were installed.

@@ -85,6 +85,10 @@ switch off as in *--all=false*.
 	A shell command that starts the client. Both are checked for /bin/sh's syntax
 	before anything is done.
 
+*notify-command* = _command_ (*BOINC_RETIME_NOTIFY_COMMAND*)
+	A shell command to run for each event of the log, with the event as a line of
+	JSON on its standard input.
+
 *probe-dir* = _dir_ (*BOINC_RETIME_PROBE_DIR*)
 	Where the probe programs are, if not where they were installed.
 
@@ -120,8 +124,8 @@ projects. There may be up to 1000 sections, with these keys:
 
 # OWNER AND MODE
 
-*stop-command*, *start-command* and *probe-dir* name programs to run, often as root.
-A file that sets any of them must belong to root or to whoever runs
+*stop-command*, *start-command*, *notify-command* and *probe-dir* name programs to
+run, often as root. A file that sets any of them must belong to root or to whoever runs
 *boinc-retime*. Only that owner and root's group may have the right to write it.
 Otherwise *config* warns, and every other command refuses the file.
 

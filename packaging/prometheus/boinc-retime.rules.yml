@@ -33,6 +33,40 @@ groups:
           summary: "{{ $value }} BOINC tasks on {{ $labels.instance }} may be aborted"
           description: "No fix has succeeded for two hours. Run `boinc-retime fix` there."
 
+      # A host that has never had a watcher or a schedule is judged by its limits alone.
+      - alert: BoincRetimeNotProtected
+        expr: >
+          boinc_retime_protected == 0
+          and ignoring (code, level) (
+            boinc_retime_watcher_running == 1
+            or boinc_retime_findings{code=~"watcher-stopped|schedule-late|schedule-too-slow"})
+        for: 15m
+        labels:
+          severity: critical
+        annotations:
+          summary: "BOINC's tasks on {{ $labels.instance }} are not protected"
+          description: "Run `boinc-retime status` there for the cause."
+
+      - alert: BoincRetimeCardFailing
+        expr: boinc_retime_findings{code=~"card-failing|no-kernel-image", level="error"}
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "A card on {{ $labels.instance }} is failing its BOINC tasks"
+          description: "Run `boinc-retime doctor` there for the card and the remedy."
+
+      - alert: BoincRetimeWorkWasted
+        expr: >
+          boinc_retime_findings{code=~"quick-failures|tasks-failed|task-stalled|deadline-at-risk", level!="info"}
+          or boinc_retime_findings{code=~"(disk|memory)-limit-exceeded|app-does-not-exit", level!="info"}
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: "BOINC's work on {{ $labels.instance }} is being wasted: {{ $labels.code }}"
+          description: "Run `boinc-retime doctor` there for the remedy."
+
       - alert: BoincRetimeNoRecentSuccess
         expr: time() - boinc_retime_last_success_timestamp_seconds > 26 * 3600
         for: 2h
@@ -58,6 +92,7 @@ groups:
         expr: >
           boinc_retime_findings{code=~"tasks-would-be-discarded|abort-on-exit|records-unreadable"}
           or boinc_retime_findings{code=~"client-not-handled|client-unreachable|cards-unknown"}
+          or boinc_retime_findings{code=~"restart-blocked|check-failed|notify-failed|second-watcher"}
         for: 1h
         labels:
           severity: warning
@@ -86,6 +121,7 @@ groups:
         expr: >
           boinc_retime_card_fp32_flops{source="nominal"}
           and ignoring (source) boinc_retime_card_used == 1
+          unless ignoring (card, name, source) boinc_retime_watcher_running == 1
         for: 1d
         labels:
           severity: info

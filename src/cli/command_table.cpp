@@ -42,6 +42,8 @@ void add_probe_options(CLI::App& command, Options& options) {
 void add_history_options(CLI::App& command, Options& options) {
     command.add_option("--svg", options.svg_file, "Also draw the run times against their limits")
         ->type_name("FILE");
+    command.add_option("--project", options.history_project, "Only this project, by name or URL")
+        ->type_name("PROJECT");
 }
 
 void add_doctor_options(CLI::App& command, Options& options) {
@@ -79,7 +81,7 @@ void add_move_options(CLI::App& command, Options& options) {
 }
 
 constexpr CommandRow command_rows[] = {
-    {"status", "Show the cards, and which tasks could run out of time", commands::status,
+    {"status", "Say whether this host is protected, and show its cards and tasks", commands::status,
      "all verbose speed min-headroom", "See every task that is at risk", "status --verbose",
      add_status_options},
 
@@ -88,17 +90,20 @@ constexpr CommandRow command_rows[] = {
      "probe-dir probe-timeout",
      "See which rules it would write", "doctor --apply --dry-run", add_doctor_options},
 
+    {"log", "Show what boinc-retime has done and noticed, and when", commands::log, "all",
+     "See the log of every client on this host", "log --all"},
+
     {"history", "Show how long tasks take, for each app and card", commands::history, "all",
      "Draw the run times", "history --svg times.svg", add_history_options},
 
     {"watch", "Stay running, and raise limits before a task runs out of time", watch::watch,
      "all quiet dry-run speed headroom min-headroom max-loss allow-card-change stop-command "
-     "start-command probe-dir probe-timeout",
+     "start-command notify-command probe-dir probe-timeout",
      "Follow the tasks, and change nothing", "watch --dry-run", add_watch_options},
 
     {"fix", "Correct time limits and estimates now, restarting BOINC only if needed", commands::fix,
      "all verbose quiet dry-run force detailed-exit-code speed headroom min-headroom max-loss wait "
-     "horizon allow-card-change stop-command start-command probe-dir probe-timeout",
+     "horizon allow-card-change stop-command start-command notify-command probe-dir probe-timeout",
      "See what would change", "fix --dry-run"},
 
     {"undo", "Put back what boinc-retime has changed", commands::undo,

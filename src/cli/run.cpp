@@ -14,6 +14,7 @@
 #include "retime/os/identity.hpp"
 #include "retime/probe/programs.hpp"
 #include "retime/report/log.hpp"
+#include "retime/watch/notifier.hpp"
 
 namespace retime::cli {
 namespace {
@@ -59,6 +60,7 @@ std::vector<report::Report> run_command(const Invocation& invocation,
     const commands::OutputOptions& output = options.output;
     const bool is_watcher = invocation.name == "watch";
     report::Log log{!output.quiet && !is_watcher, !output.quiet && !output.json && is_watcher};
+    watch::Notifier events{log, options.notify_command};
     probe::Programs prober{options.speeds.probe_dir, options.speeds.probe_timeout};
     // A monitor gives its check ten seconds, and the files alone tell most of what it asks.
     const Seconds patience = invocation.name == "status" ? Seconds{7} : client::usual_patience;
@@ -67,7 +69,9 @@ std::vector<report::Report> run_command(const Invocation& invocation,
         return client::real_client(data_dir, commands, patience);
     };
     std::vector<report::Report> reports =
-        multi::run(invocation.command, {make_client, prober, os::system_clock(), log}, options);
+        multi::run(invocation.command, {make_client, prober, os::system_clock(), events}, options);
+    events.finish_deliveries();
+    if (auto failure = events.delivery_failure()) add_finding(reports.front().findings, *failure);
     for (report::Report& report : reports) {
         report.command = invocation.name;
         report.dry_run = options.dry_run;

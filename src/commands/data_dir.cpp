@@ -7,6 +7,7 @@
 #include "retime/doctor/diagnosis.hpp"
 #include "retime/os/identity.hpp"
 #include "retime/os/lock.hpp"
+#include "retime/plan/first_limits.hpp"
 #include "retime/plan/recording.hpp"
 
 namespace retime::commands {
@@ -127,10 +128,56 @@ void DataDir::add_records(Host& host, const std::map<TaskId, TaskEnd>& reported)
             fresh_runs_.emplace(project.url, std::move(run));
         }
     }
+    note_saved_tasks(host);
+}
+
+// Gives each new run the limit that it came with, and looks for tasks that have outlived theirs.
+void DataDir::note_saved_tasks(Host& host) {
+    // It is as long as the queue, and most passes of a watcher have no need of it.
+    std::optional<EditHistory> loaded;
+    const auto edit_history = [&]() -> const EditHistory& {
+        return loaded ? *loaded : loaded.emplace(store.edit_history());
+    };
+    maybe_new_saved_.clear();
+    for (auto& entry : fresh_runs_) {
+        const std::string& url = entry.first;
+        TaskRun& run = entry.second;
+        if (run.was_saved())
+            maybe_new_saved_.push_back({url, run.task, run.elapsed, run.first_limit});
+        if (run.outcome != TaskOutcome::running || run.first_limit > Seconds{}) continue;
+        with_task(host, {url, run.task}, [&](const Project& project, const Task& task) {
+            if (!task.progress) return;
+            run.first_limit =
+                std::min(plan::first_limit_of(project, task, edit_history()), run.limit);
+        });
+    }
+
+    // Under a schedule, most tasks start and end between two runs.
+    const WallTime since = store.last_success().value_or(WallTime{}) - Seconds{1};
+    for (const Project& project : host.projects) {
+        for (const LoggedJob& job : project.recent_jobs) {
+            if (job.finished < since) continue;
+            const auto run = std::ranges::find(project.runs, job.task, &TaskRun::task);
+            if (run != project.runs.end() && run->first_limit > Seconds{}) continue;
+            if (const auto saved = plan::as_saved(project, job, edit_history())) {
+                maybe_new_saved_.push_back(*saved);
+            }
+        }
+    }
+}
+
+std::size_t DataDir::saved_count() {
+    keep_saved_tasks();
+    return store.saved_count();
+}
+
+void DataDir::keep_saved_tasks() {
+    std::ranges::move(store.count_as_saved(maybe_new_saved_), std::back_inserter(saved_));
 }
 
 void DataDir::keep_records() {
     if (const auto failure = failure_of([&] {
+            keep_saved_tasks();  // first, as a run whose end is on record is not looked at again
             store.keep_runs(fresh_runs_, plan::runs_kept);
             if (fresh_checkpoints_) store.replace_checkpoints(*fresh_checkpoints_);
         })) {
@@ -139,8 +186,11 @@ void DataDir::keep_records() {
     }
 }
 
-void DataDir::record_success() {
-    if (const auto failure = failure_of([&] { store.record_success(context.clock.now()); })) {
+void DataDir::record_success(const store::Checker& checker) {
+    if (const auto failure = failure_of([&] {
+            store.record_success(context.clock.now());
+            store.set_checker(checker);
+        })) {
         add_finding(findings, {FindingCode::success_not_recorded, Severity::warning,
                                failure->what(), failure->remedy()});
     }
@@ -148,9 +198,11 @@ void DataDir::record_success() {
 
 void DataDir::report_to(report::Report& report) const {
     const restart::Effects& effects = executor->effects();
-    report.client_was_running = client_is_running_;
+    report.client_was_running = report.client_was_running || client_is_running_;
     report.changed = report.changed || effects.edited || effects.config_changed;
+    report.edited = report.edited || effects.edited;
     report.restarted = report.restarted || effects.restarted;
+    report.saved = saved_;
     Findings all = store.findings();
     for (const Findings* more : {&findings, &effects.findings, &std::as_const(report.findings)}) {
         add_findings(all, *more);

@@ -1,6 +1,7 @@
 // The doctor command: every check, the rules in force, and with --apply the rules proposed.
 #include "retime/boinc/rules.hpp"
 #include "retime/commands/checks.hpp"
+#include "retime/commands/event_log.hpp"
 #include "retime/commands/measure.hpp"
 #include "retime/os/child.hpp"
 #include "rules.hpp"
@@ -18,7 +19,7 @@ Report doctor(const Context& context, const Options& options) {
     });
 
     const Access access = options.apply ? access_for(options) : Access::read_only;
-    return run_in_data_dir(context, options, access, [&](DataDir& dir, Report& report) {
+    Report result = run_in_data_dir(context, options, access, [&](DataDir& dir, Report& report) {
         if (failure) throw Error{*failure};
         const client::ClientState state = dir.recover_and_read();
         const Host& host = state.host();
@@ -34,6 +35,7 @@ Report doctor(const Context& context, const Options& options) {
             report.rules.push_back({rule, boinc::rule_text(rule)});
         }
     });
+    return logged(std::move(result), context, options);
 }
 
 }  // namespace retime::commands

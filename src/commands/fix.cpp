@@ -2,7 +2,9 @@
 #include <fmt/core.h>
 
 #include "retime/commands/apply.hpp"
+#include "retime/commands/event_log.hpp"
 #include "retime/commands/measure.hpp"
+#include "retime/commands/protection.hpp"
 #include "retime/cuda_compat/compat_table.hpp"
 #include "retime/model/text.hpp"
 #include "rules.hpp"
@@ -28,6 +30,8 @@ Planner fix_planner(DataDir& dir) {
 
 void take_result(ApplyResult result, Report& report) {
     report.plan = std::move(result.plan);
+    report.discarded = result.decision.discarded;
+    report.at_stake = result.decision.at_stake;
     if (result.error) throw Error{*result.error};
 }
 
@@ -75,21 +79,29 @@ ApplyResult protect(DataDir& dir, client::ClientState state, Trigger trigger, Re
 }
 
 Report fix(const Context& context, const Options& options) {
-    return run_in_data_dir(
-        context, options, access_for(options), [&](DataDir& dir, Report& report) {
-            take_result(protect(dir, dir.recover_and_read(), trigger_of(options.restart), report),
+    // Beside a watcher, the findings are the watcher's to tell.
+    bool is_unattended = false;
+    Report result =
+        run_in_data_dir(context, options, access_for(options), [&](DataDir& dir, Report& report) {
+            is_unattended =
+                (options.restart.horizon > Seconds{} || !options.notify_command.empty()) &&
+                os::heartbeats_on(context.client.data_dir()).empty();
+            client::ClientState state = dir.recover_and_read();
+            if (is_unattended) check_period(dir, state.host(), options.restart.horizon);
+            take_result(protect(dir, std::move(state), trigger_of(options.restart), report),
                         report);
-            dir.record_success();
+            dir.record_success(checker_after_fix(dir));
             if (!dir.executor->effects().edited) {
                 report.next_run_within = plan::next_fix_within(report.plan);
             }
         });
+    return logged(std::move(result), context, options, is_unattended);
 }
 
 Report undo(const Context& context, const Options& options) {
     Options without_speeds = options;
     without_speeds.speeds.given.clear();
-    return run_in_data_dir(
+    Report undone = run_in_data_dir(
         context, without_speeds, access_for(options), [](DataDir& dir, Report& report) {
             client::ClientState state = dir.recover_and_read();
             // First, since a task that runs on a card that a rule excludes could not return to it.
@@ -105,12 +117,15 @@ Report undo(const Context& context, const Options& options) {
             // Changes that are listed beside `changed` would pass for made.
             if (effects.config_changed && !effects.edited) result.plan.drop_edits();
             take_result(std::move(result), report);
+            // Whoever is leaving need not be told that nothing looks after the client.
+            failure_of([&] { dir.store.set_checker({}); });
         });
+    return logged(std::move(undone), context, options);
 }
 
 Report move(const Context& context, const Options& options) {
     const Access access = options.move.confirmed ? access_for(options) : Access::read_only;
-    return run_in_data_dir(context, options, access, [&](DataDir& dir, Report& report) {
+    Report moved = run_in_data_dir(context, options, access, [&](DataDir& dir, Report& report) {
         client::ClientState state = dir.recover_and_read();
         report.devices = describe_cards(state.host().cards, dir.speeds);
         const EditHistory edits = dir.store.edit_history(Field::flops);
@@ -130,6 +145,7 @@ Report move(const Context& context, const Options& options) {
             fmt::format("{} would be moved, but --yes was not given", count_of(moves, "task")),
             "read the plan and the warning, then run this again with --yes");
     });
+    return logged(std::move(moved), context, options);
 }
 
 }  // namespace retime::commands

@@ -37,6 +37,7 @@ std::string_view to_string(FindingCode code) {
         case edit_unconfirmed: return "edit-unconfirmed";
         case estimate_off: return "estimate-off";
         case file_read_only: return "file-read-only";
+        case events_not_recorded: return "events-not-recorded";
         case limit_kept: return "limit-kept";
         case limit_too_short: return "limit-too-short";
         case memory_limit_exceeded: return "memory-limit-exceeded";
@@ -44,6 +45,7 @@ std::string_view to_string(FindingCode code) {
         case move_misses_deadline: return "move-misses-deadline";
         case needs_more_cards: return "needs-more-cards";
         case no_kernel_image: return "no-kernel-image";
+        case notify_failed: return "notify-failed";
         case peak_flops_wrong: return "peak-flops-wrong";
         case probe_deferred: return "probe-deferred";
         case project_ignored: return "project-ignored";
@@ -56,6 +58,9 @@ std::string_view to_string(FindingCode code) {
         case run_finished: return "run-finished";
         case run_unfinished: return "run-unfinished";
         case runs_not_recorded: return "runs-not-recorded";
+        case schedule_late: return "schedule-late";
+        case schedule_too_slow: return "schedule-too-slow";
+        case second_watcher: return "second-watcher";
         case server_only_option: return "server-only-option";
         case setting_ignored: return "setting-ignored";
         case setting_unmatched: return "setting-unmatched";
@@ -66,6 +71,8 @@ std::string_view to_string(FindingCode code) {
         case tasks_not_moved: return "tasks-not-moved";
         case tasks_would_be_discarded: return "tasks-would-be-discarded";
         case time_limit_exceeded: return "time-limit-exceeded";
+        case watcher_blocked: return "watcher-blocked";
+        case watcher_stopped: return "watcher-stopped";
     }
     return {};
 }

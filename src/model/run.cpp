@@ -26,14 +26,44 @@ TaskOutcome outcome_of(int exit_status, Seconds elapsed) {
     }
 }
 
+// The client looks at the limit once a second.
+bool TaskRun::was_saved() const {
+    return outcome == TaskOutcome::succeeded && first_limit > Seconds{} &&
+           elapsed > first_limit + Seconds{1};
+}
+
 bool shows_that_it_runs(const TaskRun& run) {
     return run.outcome == TaskOutcome::succeeded ||
            (run.outcome != TaskOutcome::failed && run.elapsed > quick_failure_time &&
             run.fraction_done > 0);
 }
 
+std::string RunGroup::title() const {
+    return project_name + ": " + (version.empty() ? "other tasks, from the job log" : version);
+}
+
 std::size_t RunGroup::count(TaskOutcome outcome) const {
     return static_cast<std::size_t>(std::ranges::count(runs, outcome, &TaskRun::outcome));
+}
+
+std::size_t RunGroup::count_saved() const {
+    return static_cast<std::size_t>(std::ranges::count_if(runs, &TaskRun::was_saved));
+}
+
+WallTime RunGroup::from() const {
+    WallTime first = to();
+    for (const TaskRun& run : runs) first = std::min(first, run.seen - run.elapsed);
+    return first;
+}
+
+WallTime RunGroup::to() const {
+    return runs.empty() ? WallTime{} : std::ranges::max_element(runs, {}, &TaskRun::seen)->seen;
+}
+
+std::optional<double> RunGroup::tasks_per_day() const {
+    const Seconds time = to() - from();
+    if (time < std::chrono::hours{1}) return std::nullopt;
+    return static_cast<double>(count(TaskOutcome::succeeded)) * (std::chrono::hours{24} / time);
 }
 
 std::optional<Seconds> RunGroup::quantile(double share) const {

@@ -1,6 +1,6 @@
 #include "retime/model/text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/chrono.h>
 
 #include <algorithm>
 #include <numeric>
@@ -34,6 +34,18 @@ std::string duration_text(Seconds time) {
     if (seconds < 7200) return fmt::format("{:.0f} min", seconds / 60);
     if (seconds < 72 * 3600) return fmt::format("{:.1f} h", seconds / 3600);
     return fmt::format("{:.1f} days", seconds / 86400);
+}
+
+std::string dates_text(WallTime from, WallTime to) {
+    const auto date_of = [](WallTime time) { return time_text(time).substr(0, 10); };
+    return date_of(from) == date_of(to) ? date_of(to) : date_of(from) + " to " + date_of(to);
+}
+
+std::string time_text(WallTime time) {
+    // A job log may hold any number.
+    const double seconds = time.time_since_epoch().count();
+    const auto sane = static_cast<std::time_t>(seconds > 0 && seconds < 1e11 ? seconds : 0);
+    return fmt::format("{:%F %T}", fmt::localtime(sane));
 }
 
 std::string count_of(std::size_t count, std::string_view noun) {

@@ -18,7 +18,7 @@ using report::Report;
 
 bool may_stop_a_client(Command command, const Options& options) {
     return !options.dry_run && command != commands::status && command != commands::history &&
-           (command != commands::doctor || options.apply) &&
+           command != commands::log && (command != commands::doctor || options.apply) &&
            (command != commands::move || options.move.confirmed);
 }
 

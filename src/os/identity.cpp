@@ -4,6 +4,7 @@
 #include <grp.h>
 #include <pwd.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -78,6 +79,12 @@ bool has_set_root_aside() {
 std::optional<std::string> home_of(uid_t user) {
     const passwd* const account = ::getpwuid(user);
     return account ? std::optional<std::string>{account->pw_dir} : std::nullopt;
+}
+
+std::string host_name() {
+    utsname names{};
+    ::uname(&names);
+    return names.nodename;
 }
 
 std::string user_name(uid_t user) {

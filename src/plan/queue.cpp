@@ -23,6 +23,8 @@ public:
         TaskCheck check{context_, task, bounds};
         auto risk = check.judge({task.progress ? Seconds{} : earliest_start(task), habits_});
         check.add_headroom_to(app_);
+        if (task.progress && task.progress->is_executing)
+            plan.running.push_back(check.as_running());
         ++app_.tasks;
         const FlopsEstimate& flops = context_.estimates.of(task);
         if (!flops.cards.empty() && !app_.flops_basis) app_.flops_basis = flops.basis;

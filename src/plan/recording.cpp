@@ -155,7 +155,8 @@ std::vector<RunGroup> group_runs(const Project& project) {
         logged.runs.push_back({.task = job.task,
                                .estimate = job.estimate,
                                .elapsed = job.elapsed,
-                               .outcome = TaskOutcome::succeeded});
+                               .outcome = TaskOutcome::succeeded,
+                               .seen = job.finished});
     }
     if (!logged.runs.empty()) groups.push_back(std::move(logged));
     return groups;

@@ -66,7 +66,8 @@ std::optional<Risk> TaskCheck::judge_by_speed(const StartForecast& start) {
               expected,
               card,
               forecast_.cards.at(card).samples > 0 ? Basis::observed : Basis::speed};
-    if (task_.suspended || context_.project.suspended || is_safe_where_it_runs()) return risk;
+    risk.is_safe_where_it_runs = is_safe_where_it_runs();
+    if (task_.suspended || context_.project.suspended || risk.is_safe_where_it_runs) return risk;
     const Seconds elapsed = task_.progress ? task_.progress->elapsed : Seconds{};
     risk.fix_within = start.earliest_start;
     if (start.habits.checkpoints) {
@@ -161,6 +162,25 @@ Seconds TaskCheck::work_left() const {
     const auto card = present_card(context_.project, task_);
     const bool is_on_known_card = card && forecast_.cards.contains(*card);
     return is_on_known_card ? left * (forecast_.cards.at(*card).typical / forecast_.mean) : left;
+}
+
+RunningTask TaskCheck::as_running() const {
+    const Progress& progress = *task_.progress;
+    RunningTask running{{context_.project.url, task_.name},
+                        present_card(context_.project, task_),
+                        progress.elapsed,
+                        credible_projection()};
+    if (has_time_limit() && !progress.is_sporadic) {
+        running.limit = progress.limit_in_force.value_or(limit_under(flops_.current.value));
+    }
+    if (!running.expected && workunit_.estimate.value > 0) {
+        const bool is_on_known_card = running.card && forecast_.cards.contains(*running.card);
+        const Seconds usual =
+            workunit_.estimate /
+            (is_on_known_card ? forecast_.cards.at(*running.card).typical : flops_.current.value);
+        if (usual >= progress.elapsed) running.expected = usual;
+    }
+    return running;
 }
 
 void TaskCheck::add_headroom_to(AppHeadroom& app) const {

@@ -20,6 +20,9 @@ public:
     // How long the rest of it would take on a card of its cards' mean speed.
     Seconds work_left() const;
 
+    // For a task that is executing.
+    RunningTask as_running() const;
+
     void add_headroom_to(AppHeadroom& app) const;
 
 private:

@@ -148,6 +148,8 @@ void add_host(const Section& host, std::span<const Report> reports) {
     host.add("LeastHeadroom", totals.least_headroom);
     host.add("Restarts", totals.restarts);
     host.add("LastSuccess", totals.last_success);
+    host.add("Protected", totals.is_protected);
+    host.add("TasksSaved", totals.tasks_saved);
 }
 
 }  // namespace

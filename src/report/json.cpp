@@ -1,4 +1,5 @@
 // The JSON document of docs/json.md. What is absent or empty is null.
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "retime/report/report.hpp"
@@ -25,6 +26,10 @@ Json json_of(const std::string& text) {
 
 Json json_of(Seconds time) {
     return time.count();
+}
+
+Json json_of(WallTime time) {
+    return std::llround(std::floor(time.time_since_epoch().count()));
 }
 
 Json json_of(CardId card) {
@@ -106,7 +111,34 @@ Json json_of(const Risk& risk) {
             {"expected_s", risk.expected.count()},
             {"device", json_of(risk.card)},
             {"basis",
-             std::array{"speed", "observed", "progress"}.at(static_cast<std::size_t>(risk.basis))}};
+             std::array{"speed", "observed", "progress"}.at(static_cast<std::size_t>(risk.basis))},
+            {"will_be_aborted", risk.will_be_aborted()}};
+}
+
+Json json_of(const RunningTask& running) {
+    return {{"project", running.task.project},   {"task", running.task.name},
+            {"device", json_of(running.card)},   {"elapsed_s", running.elapsed.count()},
+            {"limit_s", json_of(running.limit)}, {"expected_s", json_of(running.expected)}};
+}
+
+Json protection_of(const Report& report) {
+    if (!report.protection) return nullptr;
+    const Protection& protection = *report.protection;
+    const auto& stats = report.restart_stats;
+    return {{"protected", protection.is_known ? Json(protection.is_protected()) : Json()},
+            {"reason", json_of(protection.reason)},
+            {"watcher_running", protection.watcher_running},
+            {"schedule_s", json_of(protection.schedule)},
+            {"last_check_s", json_of(protection.since_check)},
+            {"restarts", stats ? Json(stats->restarts) : Json()},
+            {"tasks_saved", stats ? Json(stats->tasks_saved) : Json()}};
+}
+
+Json json_of(const Event& event) {
+    return {{"time", json_of(event.time)},        {"event", to_string(event.kind)},
+            {"message", event.message},           {"severity", to_string(event.severity)},
+            {"code", json_of(event.code)},        {"remedy", json_of(event.remedy)},
+            {"data_dir", json_of(event.data_dir)}};
 }
 
 Json json_of(const RunGroup& group) {
@@ -121,7 +153,12 @@ Json json_of(const RunGroup& group) {
             {"running", group.count(TaskOutcome::running)},
             {"median_s", json_of(group.quantile(0.5))},
             {"slow_tail_s", json_of(group.quantile(tail_share))},
-            {"limit_s", group.card ? Json(group.runs.back().limit.count()) : Json()}};
+            {"limit_s", group.card ? Json(group.runs.back().limit.count()) : Json()},
+            {"project_name", group.project_name},
+            {"saved", group.count_saved()},
+            {"from", json_of(group.from())},
+            {"to", json_of(group.to())},
+            {"tasks_per_day", json_of(group.tasks_per_day())}};
 }
 
 Json json_of(const Finding& finding) {
@@ -203,6 +240,8 @@ Json json_of(const Report& report) {
     document["restarted"] = report.restarted;
     document["data_dir"] = json_of(report.data_dir);
     document["client_running"] = report.client_was_running;
+    document["protection"] = protection_of(report);
+    document["running"] = json_of(report.plan.running);
     document["devices"] = json_of(report.devices);
     document["apps"] = json_of(report.plan.apps);
     document["at_risk"] = json_of(report.plan.risks);
@@ -213,21 +252,28 @@ Json json_of(const Report& report) {
     document["fits"] = json_of(report.compat);
     document["next_run_within_s"] = json_of(report.next_run_within);
     document["history"] = json_of(report.history);
+    document["events"] = json_of(report.events);
     document["settings"] = json_of(report.settings);
     document["findings"] = json_of(report.all_findings());
     document["error"] = json_of(report.error);
     return document;
 }
 
-std::string json_text(const Json& document) {
+std::string json_text(const Json& document, int indent = 2) {
     // ASCII only, so that no byte of a name can reach a terminal as a control.
-    return document.dump(2, ' ', true, Json::error_handler_t::replace) + '\n';
+    return document.dump(indent, ' ', true, Json::error_handler_t::replace) + '\n';
 }
 
 }  // namespace
 
 std::string to_json(const Report& report) {
     return json_text(json_of(report));
+}
+
+std::string to_json_line(const Event& event, const std::string& host) {
+    Json line = json_of(event);
+    line["host"] = host;
+    return json_text(line, -1);
 }
 
 std::string clients_json(std::span<const Report> reports) {

@@ -24,6 +24,19 @@ constexpr FindingCode causes_for_doubt[] = {FindingCode::tasks_would_be_discarde
                                             FindingCode::cards_unknown,
                                             FindingCode::run_unfinished};
 
+// Nothing looks after the client as its owner thinks, or work is being lost in some other way than
+// to a time limit. Each is critical if it is an error.
+constexpr FindingCode lapses[] = {
+    FindingCode::card_failing,          FindingCode::no_kernel_image,
+    FindingCode::restart_blocked,       FindingCode::watcher_blocked,
+    FindingCode::watcher_stopped,       FindingCode::schedule_late,
+    FindingCode::schedule_too_slow,     FindingCode::quick_failures,
+    FindingCode::tasks_failed,          FindingCode::disk_limit_exceeded,
+    FindingCode::memory_limit_exceeded, FindingCode::app_does_not_exit,
+    FindingCode::task_stalled,          FindingCode::deadline_at_risk,
+    FindingCode::check_failed,          FindingCode::second_watcher,
+    FindingCode::notify_failed};
+
 struct Verdict {
     NagiosState state;
     std::string message;
@@ -65,38 +78,81 @@ const Device* card_judged_by_guess(const Report& report) {
     return found == report.devices.end() ? nullptr : &*found;
 }
 
-Verdict judge(const Report& report) {
-    if (report.error) {
-        return {NagiosState::unknown, with_remedy(report.error->what(), report.error->remedy())};
+const Finding* worst_lapse(const Report& report) {
+    const Finding* worst = nullptr;
+    for (const FindingCode code : lapses) {
+        for (const Finding& finding : report.findings) {
+            const Severity to_beat = worst ? worst->severity : Severity::info;
+            if (finding.code == code && finding.severity > to_beat) worst = &finding;
+        }
     }
+    return worst;
+}
+
+Verdict judge_limits(const Report& report) {
+    const bool is_in_hand = report.is_in_hand();
     if (const Finding* open = find(report, FindingCode::run_unfinished);
-        open && !report.client_was_running) {
+        open && !report.client_was_running && !is_in_hand) {
         return {NagiosState::critical,
                 with_remedy("the client is stopped: " + open->message, open->remedy)};
     }
-    if (!report.plan.risks.empty()) return judge_risks(report.plan.risks);
+    const std::vector<Risk>& risks = report.plan.risks;
+    if (!risks.empty() && !is_in_hand) return judge_risks(risks);
     for (const FindingCode code : causes_for_doubt) {
-        if (const Finding* finding = find(report, code)) {
+        const Finding* finding = find(report, code);
+        if (finding && (!is_in_hand || finding->severity > Severity::info)) {
             return {NagiosState::warning, with_remedy(finding->message, finding->remedy)};
         }
     }
-    if (const Device* card = card_judged_by_guess(report)) {
+    // A watcher goes by the tasks' progress, whatever the speeds.
+    if (const Device* card = card_judged_by_guess(report); card && !is_in_hand) {
         return {NagiosState::warning,
                 card->id +
                     " has only its nominal speed, which may hide a risk; run boinc-retime probe"};
     }
-    return {NagiosState::ok, "no task is at risk"};
+    if (risks.empty()) return {NagiosState::ok, "no task is at risk"};
+    return {NagiosState::ok, "the watcher has every task at risk in hand"};
 }
 
-// What an all-clear leaves out. Either may be just what the administrator wants.
+Verdict judge_protection(const Report& report) {
+    if (const Finding* lapse = worst_lapse(report)) {
+        return {lapse->severity == Severity::error ? NagiosState::critical : NagiosState::warning,
+                with_remedy(lapse->message, lapse->remedy)};
+    }
+    // A host that has never had a watcher or a schedule is judged by its limits alone.
+    const auto& protection = report.protection;
+    if (protection && protection->is_known && !protection->is_protected() &&
+        (protection->watcher_running || protection->schedule)) {
+        return {NagiosState::warning, with_remedy(protection->reason, protection->remedy)};
+    }
+    return {NagiosState::ok, ""};
+}
+
+Verdict judge(const Report& report) {
+    if (report.error) {
+        return {NagiosState::unknown, with_remedy(report.error->what(), report.error->remedy())};
+    }
+    Verdict limits = judge_limits(report);
+    const Verdict protection = judge_protection(report);
+    if (protection.state == NagiosState::ok) return limits;
+    if (limits.state == NagiosState::ok) limits.message.clear();
+    return {std::max(limits.state, protection.state),
+            with_remedy(protection.message, limits.message)};
+}
+
+// What an all-clear leaves out. Each is past, or may be just what the administrator wants.
 std::string reservations(std::span<const Report> reports) {
     std::set<std::string> messages;
     for (const Report& report : reports) {
         for (const Finding& finding : report.all_findings()) {
-            if (finding.code != FindingCode::project_ignored &&
-                finding.code != FindingCode::setting_unmatched)
-                continue;
-            messages.insert("; " + finding.message);
+            using enum FindingCode;
+            const FindingCode code = finding.code;
+            const bool is_waste =
+                code == time_limit_exceeded || code == card_idle || code == setting_ignored;
+            if (code == project_ignored || code == setting_unmatched ||
+                (is_waste && finding.severity > Severity::info)) {
+                messages.insert("; " + finding.message);
+            }
         }
     }
     return fmt::format("{}", fmt::join(messages, ""));
@@ -129,6 +185,9 @@ std::string performance_data(const Totals& totals, double min_headroom, WallTime
     if (totals.restarts) data += fmt::format(" restarts={}c", *totals.restarts);
     if (totals.last_success) {
         data += fmt::format(" since_success={:.0f}s", (now - *totals.last_success).count());
+    }
+    if (totals.tasks_saved.value_or(0) > 0) {
+        data += fmt::format(" tasks_saved={}c", *totals.tasks_saved);
     }
     return data.empty() ? "" : " |" + data;
 }

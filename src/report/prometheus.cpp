@@ -61,6 +61,11 @@ constexpr Metric findings{"findings", "Findings with this code.", Merge::sum};
 constexpr Metric restarts{"restarts_total", "Restarts of the client by boinc-retime."};
 constexpr Metric last_success{"last_success_timestamp_seconds",
                               "When fix or a pass of watch last succeeded; 0 if none ever has."};
+constexpr Metric is_protected{"protected", "1 if a watcher or a schedule protects the tasks."};
+constexpr Metric watcher_running{"watcher_running", "1 if a watcher is running, else 0."};
+constexpr Metric tasks_saved{"tasks_saved_total", "Tasks that outlived the limit they came with."};
+constexpr Metric tasks_to_be_aborted{"tasks_to_be_aborted",
+                                     "Tasks at risk that need more time than their limit."};
 
 }  // namespace metric
 
@@ -128,6 +133,11 @@ void add_client(Exposition& out, const Report& report) {
     out.add(metric::exit_code, client,
             report.error ? static_cast<int>(report.error->failure()) : 0);
     out.add(metric::restarts, client, totals.restarts);
+    out.add(metric::tasks_saved, client, totals.tasks_saved);
+    out.add(metric::is_protected, client, totals.is_protected);
+    if (report.protection) {
+        out.add(metric::watcher_running, client, report.protection->watcher_running);
+    }
     if (report.restart_stats) {
         const WallTime last = totals.last_success.value_or(WallTime{});
         out.add(metric::last_success, client, std::floor(last.time_since_epoch().count()));
@@ -142,6 +152,8 @@ void add_client(Exposition& out, const Report& report) {
 
     out.add(metric::client_running, client, report.client_was_running);
     out.add(metric::tasks_at_risk, client, totals.tasks_at_risk);
+    out.add(metric::tasks_to_be_aborted, client,
+            std::ranges::count_if(report.plan.risks, &Risk::will_be_aborted));
     out.add(metric::least_headroom, client, totals.least_headroom);
     if (report.next_run_within) out.add(metric::fix_due, client, report.next_run_within->count());
     for (const Device& device : report.devices) add_card(out, client, device);

@@ -17,6 +17,19 @@ void append(std::vector<Item>& to, const std::vector<Item>& more) {
     to.insert(to.end(), more.begin(), more.end());
 }
 
+// The host is as well protected as its least protected client.
+void sum_up_protection(std::span<const Report> reports, Report& sum) {
+    RestartStats stats;
+    for (const Report& report : reports) {
+        if (!report.protection) return sum.protection.reset();
+        if (!sum.protection || sum.protection->is_protected()) sum.protection = report.protection;
+        stats.restarts += report.restart_stats.value_or(RestartStats{}).restarts;
+        stats.tasks_saved += report.restart_stats.value_or(RestartStats{}).tasks_saved;
+    }
+    const auto has_stats = [](const Report& report) { return report.restart_stats.has_value(); };
+    if (std::ranges::all_of(reports, has_stats)) sum.restart_stats = stats;
+}
+
 }  // namespace
 
 Findings Report::all_findings() const {
@@ -26,6 +39,10 @@ Findings Report::all_findings() const {
         all.push_back({*error->finding(), Severity::error, error->what(), error->remedy()});
     }
     return all;
+}
+
+bool Report::is_in_hand() const {
+    return protection && protection->watcher_running && protection->is_protected();
 }
 
 bool Report::would_change() const {
@@ -45,11 +62,15 @@ Report summary_of(std::span<const Report> reports) {
         append(sum.plan.moves, report.plan.moves);
         append(sum.rules, report.rules);
         append(sum.plan.risks, report.plan.risks);
+        append(sum.plan.running, report.plan.running);
+        append(sum.events, report.events);
         append(sum.findings, report.all_findings());
         if (const auto& due = report.next_run_within) {
             sum.next_run_within = std::min(*due, sum.next_run_within.value_or(*due));
         }
     }
+    std::ranges::stable_sort(sum.events, {}, &Event::time);
+    sum_up_protection(reports, sum);
     if (const Report& worst = *std::ranges::max_element(reports, {}, badness_of); worst.error) {
         const std::string place = worst.data_dir.empty() ? "" : worst.data_dir + ": ";
         sum.error =

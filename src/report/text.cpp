@@ -8,6 +8,7 @@
 
 #include "doctor_text.hpp"
 #include "retime/report/report.hpp"
+#include "status_text.hpp"
 #include "table.hpp"
 
 namespace retime::report {
@@ -125,20 +126,6 @@ std::string headroom_section(const Report& report) {
                        table.text(), flops_basis_notes(report.plan.apps));
 }
 
-std::string risks_section(std::vector<Risk> risks) {
-    if (risks.empty()) return "No task is at risk.\n";
-    std::ranges::stable_sort(risks, {}, &Risk::headroom);
-    Table table{{"task", ">limit", ">may need", "on", "judged by"}};
-    for (std::size_t i = 0; i < std::min(risks.size(), most_rows); ++i) {
-        const Risk& risk = risks[i];
-        table.add({risk.task.name, duration_text(risk.limit), duration_text(risk.expected),
-                   risk.card ? to_string(*risk.card) : "-",
-                   std::string{description_of(risk.basis)}});
-    }
-    return fmt::format("{} at risk\n{}{}", count_of(risks.size(), "task"), table.text(),
-                       and_more(risks.size()));
-}
-
 std::string changes_section(const Report& report) {
     std::vector<const Change*> changes;
     for (const Change& change : report.plan.changes) changes.push_back(&change);
@@ -168,28 +155,6 @@ std::string findings_section(const Report& report) {
                             printable(finding.message), printable(finding.remedy));
     }
     return text;
-}
-
-std::string history_section(const std::vector<RunGroup>& groups) {
-    if (groups.empty()) return "No runs have been recorded yet; watch and fix record them.\n";
-    const auto time_text = [](std::optional<Seconds> time) {
-        return time ? duration_text(*time) : "-";
-    };
-    Table table{{"project", "app", "card", ">done", ">median", ">slow tail", ">limit", ">timed out",
-                 ">failed", ">running"}};
-    for (const RunGroup& group : groups) {
-        const auto count = [&](TaskOutcome outcome) {
-            return group.card ? std::to_string(group.count(outcome)) : "-";
-        };
-        table.add({group.project_name, group.card ? group.version : "(job log)",
-                   group.card ? to_string(*group.card) : "-",
-                   std::to_string(group.count(TaskOutcome::succeeded)),
-                   time_text(group.quantile(0.5)), time_text(group.quantile(tail_share)),
-                   group.card ? duration_text(group.runs.back().limit) : "-",
-                   count(TaskOutcome::timed_out), count(TaskOutcome::failed),
-                   count(TaskOutcome::running)});
-    }
-    return "Run times\n" + table.text();
 }
 
 std::string value_text(const SettingValue& value) {
@@ -275,12 +240,14 @@ std::string to_text(const Report& report) {
     } else if (report.command == "move") {
         sections = {moves_section(report), findings_section(report), edit_summary(report)};
     } else if (report.command == "status") {
-        sections = {heading(report),
+        sections = {protection_section(report) + heading(report),
                     cards_section(report),
+                    running_section(report.plan.running),
                     headroom_section(report),
-                    risks_section(report.plan.risks),
-                    findings_section(report),
-                    report.plan.risks.empty() ? "" : "boinc-retime fix raises these limits.\n"};
+                    risks_section(report),
+                    findings_section(report)};
+    } else if (report.command == "log") {
+        sections = {log_section(report.events), findings_section(report)};
     } else if (report.command == "history") {
         sections = {history_section(report.history), findings_section(report)};
     } else if (report.command == "config") {

@@ -24,14 +24,26 @@ void add_tasks(std::span<const Report> reports, Totals& totals) {
 
 void add_restart_stats(std::span<const Report> reports, Totals& totals) {
     std::size_t restarts = 0;
+    std::size_t saved = 0;
     std::optional<WallTime> oldest = WallTime::max();
     for (const Report& report : reports) {
         if (!report.restart_stats) return;
         restarts += report.restart_stats->restarts;
+        saved += report.restart_stats->tasks_saved;
         oldest = std::min(oldest, report.restart_stats->last_success);  // never is before any time
     }
     totals.restarts = restarts;
+    totals.tasks_saved = saved;
     totals.last_success = oldest;
+}
+
+void add_protection(std::span<const Report> reports, Totals& totals) {
+    bool is_protected = true;
+    for (const Report& report : reports) {
+        if (!report.protection || !report.protection->is_known) return;
+        is_protected = is_protected && report.protection->is_protected();
+    }
+    totals.is_protected = is_protected;
 }
 
 }  // namespace
@@ -40,6 +52,7 @@ Totals totals_of(std::span<const Report> reports) {
     Totals totals;
     add_tasks(reports, totals);
     add_restart_stats(reports, totals);
+    add_protection(reports, totals);
     return totals;
 }
 

@@ -11,6 +11,8 @@ struct Totals {
     std::optional<std::size_t> tasks_at_risk;
     std::optional<double> least_headroom;  // also unknown if there is no task to judge
     std::optional<std::size_t> restarts;
+    std::optional<std::size_t> tasks_saved;
+    std::optional<bool> is_protected;
     std::optional<WallTime> last_success;  // of the client that has gone longest without one
 };
 

@@ -35,6 +35,8 @@ std::string describe_loss(const std::set<std::string>& tables) {
           {"edits", "the values that undo would put back"},
           {"rules", "which exclude_gpu rules undo would remove"},
           {"restarts", "the count of restarts"},
+          {"saved_tasks", "the count of tasks saved"},
+          {"events", "the log"},
           {"journal",
            "the record of any unfinished restart, so tasks that boinc-retime had "
            "suspended may still be suspended"}}) {

@@ -26,7 +26,8 @@ TaskRun run_in(const Statement& row) {
             ending == outcome_names.end()
                 ? TaskOutcome::unknown
                 : static_cast<TaskOutcome>(ending - outcome_names.begin()),
-            WallTime{Seconds{row.real(12)}}};
+            WallTime{Seconds{row.real(12)}},
+            Seconds{row.real(13)}};
 }
 
 // The URL under which the project's runs were recorded before it moved to https; else its own.
@@ -39,9 +40,11 @@ std::string earlier_url(Database& database, const std::string& project) {
 
 void follow_move_to_https(Database& database, const std::string& project) {
     if (const std::string earlier = earlier_url(database, project); earlier != project) {
-        Statement{database, "UPDATE OR REPLACE runs SET project = ? WHERE project = ?"}
-            .with(project, earlier)
-            .step();
+        for (const std::string table : {"runs", "first_limits"}) {
+            Statement{database, "UPDATE OR REPLACE " + table + " SET project = ? WHERE project = ?"}
+                .with(project, earlier)
+                .step();
+        }
     }
 }
 
@@ -54,7 +57,8 @@ std::vector<TaskRun> Store::runs_of(const std::string& project) {
             database,
             "SELECT task, version, version_label, card, card_name, estimate, time_limit, "
             "elapsed, fraction_done, "
-            "fraction_done_at, has_checkpointed, ending, seen_at FROM runs "
+            "fraction_done_at, has_checkpointed, ending, seen_at, first_limit "
+            "FROM runs LEFT JOIN first_limits USING (project, task) "
             "WHERE project IN (?, ?) AND estimate BETWEEN 0 AND 1e50 AND elapsed BETWEEN 0 AND "
             "1e12 ORDER BY seen_at"};
         for (row.with(project, earlier_url(database, project)); row.step();)
@@ -73,6 +77,8 @@ void Store::keep_runs(const std::multimap<std::string, TaskRun>& runs_by_project
         }
         Statement insert{database,
                          "REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"};
+        Statement insert_limit{database, "INSERT OR IGNORE INTO first_limits VALUES (?, ?, ?)"};
+        bool has_any_ended = false;
         Statement trim{database,
                        "DELETE FROM runs WHERE rowid IN (SELECT rowid FROM runs WHERE project = ? "
                        "AND version = ? AND card = ? "
@@ -85,7 +91,11 @@ void Store::keep_runs(const std::multimap<std::string, TaskRun>& runs_by_project
                       run.fraction_done_at.count(), run.has_checkpointed ? 1.0 : 0.0,
                       to_string(run.outcome), run.seen.time_since_epoch().count())
                 .step();
+            if (run.first_limit > Seconds{}) {
+                insert_limit.with(project, run.task, run.first_limit.count()).step();
+            }
             if (run.outcome != TaskOutcome::running) {
+                has_any_ended = true;
                 trim.with(project, run.version, card, static_cast<double>(most_of_a_kind)).step();
             }
         }
@@ -95,6 +105,10 @@ void Store::keep_runs(const std::multimap<std::string, TaskRun>& runs_by_project
                   "LIMIT -1 OFFSET ?)"}
             .with(most_runs)
             .step();
+        if (!has_any_ended) return;
+        database.execute(
+            "DELETE FROM first_limits WHERE NOT EXISTS (SELECT 1 FROM runs "
+            "WHERE project = first_limits.project AND task = first_limits.task)");
     });
 }
 

@@ -43,6 +43,20 @@ constexpr const char* additions = R"(
     CREATE TABLE IF NOT EXISTS checkpoints (
         project BLOB NOT NULL, task BLOB NOT NULL, kind BLOB NOT NULL, saved REAL NOT NULL,
         period REAL NOT NULL, period_is_sure REAL NOT NULL);
+    CREATE TABLE IF NOT EXISTS first_limits (
+        project BLOB NOT NULL, task BLOB NOT NULL, first_limit REAL NOT NULL,
+        PRIMARY KEY (project, task));
+    CREATE TABLE IF NOT EXISTS saved_tasks (
+        number INTEGER PRIMARY KEY, project BLOB NOT NULL, task BLOB NOT NULL,
+        UNIQUE (project, task));
+    CREATE TABLE IF NOT EXISTS events (
+        time REAL NOT NULL, kind BLOB NOT NULL, severity BLOB NOT NULL, code BLOB NOT NULL,
+        message BLOB NOT NULL, remedy BLOB NOT NULL);
+    CREATE TABLE IF NOT EXISTS standing_events (
+        time REAL NOT NULL, kind BLOB NOT NULL, severity BLOB NOT NULL, code BLOB NOT NULL,
+        message BLOB NOT NULL, remedy BLOB NOT NULL, key BLOB NOT NULL);
+    CREATE TABLE IF NOT EXISTS checker (
+        id INTEGER PRIMARY KEY CHECK (id = 1), kind BLOB NOT NULL, period REAL NOT NULL);
 )";
 
 // SQLite opens no file that is shorter than its header says, though the first tables may be whole.

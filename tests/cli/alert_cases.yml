@@ -160,3 +160,60 @@ tests:
             exp_annotations:
               summary: "nvidia:1 on a has only its nominal speed"
               description: "That may hide a risk. Run `boinc-retime probe` there."
+
+  - interval: 5m
+    input_series:
+      - series: 'boinc_retime_protected{instance="watched", data_dir="/d"}'
+        values: 1x6
+      - series: 'boinc_retime_watcher_running{instance="watched", data_dir="/d"}'
+        values: 1x6
+      - series: 'boinc_retime_protected{instance="never-watched", data_dir="/d"}'
+        values: 0x6
+      - series: 'boinc_retime_watcher_running{instance="never-watched", data_dir="/d"}'
+        values: 0x6
+      - series: 'boinc_retime_protected{instance="blocked", data_dir="/d"}'
+        values: 0x6
+      - series: 'boinc_retime_watcher_running{instance="blocked", data_dir="/d"}'
+        values: 1x6
+      - series: 'boinc_retime_protected{instance="dead", data_dir="/d"}'
+        values: 0x6
+      - series: 'boinc_retime_watcher_running{instance="dead", data_dir="/d"}'
+        values: 0x6
+      - series: 'boinc_retime_findings{instance="dead", data_dir="/d", code="watcher-stopped", level="warning"}'
+        values: 1x6
+    alert_rule_test:
+      - eval_time: 30m
+        alertname: BoincRetimeNotProtected
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: blocked, data_dir: /d}
+            exp_annotations:
+              summary: "BOINC's tasks on blocked are not protected"
+              description: "Run `boinc-retime status` there for the cause."
+          - exp_labels: {severity: critical, instance: dead, data_dir: /d}
+            exp_annotations:
+              summary: "BOINC's tasks on dead are not protected"
+              description: "Run `boinc-retime status` there for the cause."
+
+  - interval: 5m
+    input_series:
+      - series: 'boinc_retime_findings{instance="bad", data_dir="/d", code="card-failing", level="error"}'
+        values: 1x20
+      - series: 'boinc_retime_findings{instance="has-a-rule", data_dir="/d", code="card-failing", level="info"}'
+        values: 1x20
+      - series: 'boinc_retime_findings{instance="stuck", data_dir="/d", code="task-stalled", level="warning"}'
+        values: 1x20
+    alert_rule_test:
+      - eval_time: 90m
+        alertname: BoincRetimeCardFailing
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: bad, data_dir: /d, code: card-failing, level: error}
+            exp_annotations:
+              summary: "A card on bad is failing its BOINC tasks"
+              description: "Run `boinc-retime doctor` there for the card and the remedy."
+      - eval_time: 90m
+        alertname: BoincRetimeWorkWasted
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: stuck, data_dir: /d, code: task-stalled, level: warning}
+            exp_annotations:
+              summary: "BOINC's work on stuck is being wasted: task-stalled"
+              description: "Run `boinc-retime doctor` there for the remedy."

@@ -59,7 +59,8 @@ def test_every_key_means_the_same_in_every_source(conf):
     values = {"data-dir": "/srv/a b", "all": True, "speed": "amd:2=1.5", "headroom": 7.5,
               "min-headroom": 2, "max-loss": 0, "wait": 1, "horizon": 3600,
               "allow-card-change": True, "stop-command": "kill 'a #b' # c=d", "probe-dir": "/p",
-              "start-command": "\"/a b\" \"c\"", "probe-timeout": 0.5}
+              "start-command": "\"/a b\" \"c\"", "probe-timeout": 0.5,
+              "notify-command": "cat >> /tmp/events"}
     assert set(settings(config())) == {"config", *values}
     path = conf("".join(f"{key} = {value}\n" for key, value in values.items()))
 

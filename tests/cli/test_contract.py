@@ -15,7 +15,8 @@ from rig import programs
 from rig.checks import SPEEDS, codes, contents
 from rig.command import Command
 
-COMMANDS = ["status", "probe", "fix", "undo", "watch", "history", "doctor", "move", "config"]
+COMMANDS = ["status", "probe", "fix", "undo", "watch", "log", "history", "doctor", "move",
+            "config"]
 
 
 def test_the_json_document(run):

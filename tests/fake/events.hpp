@@ -12,6 +12,7 @@ namespace retime::fake {
 class RecordedEvents : public Events {
 public:
     void emit(const Event& event) override { all.push_back(event); }
+    void notify(const Event& event) override { notified.push_back(event); }
 
     // Those of this kind whose message has `part` in it.
     int count(EventKind kind, std::string_view part = {}) const {
@@ -21,6 +22,7 @@ public:
     }
 
     std::vector<Event> all;
+    std::vector<Event> notified;
 };
 
 }  // namespace retime::fake

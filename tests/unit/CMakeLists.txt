@@ -1,8 +1,10 @@
 find_package(GTest REQUIRED)
+find_package(nlohmann_json REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(unit_tests ${sources})
-target_link_libraries(unit_tests PRIVATE retime_cli retime_fake GTest::gtest_main)
+target_link_libraries(unit_tests PRIVATE retime_cli retime_fake GTest::gtest_main
+  nlohmann_json::nlohmann_json)
 target_compile_definitions(unit_tests PRIVATE
   SAMPLE_FOLDER="${PROJECT_SOURCE_DIR}/samples/mixed-gpus"
   STORE_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/stores")

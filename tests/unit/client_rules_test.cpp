@@ -8,6 +8,7 @@
 #include "fake/machine.hpp"
 #include "hosts.hpp"
 #include "retime/client/state.hpp"
+#include "retime/commands/event_log.hpp"
 #include "retime/doctor/diagnosis.hpp"
 #include "retime/plan/recording.hpp"
 #include "retime/store/store.hpp"
@@ -304,12 +305,12 @@ TEST(SuspendedProject, HasNoTaskThatCouldFailSoon) {
 }
 
 TEST(WatchersLog, TellsOnceOfEachProjectAtRisk) {
-    watch::News news;
+    commands::News news;
     Scene scene;
     const auto findings_told = [&] {
         report::Report report;
         report.plan = scene.plan();
-        return std::ranges::count(news.of(report, {}), EventKind::finding, &Event::kind);
+        return std::ranges::count(news.of(report), EventKind::finding, &Event::kind);
     };
     EXPECT_EQ(findings_told(), 1);
     scene.project().tasks[0].name = "the next task";

@@ -4,6 +4,7 @@
 #include <sstream>
 
 #include "retime/cli/settings.hpp"
+#include "retime/commands/event_log.hpp"
 #include "retime/multi/multi.hpp"
 #include "trial.hpp"
 
@@ -131,12 +132,12 @@ TEST(Watcher, TellsOfTheFindingsOfAPassThatFailed) {
     const report::Report report{
         .findings = {{FindingCode::card_changed, Severity::warning, "a was on nvidia:1"}},
         .error = Error{Failure::io, "the disk is full"}};
-    watch::News news;
-    const std::vector<Event> events = news.of(report, {});
+    commands::News news;
+    const std::vector<Event> events = news.of(report);
     ASSERT_EQ(events.size(), 2U);
     EXPECT_EQ(events[0].kind, EventKind::failure);
     EXPECT_EQ(events[1].message, "a was on nvidia:1");
-    EXPECT_TRUE(news.of(report, {}).empty());
+    EXPECT_TRUE(news.of(report).empty());
 }
 
 TEST(Commands, SayThatAFolderHasGone) {

@@ -231,6 +231,7 @@ TEST(FailingCard, AFewBadTasksAmongManyRaiseNoAlarm) {
     EXPECT_EQ(queue.boinc.tally().failed, 5);
     EXPECT_FALSE(queue.has_rule());
     for (const Finding& finding : queue.run(commands::status).all_findings()) {
+        if (finding.code == FindingCode::watcher_stopped) continue;
         EXPECT_EQ(finding.severity, Severity::info) << finding.message;
     }
 }

@@ -63,8 +63,11 @@ struct Options {
     bool needs_all_the_facts = false;  // refuses a user who may read only some of the folder
     bool matches_settings = true;      // unless that is done for several clients together
 
-    os::Path svg_file;   // history
-    bool apply = false;  // doctor and watch
+    std::string notify_command;
+
+    os::Path svg_file;            // history
+    std::string history_project;  // its URL or name; empty for all
+    bool apply = false;           // doctor and watch
     MoveOptions move;
 };
 
@@ -86,6 +89,7 @@ report::Report probe(const Context& context, const Options& options);
 report::Report fix(const Context& context, const Options& options);
 report::Report undo(const Context& context, const Options& options);
 report::Report history(const Context& context, const Options& options);
+report::Report log(const Context& context, const Options& options);
 report::Report doctor(const Context& context, const Options& options);
 report::Report move(const Context& context, const Options& options);
 

@@ -29,7 +29,10 @@ public:
     // A failure of either of these is only a finding: statistics are no reason to leave a task
     // unprotected. The first stores the tasks as last read; the second is for monitors.
     void keep_records();
-    void record_success();
+    void record_success(const store::Checker& checker);
+
+    // All tasks ever saved, with those that the last reading has shown.
+    std::size_t saved_count();
 
     bool is_dry_run() const { return access_ == Access::read_only; }
 
@@ -41,12 +44,17 @@ public:
     Findings findings;
 
 private:
+    void note_saved_tasks(Host& host);
+    void keep_saved_tasks();
+
     Access access_;
     os::Descriptor lock_;
     bool client_is_running_ = false;
     WallTime client_started_ = WallTime::max();
     std::multimap<std::string, TaskRun> fresh_runs_;
     std::optional<CheckpointRecords> fresh_checkpoints_;
+    std::vector<SavedTask> maybe_new_saved_;
+    std::vector<SavedTask> saved_;
 
 public:
     store::Store store;

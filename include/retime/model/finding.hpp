@@ -35,6 +35,7 @@ enum class FindingCode {
     edit_overwritten,
     edit_unconfirmed,
     estimate_off,
+    events_not_recorded,
     file_read_only,
     limit_kept,
     limit_too_short,
@@ -43,6 +44,7 @@ enum class FindingCode {
     move_misses_deadline,
     needs_more_cards,
     no_kernel_image,
+    notify_failed,
     peak_flops_wrong,
     probe_deferred,
     project_ignored,
@@ -55,6 +57,9 @@ enum class FindingCode {
     run_finished,
     run_unfinished,
     runs_not_recorded,
+    schedule_late,
+    schedule_too_slow,
+    second_watcher,
     server_only_option,
     setting_ignored,
     setting_unmatched,
@@ -65,6 +70,8 @@ enum class FindingCode {
     tasks_not_moved,
     tasks_would_be_discarded,
     time_limit_exceeded,
+    watcher_blocked,
+    watcher_stopped,
 };
 
 std::string_view to_string(FindingCode code);

@@ -83,8 +83,20 @@ struct Risk {
     // that is safe for as long as it stays as it is.
     std::optional<Seconds> fix_within;
     std::optional<Seconds> watch_for;
+    bool is_safe_where_it_runs = false;
 
     double headroom() const { return limit / expected; }
+
+    // If it runs on that card with that limit. Otherwise it is only too close for comfort.
+    bool will_be_aborted() const { return expected > limit && !is_safe_where_it_runs; }
+};
+
+struct RunningTask {
+    TaskId task;
+    std::optional<CardId> card;
+    Seconds elapsed{};
+    std::optional<Seconds> expected;  // in all, and on this card
+    std::optional<Seconds> limit;
 };
 
 struct CardHeadroom {
@@ -124,6 +136,7 @@ struct Plan {
     bool estimates_off = false;
     Findings findings;
     std::vector<Move> moves;
+    std::vector<RunningTask> running;
 
     bool has_edits() const { return !changes.empty() || !moves.empty(); }
 

@@ -34,6 +34,17 @@ struct TaskRun {
     bool has_checkpointed = false;
     TaskOutcome outcome = TaskOutcome::running;
     WallTime seen{};
+    Seconds first_limit{};  // the one that it came with; 0 if that is not known
+
+    bool was_saved() const;
+};
+
+// A task that has finished after the limit that it came with.
+struct SavedTask {
+    std::string project;
+    std::string task;
+    Seconds elapsed{};
+    Seconds first_limit{};
 };
 
 // An app that has no code for a card fails well within this.
@@ -51,7 +62,16 @@ struct RunGroup {
     std::string card_name;
     std::vector<TaskRun> runs;
 
+    std::string title() const;  // the project's name and the version
     std::size_t count(TaskOutcome outcome) const;
+    std::size_t count_saved() const;
+
+    // From the start of the first run to the last sight of any.
+    WallTime from() const;
+    WallTime to() const;
+
+    // Those that succeeded, over that time. None if it is too short to tell.
+    std::optional<double> tasks_per_day() const;
 
     // Of the run times of those that succeeded.
     std::optional<Seconds> quantile(double share) const;

@@ -15,6 +15,10 @@ namespace retime {
 // "45 s", "20 min", "2.3 h", "4.0 days".
 std::string duration_text(Seconds time);
 
+// "2026-03-14 09:26:53", and "2026-03-14 to 2026-03-20" or just one date; in local time.
+std::string time_text(WallTime time);
+std::string dates_text(WallTime from, WallTime to);
+
 // "1 task", "3 tasks".
 std::string count_of(std::size_t count, std::string_view noun);
 

@@ -30,6 +30,8 @@ bool has_set_root_aside();
 
 std::optional<std::string> home_of(uid_t user);
 
+std::string host_name();
+
 // Each gives the number where there is no name.
 std::string user_name(uid_t user);
 std::string group_name(gid_t id);

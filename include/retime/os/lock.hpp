@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "retime/os/descriptor.hpp"
 #include "retime/os/file.hpp"
@@ -17,5 +18,18 @@ std::optional<Descriptor> lock_file(const Path& path);
 // The pid that holds that lock; 0 if it is in a pid namespace that we cannot see. Closing any
 // descriptor of a file drops our own lock on it, so never ask while holding one.
 std::optional<int> lock_holder(const Path& path);
+
+// A process's way to show others that it lives, and when it last did its work, with nothing written
+// to disk: a shared lock on one byte of the folder, whose position spells the two numbers.
+struct Heartbeat {
+    int pid = 0;
+    WallTime time{};  // in whole seconds
+};
+
+// It shows for as long as the descriptor is open, and hinders nobody.
+Descriptor show_heartbeat(const Path& folder, Heartbeat heartbeat);
+
+// None if the folder cannot be read.
+std::vector<Heartbeat> heartbeats_on(const Path& folder);
 
 }  // namespace retime::os

@@ -7,6 +7,7 @@
 
 #include "retime/model/compatibility.hpp"
 #include "retime/model/error.hpp"
+#include "retime/model/event.hpp"
 #include "retime/model/plan.hpp"
 #include "retime/model/run.hpp"
 
@@ -34,6 +35,28 @@ struct Device {
 struct RestartStats {
     std::size_t restarts = 0;
     std::optional<WallTime> last_success;  // of a fix, or of a pass of the watcher
+    std::size_t tasks_saved = 0;
+};
+
+// Whether something looks after the client, and could rescue its tasks.
+struct Protection {
+    std::string reason;    // in a few words, why the host is not protected; empty if it is
+    std::string remedy;    // empty where a finding has it
+    bool is_known = true;  // false without the right to read our records
+    bool watcher_running = false;
+    bool watcher_is_starting = false;    // it has yet to finish its first check
+    std::optional<Seconds> schedule;     // the --horizon of a fix that runs regularly instead
+    std::optional<Seconds> since_check;  // by either
+
+    bool is_protected() const { return reason.empty(); }
+};
+
+// Why the watcher is putting a restart off, and what it holds back meanwhile.
+struct Wait {
+    std::string reason;
+    bool is_withheld = false;  // an abort is coming, and no moment before it is worth a restart
+    std::size_t tasks_held = 0;
+    std::vector<std::string> cards_held;
 };
 
 enum class RuleAction { propose, add, remove };
@@ -86,19 +109,32 @@ struct Report {
     std::vector<RuleLine> rules;
     std::vector<RuleInForce> rules_in_force;  // from doctor
     std::optional<Error> error;
+    std::optional<Protection> protection;  // from status
+    std::vector<Event> events;             // from log, oldest first
+
+    // What a run's own events are made from.
+    bool edited = false;  // the state file, which a new rule is not
+    Seconds discarded{};  // over all tasks, by the restart
+    Seconds at_stake{};   // what aborts would have lost
+    std::optional<Wait> wait;
+    std::vector<SavedTask> saved;
 
     Findings all_findings() const;
+
+    // Whether a live watcher will see to the tasks at risk.
+    bool is_in_hand() const;
     bool would_change() const;
 };
 
 std::string to_json(const Report& report);
+std::string to_json_line(const Event& event, const std::string& host);
 
 // For standard output, and for standard error.
 std::string to_text(const Report& report);
 std::string error_text(const Error& error);
 
 // Run times against their limits: a row for each card under each app, on a logarithmic axis.
-std::string to_svg(const std::vector<RunGroup>& groups);
+std::string to_svg(const std::vector<RunGroup>& groups, const std::string& host);
 
 // For `--all`. The summary has changed if any client has, and has the worst error, and all of their
 // changes, risks and findings. Its JSON has each client's own document under `clients`.

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "retime/model/edit_history.hpp"
-#include "retime/model/finding.hpp"
+#include "retime/model/event.hpp"
 #include "retime/model/journal.hpp"
 #include "retime/os/file.hpp"
 
@@ -15,6 +15,16 @@ class Database;
 // Only the holder of the data folder's lock may ask for read_write. With read_only the store is a
 // copy in memory: it can be written to, and no file is ever made or changed.
 enum class Access { read_only, read_write };
+
+// What has last been seen to look after the client.
+struct Checker {
+    // One run with a --horizon may have been typed by hand, so it takes two to show a schedule.
+    enum class Kind { none, watcher, stopped_watcher, first_of_schedule, schedule };
+
+    Kind kind = Kind::none;
+    Seconds period{};  // of a schedule: the --horizon of its runs
+    bool operator==(const Checker&) const = default;
+};
 
 class Store {
 public:
@@ -60,6 +70,21 @@ public:
     // the disk rest, and a run that is repeated at once changes no file.
     void record_success(WallTime now);
     std::optional<WallTime> last_success();
+
+    // Writes nothing if it stays the same.
+    void set_checker(const Checker& checker);
+    Checker checker();
+
+    // Returns those that had not been counted before.
+    std::vector<SavedTask> count_as_saved(const std::vector<SavedTask>& tasks);
+    std::size_t saved_count();
+
+    // Adds to the log, which keeps only the newest, and replaces the standing events.
+    static constexpr std::size_t most_events = 1000;
+    static constexpr std::size_t most_saved_events = 200;  // so that they push out nothing else
+    void log(const std::vector<Event>& events, const StandingEvents& standing);
+    std::vector<Event> events();  // oldest first
+    StandingEvents standing_events();
 
     // The rules that we have added to the client's configuration, as opaque texts in their order.
     std::vector<std::string> added_rules();

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <cstdio>
 #include <iostream>
 #include <nlohmann/json.hpp>
 
@@ -34,7 +35,7 @@ std::string encode(const Request& request) {
 }
 
 Request read_request(std::istream& input) try {
-    const auto fields = nlohmann::json::from_cbor(input);
+    const auto fields = nlohmann::json::from_cbor(input, /*strict=*/false);
     Request request;
     std::size_t next = 0;
     for_each_field(request, [&](auto& field) { fields.at(next++).get_to(field); });
@@ -72,11 +73,17 @@ void require_way_out_of_sandbox() {
         "check that D-Bus is running, or run this from cron");
 }
 
-os::Command outside_sandbox(Verb verb, const os::Command& command) {
+os::Command outside_sandbox(const os::Command& command, std::optional<Seconds> limit) {
     if (!needs_systemd_run()) return command;
-    return systemd_run(
-        {.launch = {command.arguments.at(0), command.arguments, command.environment}},
-        verb == Verb::stop ? std::optional{longest_stop} : std::nullopt);
+    os::Command outside = systemd_run(
+        {.launch = {command.arguments.at(0), command.arguments, command.environment}}, limit);
+    outside.input += command.input;
+    return outside;
+}
+
+os::Command outside_sandbox(Verb verb, const os::Command& command) {
+    return outside_sandbox(command,
+                           verb == Verb::stop ? std::optional{longest_stop} : std::nullopt);
 }
 
 void launch_outside_sandbox(const LaunchSpec& launch, const os::Path& data_dir,
@@ -89,6 +96,7 @@ void launch_outside_sandbox(const LaunchSpec& launch, const os::Path& data_dir,
 }
 
 int serve_systemd_run() try {
+    std::setvbuf(stdin, nullptr, _IONBF, 0);  // what follows the request is the program's input
     const auto [launch, data_dir, user] = read_request(std::cin);
     if (data_dir.empty()) os::replace_self(launch);
     // Not the folder's owner, which may have changed. A launch drops root only if it is set aside.
