@@ -36,7 +36,7 @@ std::string subject_of_slow_facts(const ClientState& state) {
 }
 
 // The client reads a text of ours a moment before the text is in the file.
-constexpr Seconds time_to_write_a_file{30};
+constexpr Seconds time_to_write_a_file{10};
 
 std::optional<int> unusual_port_of(const ClientState& state) {
     if (!state.process) return std::nullopt;

@@ -11,7 +11,11 @@
 namespace retime::doctor {
 namespace {
 
-constexpr std::size_t most_findings_for_a_file = 10;
+// For each file. People list dozens of apps that a project may send later.
+constexpr std::size_t most_warnings = 10;
+constexpr std::size_t most_notes = 3;
+
+constexpr std::size_t most_slips = 2;
 
 // The client chooses its cards once.
 bool names_a_start_option(std::string_view text) {
@@ -47,7 +51,7 @@ std::optional<std::string> likely_meant(const std::string& wrong,
     for (const std::string& name : names) {
         const std::size_t distance = edit_distance(lower_case(wrong), lower_case(name));
         const bool is_close =
-            (distance <= 2 && 2 * distance < name.size()) ||
+            (distance <= most_slips && 2 * distance < name.size()) ||
             (name.size() > telling_prefix && wrong.starts_with(name.substr(0, telling_prefix)));
         if (!is_close || distance >= least) continue;
         best = name;
@@ -95,7 +99,8 @@ void SettingsFile::report(const Element& at, const std::string& what, const std:
     const bool is_told = std::ranges::any_of(input_.files.findings, [&](const Finding& other) {
         return other.message.starts_with(place + ':');
     });
-    if (is_told || ++reported_ > most_findings_for_a_file) return;
+    if (is_told) return;
+    if (severity == Severity::info ? ++notes_ > most_notes : ++warnings_ > most_warnings) return;
     const bool needs_restart = names_a_start_option(at.name) || names_a_start_option(change);
     findings_.push_back(
         {.code = FindingCode::setting_ignored,
@@ -119,7 +124,7 @@ void SettingsFile::check_children(const Element& parent) {
         } else if (known->kind != TagKind::unchecked) {
             check_value(parent, child, *known);
         }
-        if (reported_ > most_findings_for_a_file) return;
+        if (warnings_ > most_warnings) return;
     }
 }
 
@@ -134,12 +139,15 @@ void SettingsFile::report_unknown(const Element& parent, const Element& child) {
     }
     const std::string what = fmt::format("BOINC ignores <{}> in <{}>", child.name, parent.name);
     const auto meant = likely_meant(child.name, siblings);
+    const bool may_be_real =
+        input_.host().client_version > newest_known_client || is_left_over(child);
     if (!homes.empty()) {
         report(child, what,
                fmt::format("move <{}> into {}", child.name, fmt::join(homes, ", or ")));
-    } else if (meant) {
+    } else if (meant &&
+               (!may_be_real || edit_distance(lower_case(child.name), *meant) <= most_slips)) {
         report(child, what, fmt::format("write <{0}> and </{0}> instead", *meant));
-    } else if (input_.host().client_version <= newest_known_client && !is_left_over(child)) {
+    } else if (!may_be_real) {
         report(child, what + ", as there is no such setting", "take the tag out");
     }
 }

@@ -35,7 +35,8 @@ private:
     const DoctorInput& input_;
     const os::File& file_;
     Findings& findings_;
-    std::size_t reported_ = 0;
+    std::size_t warnings_ = 0;
+    std::size_t notes_ = 0;
 };
 
 // The name that `wrong` is a slip for, if any.

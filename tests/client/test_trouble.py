@@ -1,13 +1,17 @@
 """Idle and failing cards on a real client. tests/unit has the causes that files can show."""
 
+import os
+import re
 import shutil
 import subprocess
+import time
 from dataclasses import replace
 
 import pytest
 
 from rig import CPU, CUDA, GTX_460, Project, Task, wait_until
 from rig.checks import codes, finding
+from rig.data_folder import PREFERENCES
 from rig.records import element
 
 TWINS = dict(cards=[GTX_460, GTX_460])
@@ -96,6 +100,68 @@ def test_a_setting_that_leaves_one_card_idle_is_named(make_host, retime, client_
     assert cards.wait_for_idle("no new tasks")["message"].startswith("nvidia:1")
     add_option(host, element("exclude_gpu", url=host.url("alpha"), device_num=1))
     assert cards.wait_for_idle("exclude_gpu")["message"].startswith("nvidia:1")
+
+
+def edit_state(host, pattern, replacement):
+    host.state_file.write_text(re.sub(pattern, replacement, host.state_file.read_text()))
+
+
+def test_a_preference_that_leaves_the_cards_idle_is_named(make_host, retime, client_version):
+    host = make_host(Project("alpha", [long_task("a"), long_task("b")]), **TWINS)
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    edit_state(host, "(?<=<rsc_memory_bound>)[^<]*", f"{memory / 10:f}")
+    preferences = host.folder / "global_prefs_override.xml"
+
+    def prefer(**values):
+        preferences.write_text(element("global_preferences", **PREFERENCES, **values))
+
+    prefer(ram_max_used_busy_pct=5, ram_max_used_idle_pct=5)
+    host.start()
+    cards = Cards(host, retime)
+    cards.wait_for_idle("waiting for memory", "warning")
+
+    later = (time.localtime().tm_hour + 12) % 24
+    prefer(start_hour=later, end_hour=later + 0.5)
+    host.rpc.call("<read_global_prefs_override/>\n")
+    cards.wait_for_idle("time of day")
+
+    prefer()
+    host.rpc.call("<read_global_prefs_override/>\n")
+    cards.wait_until_healthy()
+
+
+def test_a_server_that_is_down_is_named(make_host, retime):
+    """The client waits minutes between tries, so it starts with three behind it."""
+    host = make_host(Project("alpha", [long_task("a")]), **TWINS)
+    edit_state(host, "<dont_request_more_work/>", "<nrpc_failures>3</nrpc_failures>")
+    host.start()
+    cards = Cards(host, retime)
+
+    cards.wait_for_idle("cannot be reached", "warning")
+    host.rpc.set_mode("network", "never")
+    cards.wait_for_idle("network")
+
+    host.rpc.set_mode("network", "auto")
+    host.contact_server("alpha", tasks=[long_task("b")])
+    cards.wait_until_healthy()
+
+
+@pytest.mark.slow
+def test_a_change_that_the_client_has_not_read_is_named(make_host, retime):
+    host = make_host(Project("alpha", [long_task("a"), long_task("b")]), **TWINS)
+    host.start()
+    config = host.folder / "cc_config.xml"
+
+    def is_named():
+        return "setting-ignored" in codes(retime(host, "status", "--json", *EQUAL))
+
+    # A change within 10 s of a reading could be our own.
+    wait_until(lambda: host.rpc.results()["a"].elapsed > 11)
+    assert not is_named()
+    config.write_text(config.read_text() + "\n")
+    assert is_named()
+    host.rpc.call(READ_CONFIG)
+    assert not is_named()
 
 
 def test_urgent_cpu_tasks_that_take_a_cards_cpu_are_named(make_host, retime, client_version):

@@ -115,6 +115,11 @@ const Case cases[] = {
      tag("use_all_coprocessors", 1),
      all_gpus,
      {"<use_all_coprocessors>", "<use_all_gpus>", "cc_config.xml, line 2", "restart BOINC"}},
+    {"MisspeltOption",
+     in_options,
+     tag("ignore_nvida_dev", 0),
+     tag("dont_use_anything", 0),
+     {"<ignore_nvidia_dev>"}},
     {"Capitals", in_options, tag("USE_ALL_GPUS", 1), all_gpus, {"<use_all_gpus>"}},
     {"InventedOption",
      in_options,
@@ -248,7 +253,7 @@ TEST(IgnoredSettings, AChangeThatTheClientHasNotReadIsNamed) {
 TEST(IgnoredSettings, ALaterClientMayKnowTagsThatWeDoNot) {
     Lab lab;
     lab.client = {9, 0, 0};
-    lab.options = tag("turbo", 1);
+    lab.options = tag("turbo", 1) + tag("dont_use_anything", 1);
     EXPECT_EQ(text_of(lab.findings(FindingCode::setting_ignored)), "");
 }
 
@@ -269,6 +274,15 @@ TEST(IgnoredSettings, LineEndsMakeNoDifferenceAndNoValueIsShown) {
     const Findings findings = lab.findings(FindingCode::setting_ignored);
     EXPECT_TRUE(is_one(findings, Severity::warning, {"line 6", "<http_user_passwd>"}));
     EXPECT_FALSE(contains(text_of(findings), "secret"));
+}
+
+TEST(IgnoredSettings, ManyAppsThatMayComeLaterHideNoMistake) {
+    Lab lab;
+    for (int i = 0; i < 30; ++i) lab.app_config += tag("app", tag("name", fmt::format("llr{}", i)));
+    lab.app_config += app(tag("gpu_versions", half));
+    const Findings findings = lab.findings(FindingCode::setting_ignored);
+    EXPECT_EQ(std::ranges::count(findings, Severity::info, &Finding::severity), 3);
+    EXPECT_EQ(std::ranges::count(findings, Severity::warning, &Finding::severity), 1);
 }
 
 TEST(IgnoredSettings, AFileFullOfMistakesGivesTenFindings) {
