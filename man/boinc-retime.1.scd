@@ -25,7 +25,7 @@ files, from the cards that each task can be given:
 - The duration correction factor is fitted to the job log, unless the project
   does not use one. The client goes on adjusting it.
 
-New tasks arrive unedited, so leave *watch* running, or run *fix* regularly. Both
+New tasks arrive unedited, so leave *watch* running; *setup* sees to that. It and *fix*
 record the run times of real tasks, which come to outrank the measurements.
 
 *fix* restarts a running client only when a task is at risk or, once a day, when
@@ -46,6 +46,13 @@ it, its own notes, and *doctor*'s listing of the cards.
 
 # COMMANDS
 
+*setup*
+	Checks that the client can be restarted, measures the cards, and turns on
+	the watcher's systemd service, now and at every boot. It ends by saying that
+	the host is protected, or else why not and what to type, with exit 69. It is
+	safe to repeat. The service reads only /etc/boinc-retime.conf, not *setup*'s
+	options. Without systemd, it shows the command to keep running.
+
 *status*
 	Says whether the host is protected. Then shows the cards, the running tasks,
 	each app's headroom on each card, and the tasks at risk. Headroom is the time
@@ -53,7 +60,8 @@ it, its own notes, and *doctor*'s listing of the cards.
 
 *probe*
 	Measures the cards and caches their speeds until a card or its driver
-	changes. Pauses GPU work meanwhile. Also works where BOINC is absent.
+	changes. Pauses GPU work meanwhile. Also works where BOINC is absent. A card
+	that cannot be measured counts as BOINC rates it, until real tasks show its speed.
 
 *fix*
 	Corrects limits and estimates. Before an edit, it measures any card whose
@@ -62,7 +70,8 @@ it, its own notes, and *doctor*'s listing of the cards.
 *undo*
 	Puts back the values that *fix* changed, in today's files. It leaves any that
 	the client or a server has changed since, and any bound that a started task
-	could not finish without. It first takes out the rules that *doctor* added.
+	could not finish without. It first takes out the rules that *--apply* added.
+	Stop the watcher first, or it will do its work again.
 
 *watch*
 	Stays running and follows the tasks. When one is seen to be running out of
@@ -90,8 +99,9 @@ it, its own notes, and *doctor*'s listing of the cards.
 	cost credit or validation, so nothing is moved without *--yes*.
 
 *config*
-	Checks the settings, and shows each value and where it came from. Needs no
-	BOINC. *boinc-retime config --config* _file_ checks a file before it is
+	Checks the settings, and shows each value and where it came from. Lists the
+	host's projects, and marks a section that matches none. Needs no BOINC.
+	*boinc-retime config --config* _file_ checks a file before it is
 	installed.
 
 *help* [_command_]
@@ -124,7 +134,8 @@ _project_ is its name, in any case, or its URL.
 	Print one JSON document on standard output, on failure too.
 
 *--verbose*
-	Show every task and every value. Without it, like tasks share a row.
+	Show every task and every value. Without it, like tasks share a row, and
+	*status*, *doctor* and *fix* keep to about one screen.
 
 *--quiet*
 	Print nothing on success, not even warnings. *status* shows those.
@@ -190,6 +201,9 @@ _project_ is its name, in any case, or its URL.
 	soon as one card keeps failing an app that works on another. *undo* takes
 	the rules out.
 
+*--limits*, *--rules*
+	With *undo*, put back only the limits and estimates; take out only the rules.
+
 *--count* _n_, *--match* _pattern_
 	With *move*, take no more than _n_ tasks, those due last; take only those
 	whose names fit the shell pattern.
@@ -239,6 +253,11 @@ that starts later. It does not measure the cards while several run, so run
 *probe --all* once. *move* and *--svg* take one client, and refuse if *--all* finds
 several.
 
+# ENVIRONMENT
+
+*NO_COLOR*, if it is not empty, turns off the colours on a terminal. For the
+variables that hold settings, see *boinc-retime.conf*(5).
+
 # EXIT STATUS
 
 |[ 0
@@ -285,6 +304,10 @@ _/var/lib/boinc-retime_
 	second in _~/.local/state/boinc-retime_.
 
 # EXAMPLES
+
+Protect this host:
+
+	sudo boinc-retime setup
 
 See what would change:
 

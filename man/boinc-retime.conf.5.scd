@@ -22,7 +22,9 @@ A setting is taken from the first of these that has it:
 variable, or a wrong value, is an error (exit 78) even where it is outranked.
 
 The file need not exist. *--config* or *BOINC_RETIME_CONFIG* names another, which
-must; /dev/null stands for none. *watch* reads its settings once, at its start.
+must; /dev/null stands for none. A change takes effect at the next command. The
+watcher reads its settings once, so restart it: *sudo systemctl restart
+boinc-retime-watch*. BOINC is not disturbed by that.
 
 # SYNTAX
 
@@ -101,8 +103,8 @@ A line such as *[project Einstein@Home]* begins a section, which runs to the nex
 one. Give the project's name or its URL, in any case; if both have a section, the
 URL's is used. A URL's scheme, a leading www. and a final slash make no
 difference. A section that matches no attached project gives the warning
-_setting-unmatched_, which *status* shows in every format but classad. *config* cannot
-tell, and *--quiet* hides it, since one file may serve hosts with different
+_setting-unmatched_, which *config* and *status* show.
+*--quiet* hides it, since one file may serve hosts with different
 projects. There may be up to 1000 sections, with these keys:
 
 *ignore* = _switch_

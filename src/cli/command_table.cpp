@@ -54,6 +54,12 @@ void add_watch_options(CLI::App& command, Options& options) {
     command.add_flag("--apply", options.apply, "Also keep an app off a card that keeps failing it");
 }
 
+void add_undo_options(CLI::App& command, Options& options) {
+    command.add_flag("--limits", options.undo.limits, "Only put back the limits and estimates");
+    command.add_flag("--rules", options.undo.rules,
+                     "Only take out the exclude_gpu rules that it added");
+}
+
 void add_move_options(CLI::App& command, Options& options) {
     plan::MoveRequest& request = options.move.request;
     command.add_option("--project", request.project, "The project's name or URL")
@@ -81,9 +87,14 @@ void add_move_options(CLI::App& command, Options& options) {
 }
 
 constexpr CommandRow command_rows[] = {
+    {"setup", "Protect this host: check BOINC, measure the cards and turn on the watcher", nullptr,
+     "all verbose quiet dry-run detailed-exit-code speed max-loss stop-command start-command "
+     "probe-dir probe-timeout",
+     "See what it would do", "setup --dry-run"},
+
     {"status", "Say whether this host is protected, and show its cards and tasks", commands::status,
-     "all verbose speed min-headroom", "See every task that is at risk", "status --verbose",
-     add_status_options},
+     "all verbose speed min-headroom stop-command start-command", "See every task that is at risk",
+     "status --verbose", add_status_options},
 
     {"doctor", "Say why tasks fail or never start, and what to do", commands::doctor,
      "all verbose quiet dry-run detailed-exit-code speed min-headroom stop-command start-command "
@@ -108,8 +119,9 @@ constexpr CommandRow command_rows[] = {
 
     {"undo", "Put back what boinc-retime has changed", commands::undo,
      "all verbose quiet dry-run detailed-exit-code max-loss wait allow-card-change stop-command "
-     "start-command",
-     "See what would be put back", "undo --dry-run"},
+     "start-command notify-command",
+     "Let every app use every card again, and keep the raised limits", "undo --rules",
+     add_undo_options},
 
     {"probe", "Measure the cards, and remember their speeds", commands::probe,
      "all verbose quiet dry-run max-loss wait allow-card-change probe-dir probe-timeout",

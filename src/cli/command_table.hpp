@@ -11,7 +11,7 @@ namespace retime::cli {
 struct CommandRow {
     std::string_view name;
     std::string_view summary;
-    commands::Command run = nullptr;
+    commands::Command run = nullptr;  // none where it is not run once for each client
 
     // Every command accepts every shared option and setting, so that scripts can share one list.
     // Its help has those named here, beside --data-dir, --config and --json.

@@ -99,7 +99,8 @@ private:
                    "join the two");
         }
         if (file_.projects.size() == most_sections) {
-            reject(fmt::format("there are more than the limit of {} sections", most_sections), "");
+            reject(fmt::format("there are more than the limit of {} sections", most_sections),
+                   "remove some");
         }
         file_.projects.push_back({std::string{url}});
     }
@@ -168,7 +169,7 @@ std::optional<Error> why_unsafe(const os::File& file, const Assignments& setting
         Failure::configuration,
         fmt::format("{}: {} names a program to run, but {}", program->origin, program->setting->key,
                     is_ours ? "others may write to the file" : "the file belongs to another user"),
-        is_ours ? "take that away with chmod go-w" : "give it to root with chown");
+        is_ours ? "run `sudo chmod go-w` on it" : "run `sudo chown root` on it");
 }
 
 std::optional<os::File> read_whole(const os::Path& path) {

@@ -1,6 +1,9 @@
 #include "output.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <cstdlib>
 #include <utility>
 
 #include "retime/model/text.hpp"
@@ -14,12 +17,23 @@ using commands::Format;
 
 constexpr int something_changed = 2;
 
+// Colour is for a person at a terminal who has not turned it off.
+bool write_text(std::FILE* stream, const std::string& text) {
+    const auto variable = [](const char* name) {
+        const char* const value = std::getenv(name);
+        return std::string_view{value == nullptr ? "" : value};
+    };
+    const bool has_colour = ::isatty(::fileno(stream)) != 0 && variable("NO_COLOR").empty() &&
+                            variable("TERM") != "dumb";
+    return write_to(stream, has_colour ? report::coloured(text) : text);
+}
+
 bool print(const report::Report& report, const commands::Options& options) {
     if (options.output.json) return write_to(stdout, report::to_json(report));
     if (report.error) {
-        return write_to(stderr, report::to_text(report) + report::error_text(*report.error));
+        return write_text(stderr, report::to_text(report) + report::error_text(*report.error));
     }
-    return options.output.quiet || write_to(stdout, report::to_text(report));
+    return options.output.quiet || write_text(stdout, report::to_text(report));
 }
 
 bool print_all(std::span<const report::Report> reports, const commands::Options& options) {

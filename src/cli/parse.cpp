@@ -27,7 +27,7 @@ std::string overview() {
            "Options:\n"
            "  --help     Show this\n"
            "  --version  Show the version\n\n"
-           "Most commands need sudo. The manual is `man boinc-retime`.\n";
+           "To begin, run `sudo boinc-retime setup`. The manual is `man boinc-retime`.\n";
 }
 
 const CommandRow* find_command(std::string_view name) {
@@ -177,7 +177,7 @@ Invocation parse(std::vector<std::string> arguments) {
     if (arguments.empty()) {
         throw Error(
             Failure::usage, "a command is needed",
-            fmt::format("`sudo boinc-retime status` shows how things stand; {}", see_the_commands));
+            fmt::format("`sudo boinc-retime setup` protects this host; {}", see_the_commands));
     }
     const std::string first = arguments.front();
     arguments.erase(arguments.begin());

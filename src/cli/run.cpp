@@ -8,6 +8,8 @@
 #include "output.hpp"
 #include "retime/cli/cli.hpp"
 #include "retime/cli/settings.hpp"
+#include "retime/commands/data_dir.hpp"
+#include "retime/commands/setup.hpp"
 #include "retime/multi/multi.hpp"
 #include "retime/os/child.hpp"
 #include "retime/os/clock.hpp"
@@ -23,16 +25,6 @@ namespace {
 void occupy_standard_streams() {
     for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; ++stream) {
         if (::fcntl(stream, F_GETFD) < 0) ::open("/dev/null", O_RDWR);
-    }
-}
-
-// A file that is being drafted need not have its owner and mode yet.
-void show_configuration(const Configuration& configuration, report::Report& report) {
-    report.settings = configuration.listing;
-    if (const auto& unsafe_reason = configuration.unsafe_reason) {
-        report.findings.push_back(
-            {FindingCode::config_unsafe, Severity::warning, unsafe_reason->what(),
-             "every other command refuses it until you " + unsafe_reason->remedy()});
     }
 }
 
@@ -54,9 +46,71 @@ void advise_sudo(report::Report& report, const std::vector<std::string>& argumen
                           report.command, arguments.size() > 1 ? " ..." : ""));
 }
 
+// BOINC need not be there, and a file that is being drafted need not have its owner and mode yet.
+report::Report show_configuration(const Configuration& configuration, const multi::Seams& seams) {
+    report::Report shown{.settings = configuration.listing};
+    if (const auto& unsafe_reason = configuration.unsafe_reason) {
+        shown.findings.push_back(
+            {FindingCode::config_unsafe, Severity::warning, unsafe_reason->what(),
+             "every other command refuses the file until you " + unsafe_reason->remedy()});
+    }
+    commands::Options options = configuration.options;
+    if (options.output.json && options.policy.projects.empty()) return shown;
+    options.dry_run = true;
+    options.speeds.given.clear();
+    options.speeds.configured.clear();
+    failure_of([&] {
+        Host host;
+        std::vector<report::ShownProject> projects;
+        for (const report::Report& report : multi::run(commands::list_projects, seams, options)) {
+            if (!report.projects) return;
+            for (const report::ShownProject& project : *report.projects) {
+                if (std::ranges::count(host.projects, project.url, &Project::url) > 0) continue;
+                host.projects.push_back({project.url, project.name});
+                projects.push_back(project);
+            }
+        }
+        shown.projects = std::move(projects);
+        add_findings(shown.findings, commands::unmatched_settings(options, host));
+    });
+    return shown;
+}
+
+// The keys of the settings that the watcher's service would not have.
+std::set<std::string> passing_settings(const std::vector<report::ShownSetting>& listing) {
+    using report::SettingSource;
+    const bool has_usual_file =
+        listing.front().source == SettingSource::built_in ||
+        listing.front().value == report::SettingValue{std::string{usual_config_file}};
+    std::set<std::string> keys;
+    for (const report::ShownSetting& setting : listing) {
+        if (setting.source > (has_usual_file ? SettingSource::file : SettingSource::built_in)) {
+            keys.insert(setting.key);
+        }
+    }
+    for (const char* of_no_use_to_it : {"config", "wait", "horizon"}) keys.erase(of_no_use_to_it);
+    return keys;
+}
+
+std::vector<report::Report> reports_of(const Invocation& invocation,
+                                       const Configuration& configuration,
+                                       const multi::Seams& seams) {
+    if (invocation.name == "config") return {show_configuration(configuration, seams)};
+    if (configuration.unsafe_reason) throw Error{*configuration.unsafe_reason};
+    const auto run_on_each = [&](commands::Command command, const commands::Options& options) {
+        return multi::run(command, seams, options);
+    };
+    if (invocation.name != "setup") return run_on_each(invocation.command, configuration.options);
+    const auto service = client::real_watcher_service();
+    return commands::setup(
+        {run_on_each, *service, seams.clock, seams.events, passing_settings(configuration.listing)},
+        configuration.options);
+}
+
 // Only here are the real clock, clients and probe programs chosen.
 std::vector<report::Report> run_command(const Invocation& invocation,
-                                        const commands::Options& options) {
+                                        const Configuration& configuration) {
+    const commands::Options& options = configuration.options;
     const commands::OutputOptions& output = options.output;
     const bool is_watcher = invocation.name == "watch";
     report::Log log{!output.quiet && !is_watcher, !output.quiet && !output.json && is_watcher};
@@ -69,12 +123,13 @@ std::vector<report::Report> run_command(const Invocation& invocation,
         return client::real_client(data_dir, commands, patience);
     };
     std::vector<report::Report> reports =
-        multi::run(invocation.command, {make_client, prober, os::system_clock(), events}, options);
+        reports_of(invocation, configuration, {make_client, prober, os::system_clock(), events});
     events.finish_deliveries();
     if (auto failure = events.delivery_failure()) add_finding(reports.front().findings, *failure);
     for (report::Report& report : reports) {
         report.command = invocation.name;
         report.dry_run = options.dry_run;
+        report.verbose = output.verbose;
     }
     return reports;
 }
@@ -98,22 +153,16 @@ int run(const std::vector<std::string>& arguments) {
         options = invocation.options;
         report.command = invocation.name;
         report.dry_run = options.dry_run;
+        // A script or a monitor is told by a finding what is missing.
+        options.needs_all_the_facts =
+            invocation.name == "doctor" || invocation.name == "setup" ||
+            (!options.output.json && options.output.format == commands::Format::text);
         const Configuration configuration =
             configure(options, invocation.settings, invocation.config_file, os::own_environment());
         options = configuration.options;
-        // A script or a monitor is told by a finding what is missing.
-        options.needs_all_the_facts =
-            invocation.name == "doctor" ||
-            (!options.output.json && options.output.format == commands::Format::text);
-        if (!invocation.command) {
-            show_configuration(configuration, report);
-        } else if (configuration.unsafe_reason) {
-            throw Error{*configuration.unsafe_reason};
-        } else {
-            std::vector<report::Report> reports = run_command(invocation, options);
-            for (report::Report& one : reports) advise_sudo(one, arguments);
-            exit_code = deliver(reports, options);
-        }
+        std::vector<report::Report> reports = run_command(invocation, configuration);
+        for (report::Report& one : reports) advise_sudo(one, arguments);
+        exit_code = deliver(reports, options);
     });
     if (failure) report.error = failure;
     advise_sudo(report, arguments);

@@ -15,7 +15,8 @@ namespace {
 
 os::Descriptor enter(const os::Path& data_dir, Access access) {
     if (!os::status_of(data_dir)) {
-        throw Error(Failure::no_data, fmt::format("{} has gone", data_dir.native()),
+        throw Error(Failure::no_data,
+                    fmt::format("BOINC's data folder, {}, has gone", data_dir.native()),
                     "check that its disk is mounted, or name BOINC's data folder with --data-dir");
     }
     os::act_as_owner_of(data_dir);
@@ -23,13 +24,14 @@ os::Descriptor enter(const os::Path& data_dir, Access access) {
     if (!os::acts_as_owner_of(data_dir)) {
         throw Error(Failure::permission,
                     fmt::format("{} belongs to another user", data_dir.native()),
-                    "run as root or as the folder's owner");
+                    "run it with sudo");
     }
     auto lock = os::lock_folder(data_dir);
     if (!lock) {
         throw Error(Failure::deferred,
-                    fmt::format("another run holds the lock on {}", data_dir.native()),
-                    "try again when it has finished");
+                    fmt::format("another run holds the lock on {}, so nothing was changed",
+                                data_dir.native()),
+                    "that is the watcher or another boinc-retime at work. Try again in a minute");
     }
     return std::move(*lock);
 }
@@ -54,12 +56,15 @@ Seconds longest_pause(const Options& options) {
 Finding unfinished_run(const Journal& journal) {
     if (journal.is_waiting) {
         return {FindingCode::run_unfinished, Severity::warning,
-                "the watcher is holding tasks back until it can restart the client",
-                "none is needed while the watcher runs; otherwise boinc-retime fix lets them go"};
+                "the watcher is keeping some tasks from starting until it can restart BOINC. They "
+                "are safe",
+                "nothing to do while the watcher runs. Otherwise let them start with: sudo "
+                "boinc-retime fix"};
     }
     return {FindingCode::run_unfinished, Severity::warning,
-            "a run is under way, or one died before it had put the client back",
-            "the next fix, undo or probe finishes it"};
+            "boinc-retime is restarting or pausing BOINC, or was killed while it did. Tasks may be "
+            "paused, but are not lost",
+            "if this is still so in a few minutes, run: sudo boinc-retime fix"};
 }
 
 }  // namespace
@@ -230,7 +235,7 @@ void require_known_cards(const SpeedOptions& speeds, const std::vector<Card>& ca
         throw Error(
             Failure::usage,
             fmt::format("--speed names {}, but BOINC has no such card", to_string(given.first)),
-            "boinc-retime status lists the cards");
+            "nothing was changed. `sudo boinc-retime status` lists the cards");
     }
 }
 
@@ -254,8 +259,10 @@ Findings unmatched_settings(const Options& options, const Host& host) {
         if (std::ranges::count(host.cards, card, &Card::id) > 0) continue;
         findings.push_back(
             {FindingCode::setting_unmatched, Severity::warning,
-             fmt::format("a speed is set for {}, but BOINC has no such card", to_string(card)),
-             "check every speed in `boinc-retime config`, as cards may have changed numbers"});
+             fmt::format("a speed is set for {}, but BOINC has no such card, so it has no effect",
+                         to_string(card)),
+             "cards may have changed numbers, so compare the speeds in `boinc-retime config` with "
+             "the cards in `sudo boinc-retime status`"});
     }
     return findings;
 }

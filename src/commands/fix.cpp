@@ -8,6 +8,7 @@
 #include "retime/cuda_compat/compat_table.hpp"
 #include "retime/model/text.hpp"
 #include "rules.hpp"
+#include "time_changes.hpp"
 
 namespace retime::commands {
 namespace {
@@ -26,6 +27,39 @@ Planner fix_planner(DataDir& dir) {
         return plan::make_plan(files.host, speeds, edits, dir.options.policy,
                                dir.context.clock.now());
     };
+}
+
+// The last plan to be made is the one that is reported, and only here is its host at hand.
+Planner with_times(Planner planner, const Options& options, Report& report) {
+    if (options.output.json || options.output.quiet) return planner;
+    return [planner = std::move(planner), &report](const boinc::DataDirFiles& files,
+                                                   const Speeds& speeds) {
+        Plan plan = planner(files, speeds);
+        report.times = time_changes(files.host, plan.changes);
+        return plan;
+    };
+}
+
+std::optional<Finding> undo_will_not_last(DataDir& dir, bool undoes_limits) {
+    const auto warning = [](std::string message, std::string remedy) {
+        return Finding{FindingCode::undo_will_not_last, Severity::warning, std::move(message),
+                       std::move(remedy)};
+    };
+    if (!os::heartbeats_on(dir.context.client.data_dir()).empty()) {
+        return warning(
+            undoes_limits ? "the watcher is running, and will raise the limits again "
+                            "when a task needs it"
+                          : "the watcher is running. If it was given --apply, it will "
+                            "add a rule again for a card that keeps failing",
+            "for undo to last, first run: sudo systemctl disable --now boinc-retime-watch");
+    }
+    if (!undoes_limits || dir.store.checker().kind != store::Checker::Kind::schedule) {
+        return std::nullopt;
+    }
+    return warning(
+        "fix has been running on a schedule, and its next run may raise the limits again",
+        "for undo to last, remove its cron job, or run: sudo systemctl disable --now "
+        "boinc-retime.timer");
 }
 
 void take_result(ApplyResult result, Report& report) {
@@ -49,7 +83,9 @@ bool is_fix_due(DataDir& dir, const client::ClientState& state) {
 
 ApplyResult protect(DataDir& dir, client::ClientState state, Trigger trigger, Report& report) {
     if (state.process) dir.keep_records();
-    const Planner planner = fix_planner(dir);
+    const Planner planner = trigger == Trigger::watch
+                                ? fix_planner(dir)
+                                : with_times(fix_planner(dir), dir.options, report);
     const std::vector<Card> cards = state.host().cards;
     report.devices = describe_cards(cards, dir.speeds);
 
@@ -67,13 +103,15 @@ ApplyResult protect(DataDir& dir, client::ClientState state, Trigger trigger, Re
 
     ApplyResult result = apply(dir, std::move(state), planner, trigger, true);
     report.devices = describe_cards(cards, dir.speeds);
+    const auto is_untried = [&](const Card& card) { return !dir.speeds.earlier_failure(card); };
     if (!result.error && !result.plan.apps.empty() && !dir.is_dry_run() &&
-        !dir.speeds.unknown_among(cards).empty()) {
+        std::ranges::any_of(dir.speeds.unknown_among(cards), is_untried)) {
         add_finding(dir.findings,
                     {FindingCode::card_not_measured, Severity::info,
-                     "a card has not been measured, and its nominal speed may hide a risk",
-                     dir.options.clients.all ? "run boinc-retime probe --all once"
-                                             : "run boinc-retime probe once"});
+                     "a card has not been measured. If it is slower than BOINC rates it, a task "
+                     "could be at risk unseen",
+                     dir.options.clients.all ? "run this once: sudo boinc-retime probe --all"
+                                             : "run this once: sudo boinc-retime probe"});
     }
     return result;
 }
@@ -102,10 +140,16 @@ Report undo(const Context& context, const Options& options) {
     Options without_speeds = options;
     without_speeds.speeds.given.clear();
     Report undone = run_in_data_dir(
-        context, without_speeds, access_for(options), [](DataDir& dir, Report& report) {
+        context, without_speeds, access_for(options), [&](DataDir& dir, Report& report) {
             client::ClientState state = dir.recover_and_read();
+            const bool undoes_limits = options.undo.limits || !options.undo.rules;
+            const bool undoes_rules = options.undo.rules || !options.undo.limits;
+            if (auto finding = undo_will_not_last(dir, undoes_limits)) {
+                dir.findings.push_back(std::move(*finding));
+            }
             // First, since a task that runs on a card that a rule excludes could not return to it.
-            remove_added_rules(dir, state, report.rules);
+            if (undoes_rules) remove_added_rules(dir, state, report.rules);
+            if (!undoes_limits) return;
             const restart::Effects& effects = dir.executor->effects();
             if (effects.config_changed) state = dir.read();
 
@@ -113,7 +157,8 @@ Report undo(const Context& context, const Options& options) {
             const auto planner = [&](const boinc::DataDirFiles& files, const Speeds&) {
                 return plan::make_undo_plan(files.host, edits);
             };
-            ApplyResult result = apply(dir, std::move(state), planner, Trigger::any_change, false);
+            ApplyResult result = apply(dir, std::move(state), with_times(planner, options, report),
+                                       Trigger::any_change, false);
             // Changes that are listed beside `changed` would pass for made.
             if (effects.config_changed && !effects.edited) result.plan.drop_edits();
             take_result(std::move(result), report);
@@ -140,10 +185,10 @@ Report move(const Context& context, const Options& options) {
         const std::size_t moves = result.plan.moves.size();
         take_result(std::move(result), report);
         if (options.dry_run || options.move.confirmed || moves == 0) return;
-        throw Error(
-            Failure::usage,
-            fmt::format("{} would be moved, but --yes was not given", count_of(moves, "task")),
-            "read the plan and the warning, then run this again with --yes");
+        throw Error(Failure::usage,
+                    fmt::format("nothing was changed: {} would be moved, but --yes was not given",
+                                count_of(moves, "task")),
+                    "read the plan and the warning above, then run the same command with --yes");
     });
     return logged(std::move(moved), context, options);
 }

@@ -22,7 +22,7 @@ auto as_owner(std::span<const ClientToPause> all, const ClientToPause& one, cons
     } catch (const Error& error) {
         if (all.size() == 1) throw;
         throw Error(error.failure(),
-                    fmt::format("the probe needs the client in {} to pause, but {}",
+                    fmt::format("to measure the cards, the client in {} has to pause, but {}",
                                 one.dir.context.client.data_dir().native(), error.what()),
                     error.remedy());
     }
@@ -57,7 +57,8 @@ std::vector<Pause> wait_for_checkpoints(std::span<const ClientToPause> clients) 
         for (const ClientToPause& one : clients)
             pauses.push_back(as_owner(clients, one, plan_pause));
         if (std::ranges::all_of(pauses, is_clear)) return true;
-        first.context.events.step("Waiting for the tasks to checkpoint");
+        first.context.events.step(
+            "Waiting for the GPU tasks to save their work, so that they can be paused");
         return false;
     };
     first.context.clock.wait_until(have_checkpointed, first.options.restart.wait, Seconds{1});
@@ -149,7 +150,8 @@ std::vector<report::Device> describe_cards(const std::vector<Card>& cards,
                            .name = card.name,
                            .use = card.use,
                            .speed = known.at(card.id),
-                           .identity = identity_of(card, cards, speeds.device_list())});
+                           .identity = identity_of(card, cards, speeds.device_list()),
+                           .was_tried = speeds.earlier_failure(card).has_value()});
     }
     return devices;
 }

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "retime/commands/measure.hpp"
+#include "retime/model/text.hpp"
 #include "retime/probe/identity.hpp"
 
 namespace retime::commands {
@@ -33,7 +34,28 @@ void add_other_devices(probe::Prober& prober, const probe::GpuSpeeds& speeds,
         message += fmt::format("; {}: {}", probe::to_string(backend), failure);
     }
     throw Error(Failure::unavailable, message,
-                "check the driver; --include-cpu measures OpenCL's CPU devices");
+                "nothing was changed. Check that the GPU's driver is installed, or add "
+                "--include-cpu to measure OpenCL's CPU devices");
+}
+
+std::optional<Finding> unmeasured_cards(const std::vector<report::Device>& devices) {
+    std::vector<std::string> ids;
+    Finding finding{.code = FindingCode::card_not_measured, .severity = Severity::info};
+    for (const report::Device& device : devices) {
+        if (device.speed->source != Source::nominal) continue;
+        ids.push_back(device.id);
+        finding.evidence.push_back(device.id + ": " + device.speed->note);
+    }
+    if (ids.empty()) return std::nullopt;
+    finding.message = fmt::format(
+        "{}. The host is still protected by the watcher or by fix, if you run either: they go by "
+        "BOINC's own rating of a card, and then by how long real tasks take",
+        ids.size() == devices.size() ? "no card could be measured"
+                                     : listed(ids) + " could not be measured");
+    finding.remedy =
+        "nothing more is needed. If you mend the cause that is shown with the card, run `sudo "
+        "boinc-retime probe` again";
+    return finding;
 }
 
 }  // namespace
@@ -47,6 +69,10 @@ Report probe(const Context& context, const Options& options) {
                 measure({&alone, 1});
             }
             report.devices = describe_cards(state.host().cards, dir.speeds);
+            if (const auto finding = unmeasured_cards(report.devices);
+                finding && !dir.is_dry_run()) {
+                dir.findings.push_back(*finding);
+            }
             if (options.speeds.lists_other_devices) {
                 add_other_devices(context.prober, dir.speeds, options, report.devices);
             }

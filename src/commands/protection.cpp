@@ -25,8 +25,7 @@ constexpr Seconds shortest_period{30};
 
 constexpr Seconds lost_task_counts_for = std::chrono::hours{24};
 
-const std::string start_the_watcher =
-    "To start the watcher, run: sudo systemctl enable --now boinc-retime-watch";
+const std::string start_the_watcher = "To start the watcher, run: sudo boinc-retime setup";
 
 // Only the watcher can meet these, as they come of its own settings and surroundings.
 constexpr FindingCode watchers_own[] = {FindingCode::notify_failed, FindingCode::restart_blocked,
@@ -35,15 +34,13 @@ constexpr FindingCode watchers_own[] = {FindingCode::notify_failed, FindingCode:
 // In a few words, why this finding leaves the host unprotected; empty if it does not.
 std::string_view reason_in(const Finding& finding) {
     using enum FindingCode;
+    if (finding.code == client_unreachable) return "BOINC does not answer";
+    if (prevents_a_restart(finding)) return "BOINC cannot be restarted safely";
     switch (finding.code) {
         case watcher_stopped: return "the watcher has stopped";
         case watcher_blocked: return "the watcher is blocked";
         case schedule_late: return "the scheduled fix is not working";
         case schedule_too_slow: return "fix runs too seldom";
-        case client_unreachable: return "BOINC does not answer";
-        case abort_on_exit:
-        case restart_blocked:
-        case tasks_would_be_discarded: return "BOINC cannot be restarted safely";
         case card_failing:
         case no_kernel_image:
             return finding.severity == Severity::error ? "a card is failing its tasks" : "";
@@ -161,6 +158,12 @@ void give_reason(DataDir& dir, const Host& host, const report::Report& report,
 }
 
 }  // namespace
+
+bool prevents_a_restart(const Finding& finding) {
+    using enum FindingCode;
+    return finding.code == client_unreachable || finding.code == abort_on_exit ||
+           finding.code == restart_blocked || finding.code == tasks_would_be_discarded;
+}
 
 void check_protection(DataDir& dir, const Host& host, report::Report& report) {
     const std::vector<os::Heartbeat> watchers = os::heartbeats_on(dir.context.client.data_dir());

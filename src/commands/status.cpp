@@ -59,6 +59,17 @@ Report log(const Context& context, const Options& options) {
     });
 }
 
+Report list_projects(const Context& context, const Options& options) {
+    return run_in_data_dir(context, options, Access::read_only, [&](DataDir&, Report& report) {
+        const Host host = context.client.read_files(context.client.process().has_value()).host;
+        report.projects.emplace();
+        for (const Project& project : host.projects) {
+            report.projects->push_back(
+                {project.name, project.url, options.policy.for_project(project).project});
+        }
+    });
+}
+
 Report history(const Context& context, const Options& options) {
     return run_in_data_dir(context, options, Access::read_only, [&](DataDir& dir, Report& report) {
         const client::ClientState state = dir.read();

@@ -63,6 +63,7 @@ std::string_view to_string(FindingCode code) {
         case second_watcher: return "second-watcher";
         case server_only_option: return "server-only-option";
         case setting_ignored: return "setting-ignored";
+        case setting_not_kept: return "setting-not-kept";
         case setting_unmatched: return "setting-unmatched";
         case state_file_ignored: return "state-file-ignored";
         case success_not_recorded: return "success-not-recorded";
@@ -71,6 +72,7 @@ std::string_view to_string(FindingCode code) {
         case tasks_not_moved: return "tasks-not-moved";
         case tasks_would_be_discarded: return "tasks-would-be-discarded";
         case time_limit_exceeded: return "time-limit-exceeded";
+        case undo_will_not_last: return "undo-will-not-last";
         case watcher_blocked: return "watcher-blocked";
         case watcher_stopped: return "watcher-stopped";
     }

@@ -89,7 +89,8 @@ Findings share_out_settings(std::list<OneClient>& clients, const commands::Optio
                 "a speed is given for {}, but that is not the same card in every client",
                 to_string(id));
             constexpr const char* remedy =
-                "run boinc-retime probe --all instead, or choose one client with --data-dir";
+                "leave the speed out and run `sudo boinc-retime probe --all`, or choose one client "
+                "with --data-dir";
             if (!options.speeds.configured.contains(id))
                 throw Error(Failure::usage, message, remedy);
             findings.push_back(
@@ -110,9 +111,10 @@ Findings unreachable_clients(const client::ClientList& clients) {
     for (const int pid : clients.unreachable) {
         findings.push_back(
             {FindingCode::client_not_handled, Severity::warning,
-             fmt::format("the client with process id {} is left out, as its folder cannot be seen "
-                         "from here or is not its own",
-                         pid),
+             fmt::format(
+                 "the client with process id {} is left out, and its tasks are not protected, "
+                 "as its folder cannot be seen from here or is not its own",
+                 pid),
              "run it with sudo, or name its folder with --data-dir"});
     }
     return findings;

@@ -83,9 +83,12 @@ std::optional<Finding> remember_data_dirs(std::set<os::Path> folders) {
         if (folders != known) write_list(folders);
     });
     if (!failure) return std::nullopt;
-    return Finding{FindingCode::clients_not_recorded, Severity::warning,
-                   std::string{"the clients' folders cannot be noted down: "} + failure->what(),
-                   "if a run dies with a client stopped, name its folder with --data-dir"};
+    return Finding{
+        FindingCode::clients_not_recorded, Severity::warning,
+        std::string{"the list of BOINC's data folders cannot be saved, which harms no task: "} +
+            failure->what(),
+        "if boinc-retime is ever killed while BOINC is stopped, run: sudo boinc-retime fix "
+        "--data-dir FOLDER"};
 }
 
 }  // namespace retime::multi

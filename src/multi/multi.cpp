@@ -36,10 +36,10 @@ public:
         auto obstacle = failure_of([&] {
             if (!choose_cards()) return;
             if (!unreachable.empty()) {
-                throw Error(
-                    Failure::unavailable,
-                    "the probe needs every client to pause, but " + unreachable.front().message,
-                    unreachable.front().remedy);
+                throw Error(Failure::unavailable,
+                            "to measure the cards, every client has to pause, but " +
+                                unreachable.front().message,
+                            unreachable.front().remedy);
             }
             if (unpausable_) throw Error{*unpausable_};
             commands::measure(to_pause);
@@ -83,10 +83,11 @@ private:
         bool is_stopped = false;
         failure_of([&] { is_stopped = !one.client->process(); });
         if (is_stopped) return;
-        unpausable_ = Error(failure->failure(),
-                            fmt::format("the probe needs the client in {} to pause, but {}",
-                                        one.client->data_dir().native(), failure->what()),
-                            failure->remedy());
+        unpausable_ =
+            Error(failure->failure(),
+                  fmt::format("to measure the cards, the client in {} has to pause, but {}",
+                              one.client->data_dir().native(), failure->what()),
+                  failure->remedy());
     }
 
     bool choose_cards() {
@@ -121,7 +122,8 @@ void measure_for_all(Command command, std::list<OneClient>& clients, const Findi
         } else {
             one.earlier.findings.push_back(
                 {FindingCode::probe_deferred, Severity::warning, obstacle->what(),
-                 "unmeasured cards count at their nominal speeds until `probe --all` succeeds"});
+                 "BOINC's own rating of the cards serves meanwhile. Later, run: sudo boinc-retime "
+                 "probe --all"});
         }
     }
 }

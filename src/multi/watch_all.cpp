@@ -81,7 +81,8 @@ private:
             add_outcome(*outcome, report_);
             has_given_up_ = report_.error.has_value();
         } else {
-            report_.error = Error(Failure::bug, "its watcher died",
+            report_.error = Error(Failure::bug,
+                                  "this client's watcher died, and another is started in its place",
                                   "unless someone killed it, please report this");
         }
     }

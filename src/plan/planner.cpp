@@ -47,17 +47,13 @@ void report_tasks_without_gpu(const Host& host, const Project& project, Findings
 
 }  // namespace
 
-const Policy& Policy::for_project(std::string_view url) const {
-    const auto own = std::ranges::find(projects, project_key(url),
-                                       [](const Policy& one) { return project_key(one.project); });
-    return own == projects.end() ? *this : *own;
-}
-
 const Policy& Policy::for_project(const Project& one) const {
-    const Policy& by_url = for_project(one.url);
+    const auto by_url = std::ranges::find(
+        projects, project_key(one.url), [](const Policy& own) { return project_key(own.project); });
+    if (by_url != projects.end()) return *by_url;
     const auto by_name = std::ranges::find_if(
         projects, [&](const Policy& own) { return is_project_name(own.project, one.name); });
-    return &by_url != this || by_name == projects.end() ? by_url : *by_name;
+    return by_name == projects.end() ? *this : *by_name;
 }
 
 Plan make_plan(const Host& host, const Speeds& speeds, const EditHistory& edit_history,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "retime/model/error.hpp"
 #include "retime/probe/measure.hpp"
 
 namespace retime::probe {
@@ -32,10 +33,26 @@ std::optional<Speed> GpuSpeeds::known_speed(const Card& card) const {
 Speeds GpuSpeeds::of(const std::vector<Card>& cards) const {
     Speeds speeds;
     for (const Card& card : cards) {
-        speeds[card.id] = known_speed(card).value_or(
-            nominal_speed(card, "not measured yet; boinc-retime probe does that"));
+        std::optional<Speed> speed = known_speed(card);
+        if (!speed) {
+            const auto failure = earlier_failure(card);
+            speed = nominal_speed(
+                card, failure ? "could not be measured: " + *failure
+                              : "not measured yet; `sudo boinc-retime probe` does that");
+        }
+        speeds[card.id] = std::move(*speed);
     }
     return speeds;
+}
+
+std::optional<std::string> GpuSpeeds::earlier_failure(const Card& card) const {
+    return cache_ == nullptr ? std::nullopt : cache_->failed_probe(cache_key(card));
+}
+
+// It only keeps us from asking for a probe again, so it must never stand in the way of a rescue.
+void GpuSpeeds::remember_failure(const Card& card, const std::string& why) {
+    if (cache_ == nullptr) return;
+    failure_of([&] { cache_->record_failed_probe(place_of(card), cache_key(card), why); });
 }
 
 std::vector<Card> GpuSpeeds::unknown_among(std::vector<Card> cards) const {
@@ -64,8 +81,10 @@ bool GpuSpeeds::choose_among(std::vector<Card> wanted) {
     std::erase_if(chosen_, [&](const Card& card) {
         if (given_.contains(card.id)) return true;
         const auto obstacle = obstacle_to_measuring(card, cards_, device_list_);
-        if (obstacle) found_.try_emplace(cache_key(card), nominal_speed(card, *obstacle));
-        return obstacle.has_value();
+        if (!obstacle) return false;
+        found_.try_emplace(cache_key(card), nominal_speed(card, *obstacle));
+        remember_failure(card, *obstacle);
+        return true;
     });
     return !chosen_.empty();
 }
@@ -87,7 +106,11 @@ void GpuSpeeds::measure_chosen() {
     const Speeds speeds =
         measure_gpus(chosen_, cards_, others, device_list_,
                      [&](const auto& devices) { return prober_.measure(devices, environment_); });
-    for (const Card& card : std::exchange(chosen_, {})) keep(card, speeds.at(card.id));
+    for (const Card& card : std::exchange(chosen_, {})) {
+        const Speed& speed = speeds.at(card.id);
+        keep(card, speed);
+        if (speed.source != Source::measured || speed.doubtful) remember_failure(card, speed.note);
+    }
 }
 
 void GpuSpeeds::skip_chosen(const std::string& why) {

@@ -163,8 +163,8 @@ private:
             std::string& note = slowest.speed->note;
             note += note.empty() ? "" : "; ";
             note +=
-                "it is not certain which device this card is, so the slowest candidate stands for "
-                "it";
+                "the driver lists several devices that could be this card, so the slowest one's "
+                "speed is used";
             slowest.speed->doubtful = true;
         }
         return slowest;

@@ -33,7 +33,7 @@ json document_of(const os::Outcome& outcome) {
                                  (outcome.succeeded ? "printed no result" : outcome.explanation()));
     }
     if (document.at("protocol") != protocol_version) {
-        throw std::runtime_error("the probe is from another release");
+        throw std::runtime_error("the probe is from another release; install boinc-retime again");
     }
     if (const auto error = optional_in<std::string>(document, "error")) {
         throw std::runtime_error(*error);
@@ -93,7 +93,7 @@ Measurement read_measurement(const os::Outcome& outcome, const Device& device) {
         const json document = document_of(outcome);
         const Device measured = device_in(document.at("device"), device.backend);
         if (measured.name != device.name || measured.pci != device.pci) {
-            return {{}, "the cards changed places meanwhile"};
+            return {{}, "the driver renumbered the cards during the measurement"};
         }
 
         const json& fp32 = document.at("fp32");

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <set>
 
 #include "retime/model/text.hpp"
@@ -10,12 +11,22 @@
 namespace retime::report {
 namespace {
 
+constexpr const char* cannot_run = "CANNOT RUN";
+
 std::string labelled(std::string_view label, const std::vector<std::string>& lines) {
     std::string text;
     for (const std::string& line : lines) {
         text += fmt::format("  {:<10}{}\n", text.empty() ? label : "", printable(line));
     }
     return text;
+}
+
+std::vector<std::string> first_of(std::vector<std::string> lines, std::size_t most) {
+    if (lines.empty() || lines.size() - 1 <= most) return lines;
+    const std::size_t left_out = lines.size() - most;
+    lines.resize(most);
+    lines.push_back(fmt::format("and {} more lines; --verbose shows all", left_out));
+    return lines;
 }
 
 std::string rules_outcome(const Report& report) {
@@ -33,7 +44,7 @@ std::string rules_outcome(const Report& report) {
 
 }  // namespace
 
-std::string compat_section(const CompatTable& versions) {
+std::string compat_section(const CompatTable& versions, std::size_t rows) {
     std::set<CardId> cards;
     for (const VersionCompat& version : versions) {
         for (const auto& entry : version.cards) cards.insert(entry.first);
@@ -42,6 +53,7 @@ std::string compat_section(const CompatTable& versions) {
     std::vector<std::string> headings{"project", "app"};
     for (const CardId card : cards) headings.push_back(to_string(card));
     Table table{headings};
+    std::vector<std::vector<std::string>> lines;
     std::set<std::string> why_unknown;
     for (const VersionCompat& version : versions) {
         if (version.cards.empty()) continue;
@@ -54,28 +66,33 @@ std::string compat_section(const CompatTable& versions) {
             }
             const auto& [answer, evidence] = found->second;
             row.emplace_back(
-                std::array{"runs", "CANNOT RUN", "unknown"}.at(static_cast<std::size_t>(answer)));
+                std::array{"runs", cannot_run, "unknown"}.at(static_cast<std::size_t>(answer)));
             if (answer == Compatibility::unknown)
                 why_unknown.insert(version.label + ": " + evidence);
         }
-        table.add(std::move(row));
+        lines.push_back(std::move(row));
     }
-    return "Which version runs on which card\n" + table.text() +
-           labelled("unknown:", {why_unknown.begin(), why_unknown.end()});
+    std::ranges::stable_sort(lines, std::greater{}, [](const std::vector<std::string>& line) {
+        return std::ranges::count(line, cannot_run) > 0;
+    });
+    for (std::vector<std::string>& line : lines) table.add(std::move(line));
+    return "Which version runs on which card\n" + table.text(rows) +
+           labelled("unknown:", first_of({why_unknown.begin(), why_unknown.end()}, rows));
 }
 
-std::string diagnosis_section(Findings findings) {
+std::string diagnosis_section(Findings findings, Room room) {
     if (findings.empty()) return "Nothing was found wrong.\n";
-    std::ranges::stable_sort(findings, std::greater{}, &Finding::severity);
+    const std::string left_out = cut_to_fit(findings, room);
     std::string text;
     for (Finding& finding : findings) {
         finding.more_remedies.insert(finding.more_remedies.begin(), finding.remedy);
         text += fmt::format("{}{} [{}]: {}\n{}{}", text.empty() ? "" : "\n",
                             to_string(finding.severity), to_string(finding.code),
-                            printable(finding.message), labelled("evidence:", finding.evidence),
+                            printable(finding.message),
+                            labelled("evidence:", first_of(finding.evidence, room.rows)),
                             labelled("remedy:", finding.more_remedies));
     }
-    return text;
+    return left_out.empty() ? text : text + '\n' + left_out;
 }
 
 std::string rules_in_force_section(const std::vector<RuleInForce>& rules) {

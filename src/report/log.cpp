@@ -11,7 +11,7 @@
 namespace retime::report {
 
 Log::Log(bool shows_steps, bool shows_lines)
-    : shows_steps_(shows_steps && ::isatty(STDERR_FILENO) != 0), shows_lines_(shows_lines) {}
+    : shows_steps_(shows_steps), shows_lines_(shows_lines) {}
 
 Log::~Log() {
     show_step("");
@@ -29,9 +29,18 @@ void Log::emit(const Event& event) {
     }
 }
 
+// The figures in such a step move all the time, so it is repeated only now and then.
+void Log::show_wait(const std::string& step) {
+    const auto now = std::chrono::steady_clock::now();
+    if (!step.starts_with("Waiting") || now < next_wait_) return;
+    next_wait_ = now + std::chrono::minutes{1};
+    std::fputs((printable(step) + "...\n").c_str(), stderr);
+}
+
 void Log::show_step(const std::string& step) {
     if (!shows_steps_ || step == step_) return;
     step_ = step;
+    if (::isatty(STDERR_FILENO) == 0) return show_wait(step);
     // A line that wraps cannot be erased.
     winsize window{};
     const std::size_t columns =

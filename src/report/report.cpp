@@ -46,9 +46,9 @@ bool Report::is_in_hand() const {
 }
 
 bool Report::would_change() const {
-    return dry_run && (plan.has_edits() || std::ranges::any_of(rules, [](const RuleLine& line) {
-                           return line.action != RuleAction::propose;
-                       }));
+    const auto is_edit = [](const RuleLine& line) { return line.action != RuleAction::propose; };
+    return dry_run && (plan.has_edits() || std::ranges::any_of(rules, is_edit) ||
+                       std::ranges::any_of(steps, &SetupStep::is_planned));
 }
 
 Report summary_of(std::span<const Report> reports) {
@@ -61,6 +61,7 @@ Report summary_of(std::span<const Report> reports) {
         append(sum.plan.changes, report.plan.changes);
         append(sum.plan.moves, report.plan.moves);
         append(sum.rules, report.rules);
+        append(sum.steps, report.steps);
         append(sum.plan.risks, report.plan.risks);
         append(sum.plan.running, report.plan.running);
         append(sum.events, report.events);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <span>
 #include <utility>
 
@@ -12,15 +13,8 @@
 namespace retime::report {
 namespace {
 
-constexpr std::size_t most_running_rows = 6;
-constexpr std::size_t most_risk_rows = 3;
-
 std::string duration_or_dash(std::optional<Seconds> time) {
     return time ? duration_text(*time) : "-";
-}
-
-std::string rows_left_out(std::size_t total, std::size_t shown) {
-    return total > shown ? fmt::format("  and {} more; --json lists all\n", total - shown) : "";
 }
 
 std::string verdict_of(const Protection& protection) {
@@ -31,16 +25,33 @@ std::string verdict_of(const Protection& protection) {
            duration_text(protection.schedule.value_or(Seconds{}));
 }
 
-std::string risk_table(std::span<const Risk> risks, std::string_view what_of_them) {
+// Tasks with the same figures share a row, unless all rows are wanted.
+std::string risk_table(std::span<const Risk> risks, std::string_view what_of_them,
+                       std::size_t rows) {
     if (risks.empty()) return "";
-    Table table{{"task", ">limit", ">may need", "on", "judged by"}};
-    for (const Risk& risk : risks.first(std::min(risks.size(), most_risk_rows))) {
-        table.add({risk.task.name, duration_text(risk.limit), duration_text(risk.expected),
-                   risk.card ? to_string(*risk.card) : "-",
-                   std::string{description_of(risk.basis)}});
+    std::vector<std::pair<const Risk*, std::size_t>> groups;
+    std::map<std::vector<std::string>, std::size_t> places;
+    const auto figures_of = [](const Risk& risk) -> std::vector<std::string> {
+        return {duration_text(risk.limit), duration_text(risk.expected),
+                risk.card ? to_string(*risk.card) : "-", std::string{description_of(risk.basis)}};
+    };
+    for (const Risk& risk : risks) {
+        std::vector<std::string> kind = figures_of(risk);
+        kind.push_back(risk.task.project + ' ' + (rows == all_rows ? risk.task.name : ""));
+        const auto [place, is_new] = places.try_emplace(std::move(kind), groups.size());
+        if (is_new) groups.emplace_back(&risk, 0);
+        ++groups[place->second].second;
     }
-    return fmt::format("{} at risk, {}\n{}{}", count_of(risks.size(), "task"), what_of_them,
-                       table.text(), rows_left_out(risks.size(), most_risk_rows));
+    Table table{{"task", ">limit", ">may need", "on", "judged by"}};
+    for (const auto& [risk, count] : groups) {
+        std::vector<std::string> row = figures_of(*risk);
+        row.insert(row.begin(), count == 1
+                                    ? risk->task.name
+                                    : fmt::format("{} and {} like it", risk->task.name, count - 1));
+        table.add(std::move(row));
+    }
+    return fmt::format("{} at risk, {}\n{}", count_of(risks.size(), "task"), what_of_them,
+                       table.text(rows));
 }
 
 // A finding or a failure goes by how bad it is.
@@ -105,31 +116,31 @@ std::string protection_section(const Report& report) {
                        : "\n  What to do is at the end.\n");
 }
 
-std::string running_section(const std::vector<RunningTask>& tasks) {
+std::string running_section(const std::vector<RunningTask>& tasks, std::size_t rows) {
     if (tasks.empty()) return "";
     std::vector<RunningTask> in_order = tasks;
     std::ranges::stable_sort(in_order, {}, [](const RunningTask& task) {
         return std::pair{!task.card, task.card};
     });
-    in_order.resize(std::min(tasks.size(), most_running_rows));
     Table table{{"task", "card", ">elapsed", ">expected", ">limit"}};
     for (const RunningTask& task : in_order) {
         table.add({task.task.name, task.card ? to_string(*task.card) : "-",
                    duration_text(task.elapsed), duration_or_dash(task.expected),
                    duration_or_dash(task.limit)});
     }
-    return "Running\n" + table.text() + rows_left_out(tasks.size(), most_running_rows);
+    return "Running\n" + table.text(rows);
 }
 
-std::string risks_section(const Report& report) {
+std::string risks_section(const Report& report, std::size_t rows) {
     std::vector<Risk> risks = report.plan.risks;
     if (risks.empty()) return "No task is at risk of running out of time.\n";
     std::ranges::stable_sort(risks, {}, &Risk::headroom);
     const auto close = std::stable_partition(
         risks.begin(), risks.end(), [](const Risk& risk) { return risk.will_be_aborted(); });
     return risk_table({risks.begin(), close},
-                      "which will be aborted on the card shown unless the limit is raised") +
-           risk_table({close, risks.end()}, "which should finish, but too close for comfort") +
+                      "which will be aborted on the card shown unless the limit is raised", rows) +
+           risk_table({close, risks.end()}, "which should finish, but too close for comfort",
+                      rows) +
            (report.is_in_hand()
                 ? "The watcher will raise these limits when a task needs it. You need do nothing.\n"
                 : "To raise these limits now, run: sudo boinc-retime fix\n");

@@ -4,12 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "page.hpp"
+
 namespace retime::report {
-
-// A list of tasks is cut short at this, and ends with and_more.
-inline constexpr std::size_t most_rows = 12;
-
-std::string and_more(std::size_t total);
 
 class Table {
 public:
@@ -17,9 +14,14 @@ public:
     explicit Table(std::vector<std::string> headings);
 
     void add(std::vector<std::string> cells);
-    std::string text() const;
+
+    // With fewer than all_rows it is a summary: it counts the rows that it leaves out, and shortens
+    // long names to fit the page.
+    std::string text(std::size_t most_rows = all_rows) const;
 
 private:
+    std::vector<std::size_t> widths_of(std::size_t rows, bool fits_the_page) const;
+
     std::vector<std::vector<std::string>> rows_;
     std::vector<bool> right_aligned_;
 };

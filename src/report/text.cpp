@@ -6,13 +6,18 @@
 #include <algorithm>
 #include <set>
 
+#include "config_text.hpp"
 #include "doctor_text.hpp"
+#include "edit_text.hpp"
+#include "page.hpp"
 #include "retime/report/report.hpp"
 #include "status_text.hpp"
 #include "table.hpp"
 
 namespace retime::report {
 namespace {
+
+constexpr std::size_t fewest_cards = 3;
 
 std::string in_giga(std::optional<double> value) {
     return value ? fmt::format("{:.1f}", *value / giga) : "-";
@@ -28,12 +33,13 @@ std::string index_text(std::optional<int> index) {
 
 std::string source_text(const Device& device) {
     std::string text{device.speed ? to_string(device.speed->source) : "not measured"};
+    if (device.speed && device.speed->source == Source::nominal) text += " (BOINC's rating)";
     if (device.speed && device.speed->doubtful) text += ", doubtful";
     if (device.use && device.use != CardUse::used) text += ", not in use";
     return text;
 }
 
-std::string cards_section(const Report& report) {
+std::string cards_section(const Report& report, std::size_t rows) {
     if (report.devices.empty()) {
         return report.data_dir.empty() ? "" : "BOINC has found no NVIDIA, AMD or Intel card.\n";
     }
@@ -47,8 +53,9 @@ std::string cards_section(const Report& report) {
         if (!speed.note.empty()) notes[speed.note].push_back(device.id);
         for (const std::string& note : speed.probe_notes) notes[note].push_back(device.id);
     }
-    std::string text = "Cards\n" + table.text();
+    std::string text = "Cards\n" + table.text(std::max(rows, fewest_cards));
     for (const auto& [note, ids] : notes) {
+        if (rows == 1) break;
         text += fmt::format("  {}: {}\n", fmt::join(ids, ", "), printable(note));
     }
     return text;
@@ -99,7 +106,7 @@ std::string flops_basis_notes(const std::vector<AppHeadroom>& apps) {
     return text;
 }
 
-std::string headroom_section(const Report& report) {
+std::string headroom_section(const Report& report, std::size_t rows) {
     if (report.plan.apps.empty()) return "";
     std::set<CardId> cards;
     for (const AppHeadroom& app : report.plan.apps) {
@@ -121,147 +128,119 @@ std::string headroom_section(const Report& report) {
     const bool is_uniform = std::ranges::all_of(report.plan.apps, [&](const AppHeadroom& app) {
         return app.min_headroom == report.min_headroom;
     });
-    return fmt::format("Headroom: time limit over expected run time (! is below {:g}{})\n{}{}",
-                       report.min_headroom, is_uniform ? "" : ", or the project's own minimum",
-                       table.text(), flops_basis_notes(report.plan.apps));
+    return fmt::format(
+        "Headroom: how many times its run time a task is allowed (! is below {:g}{})\n{}{}",
+        report.min_headroom, is_uniform ? "" : ", or its project's own", table.text(rows),
+        flops_basis_notes(report.plan.apps));
 }
 
-std::string changes_section(const Report& report) {
-    std::vector<const Change*> changes;
-    for (const Change& change : report.plan.changes) changes.push_back(&change);
-    if (changes.empty()) return "";
-    // The few changes to a whole project come before the many to its tasks.
-    std::ranges::stable_sort(changes, std::greater{},
-                             [](const Change* change) { return change->id.field; });
-    Table table{{"field", "of", ">old", ">new", "why"}};
-    for (std::size_t i = 0; i < std::min(changes.size(), most_rows); ++i) {
-        const Change& change = *changes[i];
-        table.add({std::string{change.id.field == Field::dcf ? "DCF" : to_string(change.id.field)},
-                   change.id.target, fmt::format("{:.4g}", change.old_value),
-                   fmt::format("{:.4g}", change.new_value), change.reason});
-    }
-    return fmt::format("{}\n{}{}", report.changed ? "Changes" : "Changes planned", table.text(),
-                       and_more(changes.size()));
-}
-
-std::string findings_section(const Report& report) {
-    std::string text;
-    for (const Finding& finding : report.all_findings()) {
+std::string findings_section(const Report& report, Room room) {
+    Findings findings = report.all_findings();
+    std::erase_if(findings, [&](const Finding& finding) {
         // The tables say this better, and after an edit both are history.
-        const bool is_mended = report.changed && finding.code == FindingCode::estimate_off;
-        if (finding.code == FindingCode::limit_too_short || is_mended) continue;
-        if (report.error && finding.message == report.error->what()) continue;
-        text += fmt::format("{}: {}\n  {}\n", to_string(finding.severity),
-                            printable(finding.message), printable(finding.remedy));
-    }
-    return text;
-}
-
-std::string value_text(const SettingValue& value) {
-    if (const auto* text = std::get_if<std::string>(&value)) return *text;
-    if (const auto* number = std::get_if<double>(&value)) return fmt::format("{}", *number);
-    if (const auto* flag = std::get_if<bool>(&value)) return *flag ? "true" : "false";
-    return "-";
-}
-
-std::string settings_section(const std::vector<ShownSetting>& settings) {
+        const bool is_mended = report.edited && finding.code == FindingCode::estimate_off;
+        return finding.code == FindingCode::limit_too_short || is_mended ||
+               (report.error && finding.message == report.error->what());
+    });
+    const std::string left_out = cut_to_fit(findings, room);
     std::string text;
-    for (auto row = settings.begin(); row != settings.end();) {
-        const std::string& project = row->project;
-        Table table{{"key", "value", "from"}};
-        for (; row != settings.end() && row->project == project; ++row) {
-            table.add(
-                {row->key, value_text(row->value), row->origin.empty() ? "default" : row->origin});
+    for (const Finding& finding : findings) {
+        text += fmt::format("{}: {}\n", to_string(finding.severity), printable(finding.message));
+        for (const std::string& line : finding.evidence) {
+            if (report.verbose) text += fmt::format("  - {}\n", printable(line));
         }
-        text += project.empty() ? "Settings\n" : fmt::format("\nProject {}\n", printable(project));
-        text += table.text();
+        if (!finding.remedy.empty()) text += fmt::format("  {}\n", printable(finding.remedy));
     }
+    return text + left_out;
+}
+
+std::string steps_section(const std::vector<SetupStep>& steps) {
+    std::string text;
+    for (const SetupStep& step : steps) text += printable(step.text) + '\n';
     return text;
 }
 
-std::string nothing_done(const Report& report) {
-    if (report.restarted) return "Nothing was left to change. The client is running again.\n";
-    if (!report.next_run_within) return "Nothing to do.\n";
-    return fmt::format("Nothing to do yet, with {} at risk. The next run is needed within {}.\n",
-                       count_of(report.plan.risks.size(), "task"),
-                       duration_text(*report.next_run_within));
-}
-
-std::string moves_section(const Report& report) {
-    const std::vector<Move>& moves = report.plan.moves;
-    if (moves.empty()) return "";
-    Table table{{"task", "from", "to", ">old limit", ">new limit"}};
-    for (std::size_t i = 0; i < std::min(moves.size(), most_rows); ++i) {
-        const Move& move = moves[i];
-        table.add({move.task.name, move.from, label_of(move.to), duration_text(move.old_limit),
-                   duration_text(move.new_limit)});
-    }
-    return fmt::format("{}\n{}{}", report.changed ? "Moves" : "Moves planned", table.text(),
-                       and_more(moves.size()));
-}
-
-std::string edit_summary(const Report& report) {
-    const Plan& plan = report.plan;
-    if (!plan.has_edits() && !report.rules.empty()) return "";  // their section has said it
-    const auto what = plan.moves.empty() ? count_of(plan.changes.size(), "value")
-                                         : count_of(plan.moves.size(), "task");
-    const std::size_t risks = plan.risks.size();
-    const auto rescue =
-        risks == 0 ? "" : fmt::format(" to protect {} at risk", count_of(risks, "task"));
+std::string setup_summary(const Report& report) {
     if (report.would_change()) {
-        return fmt::format("Would {} {}{}{}. Nothing was written.\n",
-                           plan.moves.empty() ? "change" : "move", what, rescue,
-                           report.client_was_running ? ", and restart the client" : "");
+        return "Nothing was changed. To do this, run the same command without --dry-run.\n";
     }
-    if (!report.changed) return nothing_done(report);
-    return fmt::format("{} {}{}. {}\n", plan.moves.empty() ? "Changed" : "Moved", what, rescue,
-                       report.restarted ? "The client is running again, with every task."
-                                        : "The client is not running, and has not been started.");
+    if (!report.protection || !report.protection->is_protected()) return protection_section(report);
+    return "This host is protected. To check at any time, run: sudo boinc-retime status\n";
 }
 
 std::string heading(const Report& report) {
-    return fmt::format("{} (the client is {})\n", printable(report.data_dir),
-                       report.client_was_running ? "running" : "stopped");
+    return fmt::format("BOINC is {} in {}\n", report.client_was_running ? "running" : "stopped",
+                       printable(report.data_dir));
+}
+
+std::vector<std::string> sections_of(const Report& report, Room room) {
+    const std::string& command = report.command;
+    const std::string findings = findings_section(report, room);
+    const std::string values = report.verbose ? values_section(report) : "";
+    if (report.error) {
+        // A move that lacks only --yes shows what that would agree to.
+        const bool awaits_consent = report.error->failure() == Failure::usage;
+        return {steps_section(report.steps), awaits_consent ? moves_section(report, room.rows) : "",
+                findings, report.changed && command == "undo" ? rules_section(report) : ""};
+    }
+    if (command == "status") {
+        return {protection_section(report) + heading(report),
+                cards_section(report, room.rows),
+                running_section(report.plan.running, room.rows),
+                room.rows > 1 ? headroom_section(report, room.rows) : "",
+                risks_section(report, room.rows),
+                findings};
+    }
+    if (command == "doctor") {
+        return {heading(report), compat_section(report.compat, room.rows),
+                rules_in_force_section(report.rules_in_force),
+                diagnosis_section(report.all_findings(), room), rules_section(report)};
+    }
+    if (command == "setup") {
+        return {steps_section(report.steps), cards_section(report, room.rows), findings,
+                setup_summary(report)};
+    }
+    if (command == "move") {
+        return {moves_section(report, room.rows), values, findings, edit_summary(report)};
+    }
+    if (command == "probe") {
+        return {cards_section(report, all_rows), probe_section(report), findings};
+    }
+    if (command == "log") return {log_section(report.events), findings};
+    if (command == "history") return {history_section(report.history), findings};
+    if (command == "config") return {config_section(report), findings};
+    if (command == "watch") return {};  // its log has said it all
+    return {command == "fix" ? cards_section(report, room.rows) : "",
+            times_section(report, room.rows),
+            values,
+            findings,
+            rules_section(report),
+            edit_summary(report)};
+}
+
+std::string page_of(const Report& report, Room room) {
+    std::vector<std::string> sections = sections_of(report, room);
+    std::erase(sections, "");
+    const std::string text = fmt::format("{}", fmt::join(sections, "\n"));
+    // People search a log, and cron's mail, a line at a time.
+    return report.error || report.command == "log" ? text : wrapped(text);
 }
 
 }  // namespace
 
 std::string to_text(const Report& report) {
-    std::vector<std::string> sections;
-    if (report.error) {
-        // A move that lacks only --yes shows what that would agree to.
-        const bool awaits_consent = report.error->failure() == Failure::usage;
-        sections = {awaits_consent ? moves_section(report) : "", findings_section(report),
-                    report.changed && report.command == "undo" ? rules_section(report) : ""};
-    } else if (report.command == "doctor") {
-        sections = {heading(report), compat_section(report.compat),
-                    rules_in_force_section(report.rules_in_force),
-                    diagnosis_section(report.all_findings()), rules_section(report)};
-    } else if (report.command == "move") {
-        sections = {moves_section(report), findings_section(report), edit_summary(report)};
-    } else if (report.command == "status") {
-        sections = {protection_section(report) + heading(report),
-                    cards_section(report),
-                    running_section(report.plan.running),
-                    headroom_section(report),
-                    risks_section(report),
-                    findings_section(report)};
-    } else if (report.command == "log") {
-        sections = {log_section(report.events), findings_section(report)};
-    } else if (report.command == "history") {
-        sections = {history_section(report.history), findings_section(report)};
-    } else if (report.command == "config") {
-        sections = {settings_section(report.settings), findings_section(report)};
-    } else if (report.command == "watch") {
-        return "";  // its log has said it all
-    } else if (report.command == "probe") {
-        sections = {cards_section(report), probe_section(report), findings_section(report)};
-    } else {
-        sections = {report.command == "fix" ? cards_section(report) : "", changes_section(report),
-                    findings_section(report), rules_section(report), edit_summary(report)};
+    const bool is_a_listing = report.command == "log" || report.command == "history" ||
+                              report.command == "config" || report.command == "probe";
+    if (report.verbose || is_a_listing) return page_of(report, {});
+    // Tables give way before findings do.
+    constexpr Room rooms[] = {{12},   {6},    {4},    {3},    {2},   {1},
+                              {1, 5}, {1, 4}, {1, 3}, {1, 2}, {1, 1}};
+    std::string text;
+    for (const Room& room : rooms) {
+        text = page_of(report, room);
+        if (std::ranges::count(text, '\n') <= std::ptrdiff_t{page_lines}) break;
     }
-    std::erase(sections, "");
-    return fmt::format("{}", fmt::join(sections, "\n"));
+    return text;
 }
 
 std::string client_heading(const Report& report) {

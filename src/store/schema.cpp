@@ -38,6 +38,8 @@ constexpr const char* additions = R"(
     CREATE TABLE IF NOT EXISTS lost_journal (id INTEGER PRIMARY KEY CHECK (id = 1));
     CREATE TABLE IF NOT EXISTS rule_notes (
         rule BLOB PRIMARY KEY, added_at REAL NOT NULL, reason BLOB NOT NULL);
+    CREATE TABLE IF NOT EXISTS failed_probes (
+        card BLOB PRIMARY KEY, fingerprint BLOB NOT NULL, why BLOB NOT NULL);
     CREATE TABLE IF NOT EXISTS speed_notes (
         card BLOB NOT NULL, measured_at REAL NOT NULL, note BLOB NOT NULL);
     CREATE TABLE IF NOT EXISTS checkpoints (

@@ -84,6 +84,23 @@ EditHistory edits_in(Database& database, std::optional<Field> only) {
     return history;
 }
 
+std::optional<std::string> Store::failed_probe(const std::string& cache_key) {
+    return read([&](Database& database) {
+        Statement row{database, "SELECT why FROM failed_probes WHERE fingerprint = ?"};
+        return row.with(cache_key).step() ? std::optional{row.bytes(0)} : std::nullopt;
+    });
+}
+
+void Store::record_failed_probe(const std::string& card, const std::string& cache_key,
+                                const std::string& why) {
+    if (failed_probe(cache_key) == why) return;
+    write([&](Database& database) {
+        Statement{database, "REPLACE INTO failed_probes VALUES (?, ?, ?)"}
+            .with(card, cache_key, why)
+            .step();
+    });
+}
+
 EditHistory Store::edit_history(std::optional<Field> only) {
     return read([&](Database& database) { return edits_in(database, only); });
 }

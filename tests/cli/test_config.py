@@ -11,6 +11,7 @@ from rig.command import Command
 
 EXAMPLE = programs.REPOSITORY / "packaging/boinc-retime.conf"
 PRIMES, PULSARS = "https://primes.example/", "https://pulsars.example/"
+NO_BOINC = {"DATA_DIR": "/nonexistent"}  # a file with sections has config look for the projects
 COMMANDS = "stop-command = true\nstart-command = true\n"
 
 
@@ -41,7 +42,8 @@ def test_each_source_outranks_the_next(conf):
     path = conf(f"headroom = 11\nwait = 12\nmax-loss = 13\n[project {PRIMES}]\nmin-headroom = 4\n"
                 "headroom = 14\n")
 
-    outcome = config("--wait", 31, CONFIG=path, WAIT=21, MAX_LOSS=22, MIN_HEADROOM=5, HORIZON="")
+    outcome = config("--wait", 31, CONFIG=path, WAIT=21, MAX_LOSS=22, MIN_HEADROOM=5, HORIZON="",
+                     **NO_BOINC)
 
     assert settings(outcome).items() >= {
         "config": (str(path), "variable"), "wait": (31, "option"), "max-loss": (22, "variable"),
@@ -79,6 +81,20 @@ def test_the_listing_for_people(run, conf):
     assert re.search(rf"\n  wait +5 +{path}, line 1\n  horizon +60 +BOINC_RETIME_HORIZON\n", shown)
     assert re.search(rf"\nProject {PRIMES}\n.*\n  ignore +true +{path}, line 3\n"
                      r"  headroom +10 +default\n", shown)
+
+
+def test_the_listing_has_the_hosts_projects_and_marks_a_section_that_matches_none(run, conf):
+    path = conf("[project pulsars]\nignore = yes\n[project Primez]\nheadroom = 20\n")
+
+    shown = run("config", "--config", path).stdout
+
+    assert re.search(rf"\n  Primes +{PRIMES} +the general ones\n"
+                     rf"  Pulsars +{PULSARS} +\[project pulsars\]\n", shown)
+    assert "\nProject pulsars\n" in shown and "\nProject Primez (matches no project" in shown
+    assert "sudo systemctl restart boinc-retime-watch" in shown
+    assert codes(run("config", "--json", "--config", path)) == {"setting-unmatched"}
+    absent = run("config", "--config", path, "--data-dir", "/nonexistent")
+    assert absent.code == 0 and "matches no" not in absent.stdout
 
 
 def test_each_cards_speed_is_a_setting_of_its_own(conf):
@@ -126,7 +142,9 @@ CLEAN = f"# note\nheadroom = 20\n\n[project {PRIMES}]\nignore = true\n"
     ids=["bom", "crlf", "cr", "no-last-newline", "tight", "tabs", "comments", "indented", "latin-1",
          "curly-comment"])
 def test_a_file_as_people_save_it(conf, text):
-    assert config("--config", conf(text)).json == config("--config", conf(CLEAN)).json
+    saved, clean = (config("--config", conf(form), **NO_BOINC).json for form in (text, CLEAN))
+
+    assert saved == clean
 
 
 @pytest.mark.parametrize("text, message, remedy", [

@@ -4,9 +4,10 @@ import os
 import pty
 import re
 import shutil
+import sqlite3
 import subprocess
 import tempfile
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
@@ -15,7 +16,7 @@ from rig import programs
 from rig.checks import SPEEDS, codes, contents
 from rig.command import Command
 
-COMMANDS = ["status", "probe", "fix", "undo", "watch", "log", "history", "doctor", "move",
+COMMANDS = ["setup", "status", "probe", "fix", "undo", "watch", "log", "history", "doctor", "move",
             "config"]
 
 
@@ -73,6 +74,23 @@ def test_the_original_is_backed_up_and_undo_gives_it_back(run, sample):
 
     run("undo")
     assert state.read_bytes() == original
+
+
+@pytest.mark.parametrize("half, undone", [("--limits", {"changes"}), ("--rules", {"rules"})])
+def test_undo_can_do_one_half(run, sample, half, undone):
+    rule = ("<exclude_gpu><url>https://primes.example/</url><type>NVIDIA</type>"
+            "<device_num>1</device_num><app>prime_sieve</app></exclude_gpu>")
+    run("fix", *SPEEDS)
+    config = sample / "cc_config.xml"
+    config.write_text(config.read_text().replace("</options>", rule + "</options>"))
+    with closing(sqlite3.connect(sample / "retime/retime.db")) as store, store:
+        store.execute("INSERT INTO rules (rule) VALUES (?)", [rule.encode()])
+
+    def halves(outcome):
+        return {key for key in ("changes", "rules") if outcome.json[key]}
+
+    assert halves(run("undo", "--json", half)) == undone
+    assert halves(run("undo", "--json")) == {"changes", "rules"} - undone
 
 
 @pytest.mark.parametrize("options", [
@@ -156,16 +174,30 @@ def test_names_stay_text(run, sample):
     assert len(run("undo", "--json").json["changes"]) == len(outcome.json["changes"])
 
 
-def test_progress_shows_on_a_terminal_only(run, sample, probes):
+def on_a_terminal(words, stream, **variables):
     ours, theirs = pty.openpty()
-    subprocess.run([programs.product(), "probe", "--data-dir", sample, "--probe-dir", probes],
-                   stdout=subprocess.DEVNULL, stderr=theirs, check=True)
+    subprocess.run([programs.product(), *words], env={**os.environ, **variables}, check=True,
+                   **{"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, stream: theirs})
     os.close(theirs)
     shown = b""
     with suppress(OSError):  # a terminal's way of saying that there is no more
         while more := os.read(ours, 4096):
             shown += more
     os.close(ours)
+    return shown
+
+
+def test_colour_is_for_a_terminal_and_can_be_refused(run, sample):
+    def status(**variables):
+        return on_a_terminal(["status", "--data-dir", sample], "stdout",
+                             **{"TERM": "xterm", "NO_COLOR": "", **variables})
+
+    assert status().startswith(b"\033[1;31mNot protected\033[0m: ")
+    assert b"\033" not in status(NO_COLOR="1") + status(TERM="dumb") + run("status").stdout.encode()
+
+
+def test_progress_shows_on_a_terminal_only(run, sample, probes):
+    shown = on_a_terminal(["probe", "--data-dir", sample, "--probe-dir", probes], "stderr")
 
     assert b"Looking for the cards..." in shown and shown.endswith(b"\r\033[K")
     assert run("probe").stderr == ""

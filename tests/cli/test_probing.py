@@ -49,6 +49,21 @@ def speeds(outcome):
     return [(device["source"], device["fp32_gflops"]) for device in outcome.json["devices"]]
 
 
+def test_a_probe_that_measured_nothing_says_why_and_is_not_asked_for_again(run, install):
+    assert "boinc-retime probe" in run("status").stdout
+
+    probed = run("probe")
+
+    said = " ".join(probed.stdout.split())
+    assert probed.code == 0 and "no card could be measured. The host is still protected" in said
+    for shown in said, " ".join(run("status").stdout.split()):
+        assert "boinc-retime-probe-cuda is not installed" in shown
+    for later in run("status"), run("fix", "--dry-run"), run("fix"), run("setup", "--dry-run"):
+        assert "boinc-retime probe" not in later.stdout and "to measure" not in later.stdout
+    install("cuda")
+    assert "could" not in run("probe").stdout + run("status").stdout
+
+
 def test_cards_are_tied_by_address_whatever_the_environment_hides(run, install, probes):
     install("cuda")
 
@@ -107,7 +122,7 @@ def test_cards_are_measured_at_the_same_time(run, install, probes):
 @pytest.mark.parametrize("script, reason", [
     ("sleep 600", "did not finish in time"), ("kill -SEGV $$", "was killed by signal 11"),
     ("echo nonsense", "printed no result"), (says(error="no kernel image"), "no kernel image"),
-    (measures(0, 0), "impossible fp32 rate"), (FAST, "changed places"),
+    (measures(0, 0), "impossible fp32 rate"), (FAST, "renumbered"),
     (measures(0, 3e6), "impossible fp32 rate"),
     (measures(0, 0.001, doubts=["it varies"]), "0.001 GFLOPS cannot be right: it varies")],
     ids=["hang", "crash", "nonsense", "error", "zero", "wrong-card", "huge", "tiny-and-doubtful"])

@@ -91,7 +91,7 @@ def test_a_deferral_and_a_failure_do_not_stop_the_rest(make_host, bench):
 
     probed = on_all(bench, "probe", *strict)
 
-    assert probed.code == 75 and f"the client in {busy.folder} to pause" in probed.stdout
+    assert probed.code == 75 and f"the client in {busy.folder} has to pause" in probed.stdout
     assert (calls(bench), len(good.runs("a"))) == ([], 1)
 
     shutil.copytree(programs.REPOSITORY / "samples/mixed-gpus", USUAL_FOLDER)

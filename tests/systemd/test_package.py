@@ -101,6 +101,30 @@ def test_the_deb_from_install_to_purge(boot):
     assert_fixed(guest, cards)
 
 
+def test_setup_turns_the_watcher_on_once_and_says_why_it_cannot(boot):
+    machine = boot()
+    start_debians_client(machine)
+    install(machine, *SPEED_SETTINGS)
+    client = show(machine, CLIENT, "InvocationID")
+
+    machine.run("systemctl", "mask", WATCH)
+    masked = machine.run("boinc-retime", "setup", check=False)
+    assert masked.code == 69 and "systemctl unmask" in masked.stderr
+    machine.run("systemctl", "unmask", WATCH)
+    assert machine.run("boinc-retime", "setup", user=USER, check=False).code == 77
+    assert "Would turn on" in machine.run("boinc-retime", "setup", "--dry-run").stdout
+    assert show(machine, WATCH, "UnitFileState") == "disabled"
+
+    assert "This host is protected" in machine.run("boinc-retime", "setup").stdout
+    watcher = show(machine, WATCH, "InvocationID")
+    again = machine.run("boinc-retime", "setup", "--json").json
+
+    assert (again["outcome"], again["protection"]["protected"]) == ("unchanged", True)
+    assert (show(machine, WATCH, "UnitFileState"), show(machine, WATCH, "InvocationID")) == (
+        "enabled", watcher)
+    assert show(machine, CLIENT, "InvocationID") == client
+
+
 def test_the_archive_and_the_cron_example(boot):
     machine = boot()
     guest, cards = start_debians_client(machine)

@@ -68,7 +68,7 @@ using Assignments = std::vector<Assignment>;
 
 struct Invocation {
     std::string name;                     // empty for --help and --version
-    commands::Command command = nullptr;  // none for `config` too
+    commands::Command command = nullptr;  // none for `setup` and `config` too
     commands::Options options;            // without the settings, which have other sources too
     Assignments settings;
     std::optional<os::Path> config_file;

@@ -53,6 +53,12 @@ struct MoveOptions {
     bool confirmed = false;
 };
 
+// With neither, undo does both.
+struct UndoOptions {
+    bool limits = false;
+    bool rules = false;
+};
+
 struct Options {
     ClientOptions clients;
     OutputOptions output;
@@ -69,6 +75,7 @@ struct Options {
     std::string history_project;  // its URL or name; empty for all
     bool apply = false;           // doctor and watch
     MoveOptions move;
+    UndoOptions undo;
 };
 
 // All that a command can reach outside itself, but for the lock and our records in the client's
@@ -92,6 +99,9 @@ report::Report history(const Context& context, const Options& options);
 report::Report log(const Context& context, const Options& options);
 report::Report doctor(const Context& context, const Options& options);
 report::Report move(const Context& context, const Options& options);
+
+// For `config`: only the report's `projects`, from the files alone.
+report::Report list_projects(const Context& context, const Options& options);
 
 using Command = report::Report (*)(const Context&, const Options&);
 

@@ -11,6 +11,8 @@ namespace retime::commands {
 // last, as it goes by the findings in `dir` and `report`.
 void check_protection(DataDir& dir, const Host& host, report::Report& report);
 
+bool prevents_a_restart(const Finding& finding);
+
 // None if our records cannot be read.
 std::optional<report::RestartStats> restart_stats_of(DataDir& dir);
 

@@ -62,6 +62,7 @@ enum class FindingCode {
     second_watcher,
     server_only_option,
     setting_ignored,
+    setting_not_kept,
     setting_unmatched,
     state_file_ignored,
     success_not_recorded,
@@ -70,6 +71,7 @@ enum class FindingCode {
     tasks_not_moved,
     tasks_would_be_discarded,
     time_limit_exceeded,
+    undo_will_not_last,
     watcher_blocked,
     watcher_stopped,
 };

@@ -21,7 +21,6 @@ struct Policy {
 
     // A section that gives the URL outranks one that gives the name.
     const Policy& for_project(const Project& one) const;
-    const Policy& for_project(std::string_view url) const;
 };
 
 // `speeds` has an entry for every card. Planning again on the result changes nothing, and no

@@ -21,6 +21,9 @@ public:
     // The cards in use whose speed has been neither given, cached nor tried.
     std::vector<Card> unknown_among(std::vector<Card> cards) const;
 
+    // Why an earlier probe of this card, with this driver, gave no speed to keep.
+    std::optional<std::string> earlier_failure(const Card& card) const;
+
     // Lists the devices, without disturbing them, and chooses those of `wanted` that a probe could
     // measure and whose speed is not given. Says whether there is any.
     bool choose(std::vector<Card> wanted, const std::vector<Card>& cards,
@@ -45,6 +48,7 @@ private:
     std::optional<Speed> known_speed(const Card& card) const;
     bool choose_among(std::vector<Card> wanted);
     void keep(const Card& card, const Speed& speed);
+    void remember_failure(const Card& card, const std::string& why);
 
     Prober& prober_;
     store::Store* cache_;

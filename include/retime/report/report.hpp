@@ -29,6 +29,7 @@ struct Device {
     std::optional<Speed> speed;
     std::string failure;  // why it has no speed
     Identity identity;
+    bool was_tried = false;  // by a probe that gave no speed to keep
 };
 
 // What earlier runs have done.
@@ -61,6 +62,22 @@ struct Wait {
 
 enum class RuleAction { propose, add, remove };
 
+// What a plan does to the tasks of one app version, shown by the one with the shortest limit.
+struct TimeChange {
+    std::string project_name;
+    std::string version;
+    std::size_t tasks = 0;
+    Seconds old_limit{};
+    Seconds new_limit{};
+    Seconds old_estimate{};
+    Seconds new_estimate{};
+};
+
+struct SetupStep {
+    std::string text;
+    bool is_planned = false;  // a dry run would have done something here
+};
+
 struct RuleLine {
     ExcludeGpu rule;
     std::string text;
@@ -90,11 +107,18 @@ struct RuleInForce {
     std::string reason;  // if we added it
 };
 
+struct ShownProject {
+    std::string name;
+    std::string url;
+    std::string section;  // the heading of the settings that apply to it, if it has its own
+};
+
 struct Report {
     std::string command;
     std::string data_dir;
     bool client_was_running = false;
     bool dry_run = false;
+    bool verbose = false;
     bool changed = false;
     bool restarted = false;
     double min_headroom = 0;
@@ -105,6 +129,9 @@ struct Report {
     std::vector<RunGroup> history;
     std::optional<RestartStats> restart_stats;  // from status, if it may read our records
     std::vector<ShownSetting> settings;
+    std::optional<std::vector<ShownProject>> projects;  // from config, if BOINC's can be read
+    std::vector<TimeChange> times;                      // only for text
+    std::vector<SetupStep> steps;
     CompatTable compat;
     std::vector<RuleLine> rules;
     std::vector<RuleInForce> rules_in_force;  // from doctor
@@ -133,11 +160,14 @@ std::string to_json_line(const Event& event, const std::string& host);
 std::string to_text(const Report& report);
 std::string error_text(const Error& error);
 
+// Either of those, with a terminal's colours on the words that say how things stand.
+std::string coloured(std::string_view text);
+
 // Run times against their limits: a row for each card under each app, on a logarithmic axis.
 std::string to_svg(const std::vector<RunGroup>& groups, const std::string& host);
 
-// For `--all`. The summary has changed if any client has, and has the worst error, and all of their
-// changes, risks and findings. Its JSON has each client's own document under `clients`.
+// For `--all`. The summary has changed if any client has, and has the worst error, and all of
+// their changes, risks and findings. Its JSON has each client's own document under `clients`.
 Report summary_of(std::span<const Report> reports);
 std::string clients_json(std::span<const Report> reports);
 std::string client_heading(const Report& report);

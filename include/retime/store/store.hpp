@@ -48,6 +48,11 @@ public:
     void cache_speed(const std::string& card, const std::string& cache_key, const Speed& speed,
                      WallTime now);
 
+    // Why the last probe of a card gave no speed to keep.
+    std::optional<std::string> failed_probe(const std::string& cache_key);
+    void record_failed_probe(const std::string& card, const std::string& cache_key,
+                             const std::string& why);
+
     EditHistory edit_history(std::optional<Field> only = std::nullopt);
     void replace_edit_history(const EditHistory& edit_history);
 

@@ -1,10 +1,11 @@
-// A client in a systemd unit, and what systemd says of the unit that we run in.
+// A client in a systemd unit, the watcher's unit, and what systemd says of the unit that we run in.
 #include <fmt/core.h>
 
 #include <map>
 
 #include "kinds.hpp"
 #include "retime/client/discovery.hpp"
+#include "retime/client/watcher_service.hpp"
 #include "retime/model/text.hpp"
 
 namespace retime::client {
@@ -36,6 +37,19 @@ os::Command systemctl(bool of_user, std::string_view verb, std::string_view unit
     return command;
 }
 
+void read_properties(Unit& unit) {
+    const os::Outcome shown = os::run(systemctl(unit.of_user, "show", unit.name), Seconds{30});
+    if (!shown.succeeded) {
+        throw Error(Failure::unavailable,
+                    fmt::format("systemctl show {} {}", unit.name, shown.explanation()));
+    }
+    for (std::string_view rest = shown.output; !rest.empty();) {
+        auto line = take_until(rest, '\n');
+        const auto key = take_until(line, '=');
+        unit.properties.emplace(key, line);
+    }
+}
+
 // The service around this process, if this machine's systemd knows of one.
 std::optional<Unit> service_of(const os::Process& process) {
     if (!os::name_exists("/run/systemd/system")) return std::nullopt;
@@ -51,16 +65,7 @@ std::optional<Unit> service_of(const os::Process& process) {
     }
     if (unit.name.empty()) return std::nullopt;
 
-    const os::Outcome shown = os::run(systemctl(unit.of_user, "show", unit.name), Seconds{30});
-    if (!shown.succeeded) {
-        throw Error(Failure::unavailable,
-                    fmt::format("systemctl show {} {}", unit.name, shown.explanation()));
-    }
-    for (std::string_view rest = shown.output; !rest.empty();) {
-        auto line = take_until(rest, '\n');
-        const auto key = take_until(line, '=');
-        unit.properties.emplace(key, line);
-    }
+    read_properties(unit);
     // A container's own systemd may have a unit of the same name as one of ours.
     const bool is_ours = !unit["ControlGroup"].empty() &&
                          (group + '/').starts_with(std::string{unit["ControlGroup"]} + '/');
@@ -107,7 +112,39 @@ void require_restartable(const Unit& unit, const os::Process& client) {
     }
 }
 
+class WatcherUnit : public WatcherService {
+public:
+    State state() override {
+        if (!os::name_exists("/run/systemd/system")) return State::no_systemd;
+        Unit unit{std::string{watcher_unit}};
+        read_properties(unit);
+        if (unit["LoadState"] == "not-found") return State::not_installed;
+        if (unit["LoadState"] == "masked") return State::masked;
+        if (unit["ActiveState"] != "active") return State::off;
+        return unit["UnitFileState"] == "enabled" ? State::on : State::on_until_reboot;
+    }
+
+    bool is_ours_to_change() const override { return os::started_as_root(); }
+
+    void turn_on() override {
+        for (const char* verb : {"enable", "start"}) {
+            const os::Outcome outcome =
+                os::run(systemctl(false, verb, watcher_unit), longest_start);
+            if (outcome.succeeded) continue;
+            throw Error(Failure::unavailable,
+                        fmt::format("the watcher was not turned on, as systemctl {} {}. BOINC runs "
+                                    "on as before",
+                                    verb, outcome.explanation()),
+                        "to see why, run: sudo systemctl status boinc-retime-watch");
+        }
+    }
+};
+
 }  // namespace
+
+std::unique_ptr<WatcherService> real_watcher_service() {
+    return std::make_unique<WatcherUnit>();
+}
 
 std::optional<ServiceSpec> identify_unit(const os::Process& client) {
     const auto unit = service_of(client);

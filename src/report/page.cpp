@@ -1,0 +1,113 @@
+#include "page.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <utility>
+#include <vector>
+
+#include "retime/model/text.hpp"
+#include "retime/report/report.hpp"
+
+namespace retime::report {
+namespace {
+
+constexpr auto nowhere = std::string_view::npos;
+
+// The length of the word at the start of `text`, or of the command that starts there.
+std::size_t unbroken_length(std::string_view text, std::size_t room) {
+    std::size_t end = 0;
+    if (text.starts_with('`')) {
+        end = text.find('`', 1);
+    } else if (text.starts_with("sudo ") || text.starts_with("boinc-retime ")) {
+        end = std::min({text.find(", "), text.find("; "), text.find(". "), text.size()});
+    }
+    return std::min(text.find(' ', end < room ? end : 0), text.size());
+}
+
+std::string wrapped_line(std::string_view line) {
+    const std::size_t blanks = line.find_first_not_of(' ');
+    if (characters_in(line) <= page_columns || blanks == nowhere) return std::string{line};
+    // One gap follows a label, under whose text the rest hangs. Several are a table's.
+    const std::size_t gap = line.find("  ", blanks);
+    const std::size_t start = gap == nowhere ? blanks : line.find_first_not_of(' ', gap);
+    if (start > page_columns / 2 || line.find("  ", start) != nowhere) return std::string{line};
+    const std::size_t indent = start == 0 ? 2 : start;
+
+    std::string text{line.substr(0, start)};
+    std::size_t column = start;
+    for (std::string_view rest = line.substr(start); !rest.empty();) {
+        const std::string_view word = rest.substr(0, unbroken_length(rest, page_columns - indent));
+        if (column > start && column + 1 + characters_in(word) > page_columns) {
+            text += '\n' + std::string(indent, ' ');
+            column = indent;
+        } else if (column > start) {
+            text += ' ';
+            ++column;
+        }
+        text += word;
+        column += characters_in(word);
+        rest.remove_prefix(std::min(word.size() + 1, rest.size()));
+    }
+    return text;
+}
+
+std::string coloured_line(std::string_view line) {
+    constexpr int red = 31;
+    constexpr int green = 32;
+    constexpr int yellow = 33;
+    constexpr std::pair<std::string_view, int> openings[] = {{"Protected", green},
+                                                             {"This host is protected", green},
+                                                             {"Not protected", red},
+                                                             {"Cannot tell", yellow},
+                                                             {"error", red},
+                                                             {"warning", yellow},
+                                                             {"boinc-retime: deferred", yellow},
+                                                             {"boinc-retime:", red}};
+    for (const auto& [words, colour] : openings) {
+        if (!line.starts_with(words)) continue;
+        return fmt::format("\033[1;{}m{}\033[0m{}", colour, words, line.substr(words.size()));
+    }
+    return std::string{line};
+}
+
+std::string line_by_line(std::string_view text, std::string (*change)(std::string_view)) {
+    std::string changed;
+    while (!text.empty()) changed += change(take_until(text, '\n')) + '\n';
+    return changed;
+}
+
+}  // namespace
+
+std::string cut_to_fit(Findings& findings, Room room) {
+    std::ranges::stable_sort(findings, std::greater{}, &Finding::severity);
+    std::map<FindingCode, std::size_t> counts;
+    Findings left_out;
+    std::vector<std::string> codes;
+    for (Finding& finding : std::exchange(findings, {})) {
+        const bool fits = ++counts[finding.code] <= room.rows && findings.size() < room.findings;
+        const std::string code{to_string(finding.code)};
+        if (!fits && std::ranges::count(codes, code) == 0) codes.push_back(code);
+        (fits ? findings : left_out).push_back(std::move(finding));
+    }
+    if (left_out.empty()) return "";
+    return fmt::format("{}: {} not shown ({}); --verbose shows all\n",
+                       to_string(left_out.front().severity),
+                       count_of(left_out.size(), "more finding"), listed(codes));
+}
+
+std::size_t characters_in(std::string_view utf8) {
+    return static_cast<std::size_t>(
+        std::ranges::count_if(utf8, [](char byte) { return (byte & 0xc0) != 0x80; }));
+}
+
+std::string wrapped(std::string_view text) {
+    return line_by_line(text, wrapped_line);
+}
+
+std::string coloured(std::string_view text) {
+    return line_by_line(text, coloured_line);
+}
+
+}  // namespace retime::report
