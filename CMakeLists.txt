@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(boinc-retime VERSION 0.1.0 LANGUAGES CXX)
+project(boinc-retime VERSION 0.2.0 LANGUAGES CXX)
 
 option(RETIME_WERROR "Treat compiler warnings as errors" OFF)
 option(RETIME_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)

@@ -64,6 +64,12 @@ def test_the_deb_passes_lintian():
                     programs.deb()], check=True)
 
 
+def test_the_checksums_cover_both_packages():
+    checked = subprocess.check_output(["sha256sum", "--check", "SHA256SUMS"], text=True,
+                                      cwd=programs.deb().parent)
+    assert checked == f"{programs.deb().name}: OK\n{programs.archive().name}: OK\n"
+
+
 def test_the_deb_from_install_to_purge(boot):
     machine = boot()
     guest, cards = start_debians_client(machine)
