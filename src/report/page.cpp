@@ -15,15 +15,36 @@ namespace {
 
 constexpr auto nowhere = std::string_view::npos;
 
-// The length of the word at the start of `text`, or of the command that starts there.
-std::size_t unbroken_length(std::string_view text, std::size_t room) {
-    std::size_t end = 0;
-    if (text.starts_with('`')) {
-        end = text.find('`', 1);
-    } else if (text.starts_with("sudo ") || text.starts_with("boinc-retime ")) {
-        end = std::min({text.find(", "), text.find("; "), text.find(". "), text.size()});
+// The length of the command that `text` starts with; 0 if it starts with none.
+std::size_t command_length(std::string_view text) {
+    if (text.starts_with('`') && text.find('`', 1) != nowhere) return text.find('`', 1);
+    if (!text.starts_with("sudo ") && !text.starts_with("boinc-retime ")) return 0;
+    return std::min({text.find(", "), text.find("; "), text.find(". "), text.size()});
+}
+
+struct Piece {
+    std::string_view text;
+    bool is_continued = false;  // it is part of a command, and the next piece is too
+};
+
+// A command is one piece. If it is too long for a line, each of its options is.
+std::vector<Piece> pieces_of(std::string_view text, std::size_t room) {
+    std::vector<Piece> pieces;
+    const auto take = [&](std::size_t length, bool is_continued) {
+        pieces.push_back({text.substr(0, length), is_continued});
+        text.remove_prefix(std::min(pieces.back().text.size() + 1, text.size()));
+    };
+    while (!text.empty()) {
+        std::size_t command = command_length(text);
+        const bool is_too_long = command >= room;
+        while (is_too_long && text.find(" --") < command) {
+            const std::size_t option = text.find(" --");
+            take(option, true);
+            command -= option + 1;
+        }
+        take(text.find(' ', command < room ? command : 0), false);
     }
-    return std::min(text.find(' ', end < room ? end : 0), text.size());
+    return pieces;
 }
 
 std::string wrapped_line(std::string_view line) {
@@ -37,18 +58,21 @@ std::string wrapped_line(std::string_view line) {
 
     std::string text{line.substr(0, start)};
     std::size_t column = start;
-    for (std::string_view rest = line.substr(start); !rest.empty();) {
-        const std::string_view word = rest.substr(0, unbroken_length(rest, page_columns - indent));
-        if (column > start && column + 1 + characters_in(word) > page_columns) {
-            text += '\n' + std::string(indent, ' ');
+    constexpr std::string_view continuation = " \\";  // as a shell wants it
+    bool is_in_a_command = false;
+    for (const Piece& piece : pieces_of(line.substr(start), page_columns - indent)) {
+        const std::size_t width = characters_in(piece.text);
+        const std::size_t needed = 1 + width + (piece.is_continued ? continuation.size() : 0);
+        if (column > start && column + needed > page_columns) {
+            text += fmt::format("{}\n{:{}}", is_in_a_command ? continuation : "", "", indent);
             column = indent;
         } else if (column > start) {
             text += ' ';
             ++column;
         }
-        text += word;
-        column += characters_in(word);
-        rest.remove_prefix(std::min(word.size() + 1, rest.size()));
+        text += piece.text;
+        column += width;
+        is_in_a_command = piece.is_continued;
     }
     return text;
 }

@@ -25,7 +25,7 @@ std::string cut_to_fit(Findings& findings, Room room);
 
 std::size_t characters_in(std::string_view utf8);
 
-// Breaks long lines between words. A table's row stays whole, and so does a command to be typed.
+// Breaks long lines between words. A table's row stays whole, and a command can still be pasted.
 std::string wrapped(std::string_view text);
 
 }  // namespace retime::report

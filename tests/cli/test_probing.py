@@ -54,12 +54,12 @@ def test_a_probe_that_measured_nothing_says_why_and_is_not_asked_for_again(run, 
 
     probed = run("probe")
 
-    said = " ".join(probed.stdout.split())
-    assert probed.code == 0 and "no card could be measured. The host is still protected" in said
-    for shown in said, " ".join(run("status").stdout.split()):
+    assert probed.code == 0
+    assert "no card could be measured. The host is still protected" in probed.words
+    for shown in probed.words, run("status").words:
         assert "boinc-retime-probe-cuda is not installed" in shown
     for later in run("status"), run("fix", "--dry-run"), run("fix"), run("setup", "--dry-run"):
-        assert "boinc-retime probe" not in later.stdout and "to measure" not in later.stdout
+        assert "boinc-retime probe" not in later.words and "to measure" not in later.words
     install("cuda")
     assert "could" not in run("probe").stdout + run("status").stdout
 

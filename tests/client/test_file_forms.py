@@ -99,4 +99,4 @@ def test_a_config_with_a_byte_order_mark_is_ignored_as_by_the_client(make_host, 
     outcome = retime(host, "status")
 
     assert not any("ignored by config" in line for line in host.rpc.messages())
-    assert "byte-order mark" in outcome.stdout and "not in use" not in outcome.stdout
+    assert "byte-order mark" in outcome.words and "not in use" not in outcome.stdout

@@ -121,7 +121,7 @@ def test_without_yes_it_shows_the_plan_and_the_warning(make_host, move):
     rehearsed = move(host, "cuda120", "cuda100", "--dry-run")
 
     assert (asked.code, rehearsed.code) == (64, 0) and "--yes" in asked.stderr
-    for text in asked.stderr, rehearsed.stdout:
+    for text in asked.stderr, rehearsed.words:
         assert re.search(r"task1 +search 1.02 \(cuda120\) +search 1.01 \(cuda100\)", text)
         assert "credit" in text and "marked valid" in text
     assert contents(host.folder) == before

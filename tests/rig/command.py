@@ -18,6 +18,11 @@ class Outcome:
     stderr: str
 
     @property
+    def words(self) -> str:
+        """Standard output as one line, wherever the product broke its lines."""
+        return " ".join(self.stdout.replace(" \\\n", " ").split())
+
+    @property
     def json(self) -> Any:
         return json.loads(self.stdout)
 

@@ -101,5 +101,17 @@ TEST(TextOutput, ALongLineIsBrokenBetweenWordsButNotInACommand) {
         << to_text(report);
 }
 
+TEST(TextOutput, ACommandThatIsTooLongForALineCanStillBePasted) {
+    const std::string url(60, 'u');
+    const report::Report report{.command = "history",
+                                .findings = {{FindingCode::card_idle, Severity::info, "idle",
+                                              "run boinc-retime move --project " + url +
+                                                  " --app search --from cuda, or wait"}}};
+
+    EXPECT_TRUE(to_text(report).ends_with("  run boinc-retime move --project " + url +
+                                          " \\\n  --app search --from cuda, or wait\n"))
+        << to_text(report);
+}
+
 }  // namespace
 }  // namespace retime::for_people
