@@ -74,7 +74,8 @@ void check_watcher(DataDir& dir, const os::Heartbeat& watcher) {
              fmt::format("the watcher, process {}, has not finished a check for {}, so a task "
                          "could run out of time unseen",
                          watcher.pid, duration_text(silence)),
-             "run: sudo systemctl restart boinc-retime-watch"});
+             "unless another boinc-retime command is still at work, run: sudo systemctl restart "
+             "boinc-retime-watch"});
     } else if (is_restarting) {
         // It has a restart under way or in view, or else finishes that of a run that died.
         std::erase_if(dir.findings, [](const Finding& finding) {

@@ -197,10 +197,12 @@ def test_a_timers_run_that_is_killed_with_the_client_down_is_recovered_at_once(b
 def test_the_watcher_fixes_tasks_and_a_stopped_unit_first_puts_the_client_back(boot):
     machine = boot()
     guest, cards = start_debians_client(machine)
-    install(machine, *SPEED_SETTINGS)
+    # The unit's own sandbox cannot write under /etc.
+    install(machine, *SPEED_SETTINGS, "notify-command = cat >>/etc/told\n")
 
     machine.run("systemctl", "start", WATCH)
     wait_until(lambda: "restarted the client" in machine.run("journalctl", "-u", WATCH).stdout)
+    wait_until(lambda: '"event":"restart"' in machine.run("cat", "/etc/told", check=False).stdout)
     machine.run("systemctl", "stop", WATCH)
     assert show(machine, WATCH, "Result") == "success"
     assert guest.rpc.state().bound("a") >= 1400e11
