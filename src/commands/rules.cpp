@@ -23,7 +23,7 @@ Finding warning_for(const Host& host, const ExcludeGpu& rule) {
                     fmt::format("a new exclude_gpu rule keeps every version of {} off {}, even one "
                                 "that could run there. No task is lost by that",
                                 rule.app, to_string(rule.card)),
-                    "boinc-retime undo takes it out again"};
+                    "to take the rule out again, run `sudo boinc-retime undo --rules`"};
     const Project& project = *std::ranges::find(host.projects, rule.project, &Project::url);
     for (const Task& task : project.tasks) {
         if (present_card(project, task) == rule.card &&

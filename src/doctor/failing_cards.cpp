@@ -242,8 +242,8 @@ private:
                 "nothing is needed unless the project sends more tasks for this version";
             finding.subject += " past";
         } else if (witness != nullptr) {
-            finding.message += ", and will probably fail more";
             add_remedies(input_, project_, version_, {*record.access.card}, finding, diagnosis);
+            finding.message += ", and will probably fail more";  // not part of the rule's reason
             if (diagnosis.reasons.contains(rule) && has_failed_again(rule, spell) &&
                 std::ranges::count(diagnosis.urgent_rules, rule) == 0) {
                 diagnosis.urgent_rules.push_back(rule);

@@ -29,6 +29,22 @@ std::vector<std::string> first_of(std::vector<std::string> lines, std::size_t mo
     return lines;
 }
 
+// A rule is one word, and longer than a line. BOINC reads it with spaces between its tags too.
+std::string with_room_to_break(std::string_view line) {
+    constexpr std::size_t longest_word = page_columns - 12;
+    std::string text;
+    while (!line.empty()) {
+        const std::string_view word = take_until(line, ' ');
+        const bool is_long = word.size() > longest_word && word.starts_with('<');
+        for (const char letter : word) {
+            if (is_long && letter == '<' && text.ends_with('>')) text += ' ';
+            text += letter;
+        }
+        if (!line.empty()) text += ' ';
+    }
+    return text;
+}
+
 std::string rules_outcome(const Report& report) {
     const bool adds = report.rules.front().action == RuleAction::add;
     const auto rules = count_of(report.rules.size(), "rule");
@@ -36,10 +52,10 @@ std::string rules_outcome(const Report& report) {
         return fmt::format("Would {} cc_config.xml. Nothing was written.\n",
                            adds ? "add " + rules + " to" : "take " + rules + " out of");
     }
-    return fmt::format("{} cc_config.xml. {}\n",
-                       adds ? "Added " + rules + " to" : "Took " + rules + " out of",
-                       report.client_was_running ? "The client has read it again."
-                                                 : "The client will read it when it starts.");
+    return fmt::format(
+        "{} cc_config.xml. {}\n", adds ? "Added " + rules + " to" : "Took " + rules + " out of",
+        report.client_was_running ? "BOINC has read the file again, and was not restarted."
+                                  : "BOINC will read the file when it starts.");
 }
 
 }  // namespace
@@ -85,17 +101,26 @@ std::string diagnosis_section(Findings findings, Room room) {
     const std::string left_out = cut_to_fit(findings, room);
     std::string text;
     for (Finding& finding : findings) {
-        finding.more_remedies.insert(finding.more_remedies.begin(), finding.remedy);
+        std::vector<std::string>& remedies = finding.more_remedies;
+        remedies.insert(remedies.begin(), finding.remedy);
+        if (room.rows != all_rows) {
+            // Another finding matters more than another way to mend this one.
+            if (room.rows == 1) remedies = first_of(std::move(remedies), 1);
+            for (std::string& remedy : remedies) remedy = with_room_to_break(remedy);
+        }
         text += fmt::format("{}{} [{}]: {}\n{}{}", text.empty() ? "" : "\n",
                             to_string(finding.severity), to_string(finding.code),
                             printable(finding.message),
                             labelled("evidence:", first_of(finding.evidence, room.rows)),
-                            labelled("remedy:", finding.more_remedies));
+                            labelled("remedy:", remedies));
     }
     return left_out.empty() ? text : text + '\n' + left_out;
 }
 
-std::string rules_in_force_section(const std::vector<RuleInForce>& rules) {
+std::string rules_in_force_section(std::vector<RuleInForce> rules, std::size_t rows) {
+    std::ranges::stable_sort(rules, std::greater{}, &RuleInForce::is_ours);
+    const std::size_t left_out = rules.size() - std::min(rules.size(), rows);
+    rules.resize(rules.size() - left_out);
     std::string text;
     for (const RuleInForce& line : rules) {
         const auto& [vendor, card, app] = line.rule;
@@ -105,9 +130,12 @@ std::string rules_in_force_section(const std::vector<RuleInForce>& rules) {
                                                  : "every card";
         text += fmt::format("  {}: {} is kept off {}, by {}\n", printable(line.project_name),
                             app.empty() ? "every app" : printable(app), cards,
-                            line.is_ours ? "a rule that boinc-retime undo takes out"
+                            line.is_ours ? "a rule that `sudo boinc-retime undo --rules` takes out"
                                          : "a rule of yours in cc_config.xml");
         if (!line.reason.empty()) text += labelled("  why:", {line.reason});
+    }
+    if (left_out > 0) {
+        text += fmt::format("  and {}; --verbose shows all\n", count_of(left_out, "more rule"));
     }
     return text.empty() ? "" : "Rules in force\n" + text;
 }
@@ -115,11 +143,15 @@ std::string rules_in_force_section(const std::vector<RuleInForce>& rules) {
 std::string rules_section(const Report& report) {
     if (report.rules.empty()) return "";
     if (report.rules.front().action == RuleAction::propose) {
-        return fmt::format("boinc-retime doctor --apply writes the {} proposed above.\n",
-                           count_of(report.rules.size(), "rule"));
+        return fmt::format(
+            "Nothing was changed. To add the {} proposed, run: sudo boinc-retime doctor --apply\n",
+            count_of(report.rules.size(), "rule"));
     }
     std::string text;
-    for (const RuleLine& line : report.rules) text += fmt::format("  {}\n", printable(line.text));
+    for (const RuleLine& line : report.rules) {
+        text += fmt::format("  {}\n",
+                            printable(report.verbose ? line.text : with_room_to_break(line.text)));
+    }
     return "Rules\n" + text + rules_outcome(report);
 }
 

@@ -13,6 +13,6 @@ std::string diagnosis_section(Findings findings, Room room);
 
 std::string rules_section(const Report& report);
 
-std::string rules_in_force_section(const std::vector<RuleInForce>& rules);
+std::string rules_in_force_section(std::vector<RuleInForce> rules, std::size_t rows);
 
 }  // namespace retime::report

@@ -193,7 +193,7 @@ std::vector<std::string> sections_of(const Report& report, Room room) {
     }
     if (command == "doctor") {
         return {heading(report), compat_section(report.compat, room.rows),
-                rules_in_force_section(report.rules_in_force),
+                rules_in_force_section(report.rules_in_force, room.rows),
                 diagnosis_section(report.all_findings(), room), rules_section(report)};
     }
     if (command == "setup") {

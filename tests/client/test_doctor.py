@@ -43,7 +43,7 @@ def test_a_version_without_code_for_a_card(make_host, doctor, retime, good, bad,
     before = contents(host.folder)
 
     outcome = doctor(host, *EQUAL_SPEEDS)
-    text = retime(host, "doctor", *EQUAL_SPEEDS).words
+    text = retime(host, "doctor", "--verbose", *EQUAL_SPEEDS).words
 
     assert answers(outcome) == {
         ("search 1.02 (cuda120)", "nvidia:0"): "runs",
