@@ -107,9 +107,9 @@ it, its own notes, and *doctor*'s listing of the cards.
 *help* [_command_]
 	Lists the commands, or shows the options that affect one, with an example.
 
-A command that may change something first finishes the work of any run that died.
-If that run left the client stopped, the same user's next one finds its folder
-again; one that was given *--data-dir* needs it again.
+If *boinc-retime* is killed while the client is stopped, the next command that may
+change something starts the client again. Run it as the same user, and with the
+same *--data-dir* if there was one.
 
 # OPTIONS
 
@@ -248,7 +248,7 @@ One client's failure or deferral does not stop the rest. The exit status is the
 worst of them: any failure outranks a deferral, and the highest failure wins.
 JSON has each client's own document under _clients_, and their sum at the top.
 
-*watch* needs one to begin with. It follows all of them at once, and takes on any
+*watch* needs one client to begin with. It follows all clients at once, and takes on any
 that starts later. It does not measure the cards while several run, so run
 *probe --all* once. *move* and *--svg* take one client, and refuse if *--all* finds
 several.
@@ -313,11 +313,11 @@ See what would change:
 
 	boinc-retime fix --dry-run
 
-Protect new tasks every hour, from /etc/cron.d:
+Where the watcher cannot be used, protect new tasks every hour from /etc/cron.d:
 
 ```
 PATH=/usr/local/bin:/usr/bin:/bin
-17 * * * * root boinc-retime fix --quiet --horizon 3600
+17 * * * * root boinc-retime fix --quiet --horizon 1h
 ```
 
 A client in a container, from the host:

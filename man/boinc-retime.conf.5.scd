@@ -46,8 +46,8 @@ switch off as in *--all=false*.
 	BOINC's data folder. By default it is found from the running client.
 
 *all* = _switch_ (*BOINC_RETIME_ALL*)
-	Handle every client on this host. A *data-dir* that outranks this turns it
-	off. The default is false.
+	Handle every client on this host. If this file says so, *--data-dir* on the
+	command line still chooses one client. The default is false.
 
 *speed* = _vendor_:_number_=_gflops_ (*BOINC_RETIME_SPEED*)
 	A card's speed, instead of probing it. The file has a line for each card, and
@@ -59,8 +59,9 @@ switch off as in *--all=false*.
 	default is 10.
 
 *min-headroom* = _n_ (*BOINC_RETIME_MIN_HEADROOM*)
-	A task with less headroom is at risk. If this is above *headroom*, the one
-	that is outranked gives way. The default is 3.
+	A task with less headroom is at risk. The default is 3. It cannot exceed
+	*headroom*. If the two clash, the command line beats a variable, which beats
+	the project's section, which beats the top of the file.
 
 *max-loss* = _time_ (*BOINC_RETIME_MAX_LOSS*)
 	The most unsaved work that a restart may discard, per task. The default is 2m.
@@ -79,9 +80,9 @@ switch off as in *--all=false*.
 
 *stop-command* = _command_ (*BOINC_RETIME_STOP_COMMAND*)
 	A shell command that stops the client. It is set together with
-	*start-command*, in one place. If *data-dir* is set there or further down
-	the list above, the pair is for that folder only, and is not used for another.
-	Otherwise it is refused (exit 69) while more than one client is running.
+	*start-command*, in one place. With several clients, set *data-dir* beside
+	them: the two commands are then used for that folder only. Without *data-dir*,
+	they are refused (exit 69) while more than one client is running.
 
 *start-command* = _command_ (*BOINC_RETIME_START_COMMAND*)
 	A shell command that starts the client. Both are checked for /bin/sh's syntax
@@ -134,14 +135,14 @@ Otherwise *config* warns, and every other command refuses the file.
 # EXAMPLE
 
 ```
-wait = 1800
+wait = 30m
 speed = nvidia:0=900
 speed = nvidia:1=130
 
 [project https://primes.example/]
 headroom = 20
 
-[project https://pulsars.example/]
+[project Pulsars]
 ignore = true
 ```
 

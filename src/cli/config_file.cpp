@@ -111,7 +111,7 @@ private:
             std::vector<std::string> keys;
             for (const Setting& known : all_settings()) keys.emplace_back(known.key);
             reject(fmt::format("unknown key '{}'", key),
-                   suggestion(key, keys, "man boinc-retime.conf lists the keys"));
+                   suggestion(key, keys, "`man boinc-retime.conf` lists the keys"));
         }
         if (setting->scope == SettingScope::host && !file_.projects.empty()) {
             reject(fmt::format("{} cannot be set for one project", key),

@@ -28,7 +28,7 @@ const Setting& setting_of(std::string_view variable) {
         if (names.emplace_back(setting.variable()) == variable) return setting;
     }
     throw Error(Failure::configuration, fmt::format("unknown variable {}", variable),
-                suggestion(variable, names, "man boinc-retime.conf lists the variables"));
+                suggestion(variable, names, "`man boinc-retime.conf` lists the variables"));
 }
 
 // A variable cannot be repeated, so it holds a list.
@@ -202,7 +202,7 @@ private:
         options_.clients.commands.are_tied_to_the_folder = commanded_folder_.has_value();
         if (options_.clients.all && !options_.clients.commands.stop.empty() &&
             !options_.clients.data_dir) {
-            reject("stop-command", "is for one client among all, so it needs", "data-dir");
+            reject("stop-command", "can stop only one of several clients, so it needs", "data-dir");
         }
     }
 

@@ -49,8 +49,9 @@ public:
                 dir_.keep_records();
                 if (!was_running || state_.process) continue;
                 result_.plan.drop_edits();
-                throw Error(Failure::deferred, "someone else stopped the client meanwhile",
-                            "run this again");
+                throw Error(Failure::deferred,
+                            "someone else stopped BOINC meanwhile, so nothing was changed",
+                            "run the same command again");
             }
         });
         if (!executor_.effects().changes.empty())

@@ -48,7 +48,9 @@ void check_peak(const Card& card, const Speed& speed, Findings& findings) {
         finding.evidence = {
             "no card is nearly that fast, and servers derive time limits from the rating, so tasks "
             "may be aborted"};
-        finding.remedy = "run `sudo boinc-retime probe`, then `sudo boinc-retime fix`";
+        finding.remedy =
+            "run `sudo boinc-retime probe`, then `sudo boinc-retime fix`. If the card cannot be "
+            "measured, give its real speed in /etc/boinc-retime.conf";
     } else {
         return;
     }

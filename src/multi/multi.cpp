@@ -145,15 +145,18 @@ Report run_for(OneClient& one, Command command) {
 
 Report run_without_boinc(Command command, const Seams& seams, const Options& options) {
     // HTCondor runs status beside its jobs, so that measures no card.
-    if (command == commands::probe ||
-        (command == commands::status && options.output.format == commands::Format::classad)) {
-        return commands::describe_gpus(seams.prober, seams.clock, seams.events, options,
-                                       command == commands::probe);
-    }
-    if (!os::started_as_root() && !client::list_clients({}).unreachable.empty()) {
+    const bool needs_no_boinc =
+        command == commands::probe ||
+        (command == commands::status && options.output.format == commands::Format::classad);
+    if ((!needs_no_boinc || options.needs_all_the_facts) && !os::started_as_root() &&
+        !client::list_clients({}).unreachable.empty()) {
         throw Error(Failure::no_data,
                     "BOINC is running as another user, so its data folder cannot be seen",
                     "run the same command with sudo in front");
+    }
+    if (needs_no_boinc) {
+        return commands::describe_gpus(seams.prober, seams.clock, seams.events, options,
+                                       command == commands::probe);
     }
     throw Error(Failure::no_data, "BOINC is not running, and its data folder is in no usual place",
                 "start BOINC, or name the folder that holds client_state.xml with --data-dir");

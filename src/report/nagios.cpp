@@ -106,9 +106,12 @@ Verdict judge_limits(const Report& report) {
     }
     // A watcher goes by the tasks' progress, whatever the speeds.
     if (const Device* card = card_judged_by_guess(report); card && !is_in_hand) {
-        return {NagiosState::warning,
-                card->id +
-                    " has only its nominal speed, which may hide a risk; run boinc-retime probe"};
+        return {
+            NagiosState::warning,
+            fmt::format("{} has only its nominal speed, which may hide a risk; {}", card->id,
+                        card->was_tried
+                            ? "it cannot be measured, so use the watcher: run boinc-retime setup"
+                            : "run boinc-retime probe")};
     }
     if (risks.empty()) return {NagiosState::ok, "no task is at risk"};
     return {NagiosState::ok, "the watcher has every task at risk in hand"};

@@ -167,7 +167,7 @@ def test_a_file_as_people_save_it(conf, text):
     ("stop-command = true\nstart-command = su -c 'boinc", "line 2: start-command is not a", ""),
     ("stop-command = a <(b)(\nstart-command = true", "line 1: stop-command is not a", "quotes"),
     ("stop-command = true", "line 1: stop-command needs start-command", ""),
-    ("all = 1\n" + COMMANDS, "line 2: stop-command is for one client", ""),
+    ("all = 1\n" + COMMANDS, "line 2: stop-command can stop only one", ""),
     ("headroom = 2\nmin-headroom = 3", "line 2: min-headroom cannot be above headroom", ""),
     ("ignore = true", "line 1: ignore is for one project", "under a line such as"),
     ("[project a]\nwait = 1", "line 2: wait cannot be set for one project", "move it above"),

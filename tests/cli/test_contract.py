@@ -51,6 +51,12 @@ def test_status_before_and_after(run):
     assert after["apps"][0]["headroom"] == pytest.approx({"nvidia:0": 70, "nvidia:1": 10})
 
 
+def test_verbose_has_the_values_behind_the_times(run):
+    assert "rsc_fpops_bound" not in run("fix", "--dry-run", *SPEEDS).stdout
+    assert re.search(r"rsc_fpops_bound +sieve_7313 +1\.71e\+15 +1\.197e\+16 ",
+                     run("fix", "--dry-run", "--verbose", *SPEEDS).stdout)
+
+
 def test_a_dry_run_gives_the_same_plan_and_writes_nothing(run, sample):
     before = contents(sample)
 

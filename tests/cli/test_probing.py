@@ -60,6 +60,7 @@ def test_a_probe_that_measured_nothing_says_why_and_is_not_asked_for_again(run, 
         assert "boinc-retime-probe-cuda is not installed" in shown
     for later in run("status"), run("fix", "--dry-run"), run("fix"), run("setup", "--dry-run"):
         assert "boinc-retime probe" not in later.words and "to measure" not in later.words
+    assert "cannot be measured, so use the watcher" in run("status", "--format", "nagios").stdout
     install("cuda")
     assert "could" not in run("probe").stdout + run("status").stdout
 

@@ -73,6 +73,23 @@ TEST(CommandLine, HelpHasOnlyWhatAffectsTheCommandButTheRestIsAccepted) {
     EXPECT_EQ(parse({"help"}).help, parse({"--help"}).help);
 }
 
+TEST(CommandLine, EveryCommandAcceptsEverySharedOptionOfTheFirstRelease) {
+    for (const std::string command :
+         {"status", "probe", "fix", "undo", "watch", "history", "doctor", "move", "config"}) {
+        Words words{command,   "--json",
+                    "--quiet", "--dry-run",
+                    "--force", "--detailed-exit-code",
+                    "--all",   "--allow-card-change"};
+        Words with_values{"config",       "data-dir",      "speed",     "headroom",
+                          "min-headroom", "max-loss",      "wait",      "horizon",
+                          "stop-command", "start-command", "probe-dir", "probe-timeout"};
+        if (command == "move")
+            with_values.insert(with_values.end(), {"project", "app", "from", "to"});
+        for (const std::string& name : with_values) words.push_back("--" + name + "=1");
+        EXPECT_EQ(advice_for(words), "accepted") << command;
+    }
+}
+
 TEST(Settings, ATimeMayHaveUnits) {
     for (const auto& [text, seconds] : std::map<std::string, double>{{"90", 90},
                                                                      {"1e3", 1000},
