@@ -109,7 +109,11 @@ def test_the_deb_from_install_to_purge(boot):
 
 def test_setup_turns_the_watcher_on_once_and_says_why_it_cannot(boot):
     machine = boot()
-    start_debians_client(machine)
+    # Far from its limit, so that the watcher has no cause for a restart.
+    guest = machine.add_system_host(
+        HostDescription([Project("alpha", [Task("a", limit=20000, estimate=2000)])]))
+    machine.run("systemctl", "start", CLIENT)
+    guest.wait_for_rpc()
     install(machine, *SPEED_SETTINGS)
     client = show(machine, CLIENT, "InvocationID")
 
