@@ -44,24 +44,24 @@ std::string loss_text(std::string_view disruption, std::span<const UnsavedWork> 
     const auto count = std::ranges::count_if(tasks, &UnsavedWork::is_too_much);
     const UnsavedWork& worst = *std::ranges::find_if(tasks, &UnsavedWork::is_too_much);
     return fmt::format(
-        "a {} now would discard {} of work by {}, which {}{}", disruption,
-        duration_text(worst.unsaved), worst.task.name,
-        worst.has_checkpointed ? "has not checkpointed lately" : "has never checkpointed",
-        count > 1 ? fmt::format(", and too much of the work of {} more", count - 1) : "");
+        "{} not saved {} work yet: a {} now would discard {} of work by {}, which {}",
+        count > 1 ? fmt::format("{} tasks have", count) : "1 task has", count > 1 ? "their" : "its",
+        disruption, duration_text(worst.unsaved), worst.task.name,
+        worst.has_checkpointed ? "has not checkpointed lately" : "has never checkpointed");
 }
 
 std::string loss_remedy(std::span<const UnsavedWork> tasks) {
     return fmt::format(
-        "nothing was changed. Run again later or with a longer --wait, or accept the loss with a "
-        "--max-loss above {:.0f}",
+        "nothing was changed, and BOINC is still running. Run this again later, or let it wait "
+        "longer, as in --wait 2h. To accept the loss, give a --max-loss above {:.0f}",
         (std::ranges::find_if(tasks, &UnsavedWork::is_too_much)->unsaved + time_to_pause).count());
 }
 
 std::string risk_text(const Plan& plan) {
-    if (plan.risks.empty()) return "no task is at risk meanwhile";
+    if (plan.risks.empty()) return "No task is at risk meanwhile";
     const Risk& worst = *std::ranges::min_element(plan.risks, {}, &Risk::headroom);
     return fmt::format(
-        "meanwhile {} at risk, and {} could be aborted after {}",
+        "Meanwhile {} at risk: {} could be aborted after {}",
         plan.risks.size() == 1 ? "1 task is" : count_of(plan.risks.size(), "task") + " are",
         worst.task.name, duration_text(worst.limit));
 }
@@ -213,27 +213,29 @@ private:
 
     Error server_obstacle() const {
         return {Failure::deferred,
-                "the client is waiting for a project's reply, and a restart now would lose the "
-                "tasks in it; " +
+                "BOINC is waiting for a project's reply, and a restart now would lose the "
+                "tasks in it. " +
                     risk_text(plan_),
-                "nothing was changed. Run this again in a few minutes"};
+                "nothing was changed, and BOINC is still running. Run this again in a few minutes"};
     }
 
     Error loss_obstacle(const std::optional<Moment>& rescue) const {
         const bool is_cheap = std::ranges::none_of(tasks_, &UnsavedWork::is_too_much);
         std::string message = fmt::format(
-            "{}; {}", is_cheap ? "some tasks have unsaved work" : loss_text("restart", tasks_),
+            "{}. {}",
+            is_cheap ? "some tasks have not saved their work yet" : loss_text("restart", tasks_),
             risk_text(plan_));
         if (first_abort_) {
             const bool is_capped = std::ranges::any_of(tasks_, [](const UnsavedWork& work) {
                 return work.is_capped && work.is_too_much();
             });
             message += fmt::format(
-                ". In all, a restart now would discard {} of work, and aborts would lose {}; {}",
+                ". A restart now would discard {} of work in all; with no restart, aborts would "
+                "lose {}. {}",
                 duration_text(decision_.discarded), duration_text(decision_.at_stake),
-                rescue      ? "a better moment is due in " + duration_text(rescue->in)
-                : is_capped ? "max-loss forbids the restart"
-                            : "the restart would cost more than it saves");
+                rescue      ? "A restart should cost less in " + duration_text(rescue->in)
+                : is_capped ? "Your max-loss forbids the restart"
+                            : "The restart would cost more than it saves");
         }
         return {Failure::deferred, message, is_cheap ? "" : loss_remedy(tasks_)};
     }
