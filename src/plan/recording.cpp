@@ -28,8 +28,12 @@ bool follows_an_old_estimate(const Project& project, const Task& task, const Tas
 
     if (run && run->fraction_done > 0) {
         // Two points that are far enough apart lie on one such curve only if it is the client's.
-        return is_overrunning && progress.elapsed > run->fraction_done_at * 1.05 &&
-               fits(-run->fraction_done_at / std::log1p(-run->fraction_done));
+        if (!is_overrunning || progress.elapsed <= run->fraction_done_at * 1.05) return false;
+        const Seconds implied = -run->fraction_done_at / std::log1p(-run->fraction_done);
+        // Early on the curve is nearly straight, as is a slow card's real progress.
+        const double line = run->fraction_done * (progress.elapsed / run->fraction_done_at);
+        return fits(implied) && std::abs(curve(implied) - progress.fraction_done) * 10 <
+                                    std::abs(line - progress.fraction_done);
     }
     if (run && fits(run->limit * (workunit.estimate.value / workunit.bound.value.value))) {
         return true;

@@ -181,6 +181,18 @@ TEST(InventedProgress, IsNotMistakenForTheAppsOwn) {
     EXPECT_EQ(fraction_believed(checkpointed), 0.7);
 }
 
+TEST(InventedProgress, IsNotMistakenForTheFirstFewPercentOnASlowCard) {
+    constexpr double whole = 60'000;
+    for (const double start_up : {0, 20}) {
+        Scene scene;
+        for (double elapsed = 120; elapsed < 6000; elapsed += 120) {
+            const double fraction = (elapsed - start_up) / whole;
+            observe(scene, elapsed, fraction);
+            EXPECT_EQ(fraction_believed(scene), fraction) << elapsed;
+        }
+    }
+}
+
 TEST(DeclaredCoproc, NumbersItsCardsFromZeroUnlessItListsThem) {
     const auto limit_after_fix = [](const std::string& inside) {
         return Folder{.second_cards_capability = 2,
