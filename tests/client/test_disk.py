@@ -93,6 +93,8 @@ def test_nothing_is_relied_on_before_it_is_synced(make_host, retime):
             assert not unsynced, call
         elif path is None or "= -1" in call.line:
             continue
+        elif path[1].startswith("/tmp/boinc-retime-"):  # scratch for the check of the cards
+            continue
         elif "sync" in call.name:
             unsynced.discard(path[1])
         elif "write" in call.name:

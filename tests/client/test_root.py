@@ -131,7 +131,8 @@ def test_no_output_shows_a_password_or_a_key(host, retime):
     host.start(env={"HTTP_PROXY": f"http://user:{SECRET}@127.0.0.1:9"})
 
     shown = "".join(str(retime(host, command, *SPEEDS, *style))
-                    for command in ("status", "fix", "probe", "undo") for style in ([], ["--json"]))
+                    for command in ("status", "fix", "probe", "undo")
+                    for style in (["--verbose"], ["--json"]))
 
     assert "rsc_fpops_bound" in shown
     for secret in SECRET, data_folder.ACCOUNT_KEY, host.description.password:
