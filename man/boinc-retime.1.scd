@@ -98,6 +98,17 @@ it, its own notes, and *doctor*'s listing of the cards.
 	has none. The server still books a moved task to its old version, which may
 	cost credit or validation, so nothing is moved without *--yes*.
 
+*split*
+	Gives each kind of card a BOINC client of its own, so that projects keep a
+	speed and choose an app for each. The fastest card stays with the client that
+	you have. Defers while a started task is on a card that is to leave, or the
+	other cards could not finish the queue in time; a later run, *fix* or *watch*
+	completes it. Refuses a host that uses an account manager. Needs *--yes*.
+
+*join*
+	Goes back to one client, once the others have finished and reported their
+	tasks, or calls off a *split* that is still waiting. Needs *--yes*.
+
 *config*
 	Checks the settings, and shows each value and where it came from. Lists the
 	host's projects, and marks a section that matches none. Needs no BOINC.
@@ -208,8 +219,16 @@ _project_ is its name, in any case, or its URL.
 	With *move*, take no more than _n_ tasks, those due last; take only those
 	whose names fit the shell pattern.
 
+*--card* _vendor_:_number_
+	With *split*, give only this card, with any of its model, a client of its own.
+	Repeatable.
+
+*--tasks-per-card* _vendor_:_number_=_n_
+	With *split*, run _n_ tasks at once, from 1 to 16, on each card of that card's
+	client. Repeatable.
+
 *--yes*
-	With *move*, go ahead. Without it, the plan is shown, nothing is written, and
+	With *move*, *split* or *join*, go ahead. Without it, the plan is shown, nothing is written, and
 	the exit status is 64.
 
 *--svg* _file_
@@ -230,6 +249,9 @@ _project_ is its name, in any case, or its URL.
 	Print the usage or the version.
 
 # SEVERAL CLIENTS
+
+After *split*, every command but *move* covers all of the host's clients without
+*--all*. To reach an extra client alone, name its folder with *--data-dir*.
 
 With *--all*, a command runs in turn for each client that is running, for each of
 the usual data folders that exists, and for the one that *--data-dir* names. A
@@ -297,6 +319,9 @@ _retime/retime.db_, in the data folder
 _retime/\*.xml_
 	The last five copies of each file from before an edit. Do not copy an old
 	state file back, as a server may then abandon the host's tasks; use *undo*.
+
+_retime-split/_, in the data folder
+	The record of a *split*, and the data folder of each extra client.
 
 _/var/lib/boinc-retime_
 	Root's note of each service that it has stopped and not yet started again, and

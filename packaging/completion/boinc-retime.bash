@@ -19,7 +19,7 @@ _boinc_retime() {
         case ${BASH_REMATCH[1]} in
         DIR) compopt -o dirnames ;;
         FILE) compopt -o default ;;
-        CARD=*)
+        CARD*)
             compopt -o nospace
             words="nvidia: amd: intel:"
             ;;

@@ -5,6 +5,7 @@
 #include <CLI/CLI.hpp>
 
 #include "output.hpp"
+#include "retime/commands/split.hpp"
 #include "retime/model/text.hpp"
 #include "retime/watch/watch.hpp"
 
@@ -86,6 +87,43 @@ void add_move_options(CLI::App& command, Options& options) {
                      "Move them; without this, only show the plan");
 }
 
+void add_split_options(CLI::App& command, Options& options) {
+    plan::SplitRequest& request = options.split.request;
+    const auto take_card = [&request](const std::string& text) {
+        const auto card = parse_card_id(text);
+        if (card) return request.cards.push_back(*card);
+        throw CLI::ValidationError(
+            fmt::format("--card takes a card such as nvidia:1, not '{}'", text));
+    };
+    command.add_option("--card", "Give only this card, with any like it, a client of its own")
+        ->type_name("CARD")
+        ->expected(1)
+        ->take_all()
+        ->each(take_card);
+    const auto take_count = [&request](const std::string& text) {
+        std::string_view rest = text;
+        const auto card = parse_card_id(take_until(rest, '='));
+        const int count = parse_number<int>(rest).value_or(0);
+        if (!card || count < 1 || count > plan::most_tasks_per_card) {
+            throw CLI::ValidationError(
+                fmt::format("--tasks-per-card takes a card and a count from 1 to {}, such as "
+                            "nvidia:0=2, not '{}'",
+                            plan::most_tasks_per_card, text));
+        }
+        request.tasks_per_card[*card] = count;
+    };
+    command.add_option("--tasks-per-card", "Run this many tasks at once on that kind of card")
+        ->type_name("CARD=N")
+        ->expected(1)
+        ->take_all()
+        ->each(take_count);
+    command.add_flag("--yes", options.split.confirmed, "Do it; without this, only show the plan");
+}
+
+void add_join_options(CLI::App& command, Options& options) {
+    command.add_flag("--yes", options.split.confirmed, "Do it; without this, only show the plan");
+}
+
 constexpr CommandRow command_rows[] = {
     {"setup", "Protect this host: check BOINC, measure the cards and turn on the watcher", nullptr,
      "all verbose quiet dry-run detailed-exit-code speed max-loss stop-command start-command "
@@ -134,6 +172,17 @@ constexpr CommandRow command_rows[] = {
      "See how two GPU tasks would be moved to the CPU",
      "move --project Pulsars --app search --from cuda --to cpu --count 2 --dry-run",
      add_move_options},
+
+    {"split", "Give each kind of card a BOINC client of its own", commands::split,
+     "quiet dry-run detailed-exit-code speed headroom max-loss wait allow-card-change stop-command "
+     "start-command",
+     "See the plan for two tasks at once on the first card",
+     "split --tasks-per-card nvidia:0=2 --dry-run", add_split_options},
+
+    {"join", "Go back to one BOINC client for all cards", commands::join,
+     "quiet dry-run detailed-exit-code speed headroom max-loss wait allow-card-change stop-command "
+     "start-command",
+     "See what it would wait for", "join --dry-run", add_join_options},
 
     {"config", "Check the settings, and show where each came from", nullptr, "",
      "Check a file before you install it", "config --config new.conf"},

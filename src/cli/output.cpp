@@ -109,7 +109,7 @@ int deliver(std::span<const report::Report> reports, const commands::Options& op
     if (options.output.format != Format::text) {
         return deliver_to_monitor(reports, options.output.format);
     }
-    if (options.clients.all && reports.front().command != "config") {
+    if ((options.clients.all || reports.size() > 1) && reports.front().command != "config") {
         return exit_code(report::summary_of(reports), print_all(reports, options), options);
     }
     return exit_code(reports.front(), print(reports.front(), options), options);

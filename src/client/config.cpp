@@ -5,6 +5,7 @@
 #include "retime/boinc/data_dir_files.hpp"
 #include "retime/boinc/names.hpp"
 #include "retime/boinc/rules.hpp"
+#include "retime/client/settings_file.hpp"
 
 namespace retime::client {
 namespace {
@@ -12,10 +13,6 @@ namespace {
 constexpr std::string_view config_name = "cc_config.xml";
 constexpr std::string_view original_name = "cc_config.xml.retime-original";
 constexpr std::string_view temporary_config_mark = "<!-- boinc-retime's temporary copy -->\n";
-
-std::optional<os::File> read_config_file(const os::Path& data_dir) {
-    return os::read_file(data_dir / config_name, boinc::largest_other_file);
-}
 
 // Rereading resets these, so the ones that came from the command line must be said again.
 std::string options_from(const std::vector<std::string>& arguments) {
@@ -56,33 +53,11 @@ void use_temporary_config(const os::Path& data_dir, const std::string& text,
 }  // namespace
 
 std::string config_text(const os::Path& data_dir) {
-    auto file = read_config_file(data_dir);
-    return file ? std::move(file->text) : "";
+    return settings_text(data_dir / config_name);
 }
 
 void write_config(const os::Path& data_dir, const std::string& text, const WriteHooks& hooks) {
-    const os::Path path = data_dir / config_name;
-    const auto file = read_config_file(data_dir);
-    if (!file) {
-        if (os::name_exists(path)) {
-            throw Error(Failure::bad_input, path.native() + " is a link that leads nowhere",
-                        "create the file that the link points to, or delete the link");
-        }
-        const os::Credentials us = os::acting_credentials();
-        return os::Replacement{path, text, {us.user, us.group, 0644}}.commit(hooks.written);
-    }
-    hooks.before({{"cc_config", file->text}});
-    const os::Path target = os::resolved(path);
-    if (text.empty() && target == path) {
-        os::remove_file(path);
-    } else if (os::may_write(target.parent_path())) {
-        return os::Replacement{target, text, file->status}.commit(hooks.written);
-    } else {
-        // Debian links to a file of the client's in a folder of root's. We stay its user, since a
-        // link in the data folder could lead root anywhere.
-        os::overwrite(*file, text);
-    }
-    hooks.written();
+    write_settings(data_dir / config_name, text, hooks);
 }
 
 void read_config(Rpc& rpc, const os::Process& client, const os::Path& data_dir,

@@ -10,6 +10,7 @@
 #include <set>
 
 #include "retime/boinc/names.hpp"
+#include "retime/client/extra_clients.hpp"
 #include "retime/model/error.hpp"
 #include "retime/os/lock.hpp"
 
@@ -95,7 +96,8 @@ std::optional<os::Path> data_dir_of_running_client() {
     std::set<std::string> data_dirs;
     for (const os::Process& client : all_clients()) {
         const auto data_dir = trusted_data_dir_of(client);
-        if (data_dir && may_hold_state(*data_dir)) data_dirs.insert(*data_dir);
+        if (!data_dir || !may_hold_state(*data_dir)) continue;
+        data_dirs.insert(main_dir_of(*data_dir).value_or(*data_dir));  // a split host is one
     }
     if (data_dirs.size() > 1) {
         throw Error(

@@ -82,6 +82,14 @@ public:
         call([&](Rpc& rpc) { rpc.resume_project(url); });
     }
 
+    void set_no_new_tasks(const std::string& url, bool is_set) override {
+        call([&](Rpc& rpc) { rpc.set_no_new_tasks(url, is_set); });
+    }
+
+    ClientIdentity identity() override { return call(&Rpc::identity); }
+    std::string preferences_text() override { return call(&Rpc::preferences_text); }
+    void read_preferences() override { call(&Rpc::reread_preferences); }
+
     void stage_config(const std::vector<ExcludeGpu>& rules) override {
         client::stage_config(data_dir_, rules);
     }

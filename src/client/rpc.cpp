@@ -187,11 +187,11 @@ bool Rpc::is_calling_server() {
 }
 
 bool Rpc::leaves_apps_in_memory() {
-    return text_of(call("<get_global_prefs_working/>"), "leave_apps_in_memory") != "0";
+    return text_of(preferences_text(), "leave_apps_in_memory") != "0";
 }
 
 Preferences Rpc::preferences() {
-    const std::string reply = call("<get_global_prefs_working/>");
+    const std::string reply = preferences_text();
     const auto share = [&](std::string_view element) {
         const double percent = parse_number<double>(text_of(reply, element)).value_or(0);
         return percent > 0 ? percent / 100 : 1;
@@ -262,6 +262,26 @@ void Rpc::resume(const TaskId& task) {
 
 void Rpc::resume_project(const std::string& url) {
     act_on({.project = url}, "project_resume");
+}
+
+void Rpc::set_no_new_tasks(const std::string& url, bool is_set) {
+    act_on({.project = url}, is_set ? "project_nomorework" : "project_allowmorework");
+}
+
+// Only its log shows which options a client has in force.
+ClientIdentity Rpc::identity() {
+    const std::string state = call("<get_state/>");
+    return {boinc::identity_in(state),
+            contains(call("<get_messages/>"), "Config: allow multiple clients"),
+            boinc::parse_state(state, "the client's reply").cards};
+}
+
+std::string Rpc::preferences_text() {
+    return call("<get_global_prefs_working/>");
+}
+
+void Rpc::reread_preferences() {
+    command("<read_global_prefs_override/>");
 }
 
 void Rpc::reread_config() {

@@ -36,6 +36,10 @@ public:
     void resume(const TaskId& task);
     void resume_project(const std::string& url);
 
+    void set_no_new_tasks(const std::string& url, bool is_set);
+    ClientIdentity identity();
+    std::string preferences_text();
+    void reread_preferences();
     void reread_config();
     void quit();
 

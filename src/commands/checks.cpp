@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "retime/boinc/names.hpp"
+#include "retime/commands/split.hpp"
 #include "retime/cuda_compat/compat_table.hpp"
 #include "retime/model/text.hpp"
 #include "retime/os/identity.hpp"
@@ -130,8 +131,8 @@ void Checks::gather_slow_facts(DataDir& dir, const ClientState& state) {
 
 void Checks::ask_client(DataDir& dir, const ClientState& state, doctor::DoctorInput& input) {
     client::Client& client = dir.context.client;
-    // Cards that we keep idle ourselves are accounted for by the journal's finding.
-    if (!dir.store.open_journal()) {
+    // Cards that we keep idle ourselves are accounted for by the journal's finding, or the split's.
+    if (!dir.store.open_journal() && !is_draining(client.data_dir())) {
         // The tasks are asked for again, as the slow facts may have taken seconds.
         doctor::LiveClient live{client.status(), client.active_tasks(), client.preferences()};
         const auto file = client.state_file_status();

@@ -1,8 +1,10 @@
 // The doctor command: every check, the rules in force, and with --apply the rules proposed.
 #include "retime/boinc/rules.hpp"
+#include "retime/client/extra_clients.hpp"
 #include "retime/commands/checks.hpp"
 #include "retime/commands/event_log.hpp"
 #include "retime/commands/measure.hpp"
+#include "retime/doctor/several_clients.hpp"
 #include "retime/os/child.hpp"
 #include "rules.hpp"
 
@@ -26,6 +28,9 @@ Report doctor(const Context& context, const Options& options) {
         report.devices = describe_cards(host.cards, dir.speeds);
         report.plan = plan_without_edits(dir, host);
         const doctor::Diagnosis diagnosis = Checks{}.run_for_doctor(dir, state, report, shell);
+        if (!client::uses_account_manager(state.files.folder)) {
+            doctor::offer_split(host, {&report.plan.findings, &dir.findings});
+        }
         report.compat = diagnosis.compat;
         report.rules_in_force = rules_in_force(dir, host);
         if (options.apply) {

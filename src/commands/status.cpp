@@ -70,18 +70,22 @@ Report list_projects(const Context& context, const Options& options) {
     });
 }
 
+void write_chart(const std::vector<RunGroup>& groups, const Options& options) {
+    if (options.svg_file.empty() || options.dry_run) return;
+    const std::string chart = report::to_svg(groups, os::host_name());
+    const os::AsRoot root;  // safe: the path is the caller's own choice
+    if (!(std::ofstream{options.svg_file} << chart << std::flush)) {
+        os::throw_errno("write", options.svg_file.native());
+    }
+}
+
 Report history(const Context& context, const Options& options) {
     return run_in_data_dir(context, options, Access::read_only, [&](DataDir& dir, Report& report) {
         const client::ClientState state = dir.read();
         for (const Project* project : projects_called(options.history_project, state.host())) {
             std::ranges::move(plan::group_runs(*project), std::back_inserter(report.history));
         }
-        if (options.svg_file.empty() || options.dry_run) return;
-        const std::string chart = report::to_svg(report.history, os::host_name());
-        const os::AsRoot root;  // safe: the path is the caller's own choice
-        if (!(std::ofstream{options.svg_file} << chart << std::flush)) {
-            os::throw_errno("write", options.svg_file.native());
-        }
+        write_chart(report.history, options);
     });
 }
 

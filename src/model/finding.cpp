@@ -16,6 +16,8 @@ std::string_view to_string(FindingCode code) {
         case card_changed: return "card-changed";
         case card_failing: return "card-failing";
         case card_idle: return "card-idle";
+        case card_in_no_client: return "card-in-no-client";
+        case card_in_two_clients: return "card-in-two-clients";
         case card_listed_twice: return "card-listed-twice";
         case card_not_compared: return "card-not-compared";
         case card_not_measured: return "card-not-measured";
@@ -23,6 +25,7 @@ std::string_view to_string(FindingCode code) {
         case card_unused: return "card-unused";
         case cards_unknown: return "cards-unknown";
         case check_failed: return "check-failed";
+        case client_not_at_boot: return "client-not-at-boot";
         case client_not_handled: return "client-not-handled";
         case client_stopped: return "client-stopped";
         case client_unreachable: return "client-unreachable";
@@ -38,6 +41,7 @@ std::string_view to_string(FindingCode code) {
         case estimate_off: return "estimate-off";
         case file_read_only: return "file-read-only";
         case events_not_recorded: return "events-not-recorded";
+        case host_record_shared: return "host-record-shared";
         case limit_kept: return "limit-kept";
         case limit_too_short: return "limit-too-short";
         case memory_limit_exceeded: return "memory-limit-exceeded";
@@ -65,6 +69,7 @@ std::string_view to_string(FindingCode code) {
         case setting_ignored: return "setting-ignored";
         case setting_not_kept: return "setting-not-kept";
         case setting_unmatched: return "setting-unmatched";
+        case split_unfinished: return "split-unfinished";
         case state_file_ignored: return "state-file-ignored";
         case success_not_recorded: return "success-not-recorded";
         case task_stalled: return "task-stalled";

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "retime/client/extra_clients.hpp"
 #include "retime/commands/data_dir.hpp"
 #include "retime/model/url.hpp"
 #include "retime/os/identity.hpp"
@@ -54,11 +55,15 @@ NumberedCard card_numbered(CardId id, const std::vector<Card>& everyones) {
 OneClient::OneClient(const os::Path& data_dir, const Seams& seams, commands::Options for_all)
     : options(std::move(for_all)),
       // The user's commands stop and start one client.
-      client(seams.client_in(data_dir,
-                             !options.clients.all || is_in(options.clients.data_dir, data_dir)
-                                 ? options.clients.commands
-                                 : client::ServiceCommands{})),
-      context{*client, seams.prober, seams.clock, seams.events} {}
+      client(seams.client_in(data_dir, (!options.clients.all && !client::main_dir_of(data_dir)) ||
+                                               is_in(options.clients.data_dir, data_dir)
+                                           ? options.clients.commands
+                                           : client::ServiceCommands{})),
+      context{.client = *client,
+              .prober = seams.prober,
+              .clock = seams.clock,
+              .events = seams.events,
+              .launcher = seams.launcher} {}
 
 Findings share_out_settings(std::list<OneClient>& clients, const commands::Options& options) {
     if (options.speeds.given.empty() && options.policy.projects.empty()) return {};

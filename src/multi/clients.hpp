@@ -1,4 +1,4 @@
-// A host's clients under `--all`, each with the options that apply to it.
+// A host's clients under `--all` or after `split`, each with the options that apply to it.
 #pragma once
 
 #include <list>
@@ -23,8 +23,11 @@ Findings share_out_settings(std::list<OneClient>& clients, const commands::Optio
 
 Findings unreachable_clients(const client::ClientList& clients);
 
-// `watch --all`. Each client has a process of its own, as a restart can take minutes. Takes on
-// clients as they appear. Returns when it is sent a signal, or can watch none of them.
+// For `watch`, on every client or on the host of `data_dir`. Once there are several clients, each
+// has a process of its own, as a restart can take minutes. Takes on clients as they appear. Returns
+// when it is sent a signal, or can watch none of them.
 std::vector<report::Report> watch_all(const Seams& seams, const commands::Options& options);
+std::vector<report::Report> watch_host(const os::Path& data_dir, const Seams& seams,
+                                       const commands::Options& options);
 
 }  // namespace retime::multi

@@ -6,7 +6,10 @@
 
 #include "clients.hpp"
 #include "known_data_dirs.hpp"
+#include "parts.hpp"
+#include "retime/client/extra_clients.hpp"
 #include "retime/commands/measure.hpp"
+#include "retime/commands/split.hpp"
 #include "retime/watch/watch.hpp"
 
 namespace retime::multi {
@@ -16,7 +19,12 @@ using commands::Command;
 using commands::Options;
 using report::Report;
 
+bool splits_or_joins(Command command) {
+    return command == commands::split || command == commands::join;
+}
+
 bool may_stop_a_client(Command command, const Options& options) {
+    if (splits_or_joins(command) && !options.split.confirmed) return false;
     return !options.dry_run && command != commands::status && command != commands::history &&
            command != commands::log && (command != commands::doctor || options.apply) &&
            (command != commands::move || options.move.confirmed);
@@ -166,7 +174,8 @@ Report run_without_boinc(Command command, const Seams& seams, const Options& opt
 
 std::vector<Report> run_in(const std::vector<os::Path>& data_dirs, const Findings& unreachable,
                            Command command, const Seams& seams, const Options& options) {
-    if (data_dirs.size() > 1 && (command == commands::move || !options.svg_file.empty())) {
+    if (options.clients.all && data_dirs.size() > 1 &&
+        (command == commands::move || !options.svg_file.empty())) {
         throw Error(Failure::usage,
                     fmt::format("{} takes one client, and --all finds several",
                                 options.svg_file.empty() ? "move" : "--svg"),
@@ -174,6 +183,10 @@ std::vector<Report> run_in(const std::vector<os::Path>& data_dirs, const Finding
     }
     std::list<OneClient> clients;
     for (const os::Path& data_dir : data_dirs) clients.emplace_back(data_dir, seams, options);
+    const bool shares_a_chart = clients.size() > 1 && !options.svg_file.empty();
+    for (OneClient& one : clients) {
+        if (shares_a_chart) one.options.svg_file.clear();
+    }
     Findings& of_the_host = clients.front().earlier.findings = unreachable;
     if (clients.size() > 1) add_findings(of_the_host, share_out_settings(clients, options));
     if ((command == commands::probe || command == commands::fix) && !options.dry_run &&
@@ -182,6 +195,8 @@ std::vector<Report> run_in(const std::vector<os::Path>& data_dirs, const Finding
     }
     std::vector<Report> reports;
     for (OneClient& one : clients) reports.push_back(run_for(one, command));
+    add_host_reports(command, clients, reports);
+    if (shares_a_chart) commands::write_chart(report::summary_of(reports).history, options);
     return reports;
 }
 
@@ -190,7 +205,9 @@ std::vector<Report> run(Command command, const Seams& seams, const Options& opti
     if (options.clients.all) {
         found = list_known_clients(options.clients.data_dir);
     } else if (const auto data_dir = find_data_dir(options.clients.data_dir)) {
-        found.data_dirs = {*data_dir};
+        const auto main_dir =
+            options.clients.data_dir ? std::nullopt : client::main_dir_of(*data_dir);
+        found.data_dirs = {main_dir.value_or(*data_dir)};
     }
     const Findings unreachable = unreachable_clients(found);
     if (found.data_dirs.empty() && !unreachable.empty()) {
@@ -206,8 +223,15 @@ std::vector<Report> run(Command command, const Seams& seams, const Options& opti
     const auto warning = is_hard_to_find && may_stop_a_client(command, options)
                              ? remember_data_dirs(found.data_dirs)
                              : std::nullopt;
-    std::vector<Report> reports = run_in({found.data_dirs.begin(), found.data_dirs.end()},
-                                         unreachable, command, seams, options);
+    if (splits_or_joins(command)) {
+        found.data_dirs = {main_client_among(found.data_dirs)};
+    } else if (command != commands::move) {  // tasks are moved within the client that is named
+        found.data_dirs = with_extra_clients(std::move(found.data_dirs));
+    }
+    std::vector<Report> reports = command == watch::watch
+                                      ? watch_host(*found.data_dirs.begin(), seams, options)
+                                      : run_in({found.data_dirs.begin(), found.data_dirs.end()},
+                                               unreachable, command, seams, options);
     if (warning) reports.front().findings.push_back(*warning);
     return reports;
 }

@@ -159,4 +159,14 @@ std::string Socket::receive_until(char terminator, std::size_t size_limit) {
     return message;
 }
 
+bool is_port_free(int port) {
+    const Descriptor socket = make_socket(AF_INET);
+    const int on = 1;
+    sockaddr_in any{};
+    any.sin_family = AF_INET;
+    any.sin_port = htons(static_cast<std::uint16_t>(port));
+    return ::setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) == 0 &&
+           ::bind(socket.get(), reinterpret_cast<const sockaddr*>(&any), sizeof any) == 0;
+}
+
 }  // namespace retime::os

@@ -215,6 +215,15 @@ Json json_of(const Move& move) {
             {"new_limit_s", move.new_limit.count()}};
 }
 
+Json json_of(const Part& part) {
+    Json cards = Json::array();
+    for (const Card& card : part.cards) cards.push_back(to_string(card.id));
+    return {{"data_dir", part.data_dir},
+            {"port", part.port},
+            {"cards", cards},
+            {"tasks_per_card", part.tasks_per_card > 0 ? Json(part.tasks_per_card) : Json()}};
+}
+
 Json json_of(const ShownSetting& setting) {
     constexpr std::array sources{"default", "file", "variable", "option"};
     return {{"key", setting.key},
@@ -249,6 +258,7 @@ Json json_of(const Report& report) {
     document["moves"] = json_of(report.plan.moves);
     document["rules"] = json_of(report.rules);
     document["rules_in_force"] = json_of(report.rules_in_force);
+    document["parts"] = json_of(report.parts);
     document["fits"] = json_of(report.compat);
     document["next_run_within_s"] = json_of(report.next_run_within);
     document["history"] = json_of(report.history);

@@ -35,7 +35,9 @@ constexpr FindingCode lapses[] = {
     FindingCode::memory_limit_exceeded, FindingCode::app_does_not_exit,
     FindingCode::task_stalled,          FindingCode::deadline_at_risk,
     FindingCode::check_failed,          FindingCode::second_watcher,
-    FindingCode::notify_failed};
+    FindingCode::notify_failed,         FindingCode::card_in_no_client,
+    FindingCode::card_in_two_clients,   FindingCode::card_not_seen_by_client,
+    FindingCode::split_unfinished};
 
 struct Verdict {
     NagiosState state;

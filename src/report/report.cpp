@@ -30,6 +30,23 @@ void sum_up_protection(std::span<const Report> reports, Report& sum) {
     if (std::ranges::all_of(reports, has_stats)) sum.restart_stats = stats;
 }
 
+// To a script, a host is the same thing before `split` and after it.
+void add_split_host(std::span<const Report> reports, Report& sum) {
+    const Report& main = reports.front();
+    if (main.parts.size() < reports.size()) return;
+    sum.data_dir = main.data_dir;
+    sum.parts = main.parts;
+    for (const Report& report : reports) {
+        append(sum.plan.apps, report.plan.apps);
+        append(sum.history, report.history);
+        append(sum.compat, report.compat);
+        for (const Device& device : report.devices) {
+            const auto same = std::ranges::find(sum.devices, device.id, &Device::id);
+            if (same != sum.devices.end() && device.use == CardUse::used) *same = device;
+        }
+    }
+}
+
 }  // namespace
 
 Findings Report::all_findings() const {
@@ -47,7 +64,7 @@ bool Report::is_in_hand() const {
 
 bool Report::would_change() const {
     const auto is_edit = [](const RuleLine& line) { return line.action != RuleAction::propose; };
-    return dry_run && (plan.has_edits() || std::ranges::any_of(rules, is_edit) ||
+    return dry_run && (plan.has_edits() || has_steps_left || std::ranges::any_of(rules, is_edit) ||
                        std::ranges::any_of(steps, &SetupStep::is_planned));
 }
 
@@ -72,6 +89,7 @@ Report summary_of(std::span<const Report> reports) {
     }
     std::ranges::stable_sort(sum.events, {}, &Event::time);
     sum_up_protection(reports, sum);
+    add_split_host(reports, sum);
     if (const Report& worst = *std::ranges::max_element(reports, {}, badness_of); worst.error) {
         const std::string place = worst.data_dir.empty() ? "" : worst.data_dir + ": ";
         sum.error =

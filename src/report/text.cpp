@@ -11,6 +11,7 @@
 #include "edit_text.hpp"
 #include "page.hpp"
 #include "retime/report/report.hpp"
+#include "split_text.hpp"
 #include "status_text.hpp"
 #include "table.hpp"
 
@@ -177,6 +178,7 @@ std::vector<std::string> sections_of(const Report& report, Room room) {
     const std::string& command = report.command;
     const std::string findings = findings_section(report, room);
     const std::string values = report.verbose ? values_section(report) : "";
+    if (command == "split" || command == "join") return {split_section(report), findings};
     if (report.error) {
         // A move that lacks only --yes shows what that would agree to.
         const bool awaits_consent = report.error->failure() == Failure::usage;

@@ -8,6 +8,7 @@
 #include "restart.hpp"
 #include "resume_on_gpus.hpp"
 #include "retime/boinc/cards.hpp"
+#include "retime/client/extra_clients.hpp"
 #include "retime/model/text.hpp"
 
 namespace retime::restart {
@@ -165,7 +166,9 @@ void Restart::end_pause() {
             note(cards_not_kept(error));
         }
     }
-    if (!journal.excluded_by_us.empty()) client_.read_config({});
+    // The rules with which `split` drains a card would keep a paused task from returning to it.
+    const bool may_be_draining = os::name_exists(client::split_record_of(client_.data_dir()));
+    if (!journal.excluded_by_us.empty() || may_be_draining) client_.read_config({});
     run_modes().end_pauses();
     resume_on_gpus(client_, clock_, events_, journal, effects_.findings);
 }

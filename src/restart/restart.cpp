@@ -47,6 +47,7 @@ public:
     void pause_gpu(const ClientState&, const Journal&) override {}
     void stop_and_edit(ClientState, const Journal&, bool, const MakeEdits&) override {}
     void write_config(const ClientState&, const std::string&) override {}
+    void read_config(const ClientState&, const std::vector<ExcludeGpu>&) override {}
     void finish() override {}
     void leave_waiting() override {}
     const Journal* journal() const override { return nullptr; }
@@ -315,14 +316,7 @@ void Restart::edit(const boinc::DataDirFiles& files, const boinc::Edits& edits) 
                 "run this again");
 }
 
-void Restart::write_config(const ClientState& state, const std::string& text) {
-    const auto write_file = [&] {
-        const auto back_up = [&](const std::vector<client::Original>& originals) {
-            for (const auto& [label, old] : originals) store_.back_up(label, old, clock_.now());
-        };
-        client_.write_config(text, {back_up, [&] { effects_.config_changed = true; }});
-    };
-    if (!state.process) return write_file();
+void Restart::begin_rereading(const ClientState& state) {
     if (state.rpc_failure) throw Error{*state.rpc_failure};
     if (!state.files.would_discard.empty()) {
         throw Error(Failure::unavailable,
@@ -334,6 +328,26 @@ void Restart::write_config(const ClientState& state, const std::string& text) {
     // Under the journal, as a copy takes the file's place for a moment.
     begin(state);
     record([](Journal&) {});
+}
+
+void Restart::read_config(const ClientState& state, const std::vector<ExcludeGpu>& rules) {
+    finish();
+    begin_rereading(state);
+    const os::DeferSignals defer_signals;
+    client_.read_config({rules});
+    store_.close_journal(std::nullopt);  // `finish` would take the rules away again
+    open_.reset();
+}
+
+void Restart::write_config(const ClientState& state, const std::string& text) {
+    const auto write_file = [&] {
+        const auto back_up = [&](const std::vector<client::Original>& originals) {
+            for (const auto& [label, old] : originals) store_.back_up(label, old, clock_.now());
+        };
+        client_.write_config(text, {back_up, [&] { effects_.config_changed = true; }});
+    };
+    if (!state.process) return write_file();
+    begin_rereading(state);
     const os::DeferSignals defer_signals;
     // The client first: the next run goes by the file, and so repeats what we leave half done.
     client_.read_config({.text = text});

@@ -25,6 +25,8 @@ public:
     void stop_and_edit(client::ClientState state, const Journal& way_back, bool is_urgent,
                        const MakeEdits& make_edits) override;
     void write_config(const client::ClientState& state, const std::string& text) override;
+    void read_config(const client::ClientState& state,
+                     const std::vector<ExcludeGpu>& rules) override;
     void finish() override;
     void leave_waiting() override;
     const Journal* journal() const override { return open_ ? &open_->journal : nullptr; }
@@ -60,6 +62,7 @@ private:
     void note(Finding finding) { add_finding(effects_.findings, std::move(finding)); }
 
     void begin(const client::ClientState& state);
+    void begin_rereading(const client::ClientState& state);
     void pause(const client::ClientState& state, const Journal& way_back, bool is_for_stop);
     CpuApps cpu_apps_in_a_pause(const Host& host);
     void wait_for_server(bool is_urgent);

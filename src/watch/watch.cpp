@@ -48,7 +48,7 @@ public:
             failure_of([&] { idle(); });  // a signal, which the loop sees for itself
         }
         if (may_hold_tasks_) let_tasks_go();
-        if (has_logged_) log_the_end();
+        if (has_logged_ && !context_.is_handing_over()) log_the_end();
         context_.events.finish_deliveries();
         return std::move(total_);
     }

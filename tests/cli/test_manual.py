@@ -157,7 +157,7 @@ def test_a_shell_offers_every_command_and_option(shell):
 
 def test_a_shell_offers_each_option_its_own_kind_of_value(shell):
     values = {"DIR": {"some-folder"}, "FILE": {"some-folder", "some-file"},
-              "CARD=GFLOPS": {"nvidia:", "amd:", "intel:"}}
+              **dict.fromkeys(["CARD", "CARD=N", "CARD=GFLOPS"], {"nvidia:", "amd:", "intel:"})}
     tried = set()
     for command in commands():
         for option, kind in options_of(command).items():

@@ -51,6 +51,6 @@ def test_nothing_that_is_shipped_sets_max_loss():
 
 def test_both_services_have_one_sandbox_which_leaves_the_gpus_in_sight():
     once, watch = (re.search(r"\nKillMode=.*?(?=\n\[|\Z)", unit.read_text(), re.DOTALL)[0]
-                   for unit in (PACKAGING / "systemd").glob("*.service"))
+                   for unit in (PACKAGING / "systemd").glob("*[!@].service"))
     assert once == watch
     assert not re.search("^(PrivateDevices|ProtectClock|Device|MemoryDeny)", once, re.MULTILINE)

@@ -41,7 +41,11 @@ void set_exclusions(Host& host, const boinc::ClientConfig& config) {
 }
 
 FakeBoinc::FakeBoinc(FakeClock& clock, Host host, Settings chosen)
-    : settings(std::move(chosen)), clock_(clock), created_(clock.monotonic()), time_(created_) {
+    : settings(std::move(chosen)),
+      clock_(clock),
+      cards_(host.cards),
+      created_(clock.monotonic()),
+      time_(created_) {
     for (Project& project : host.projects) {
         project.had_app_info = project.has_app_info;
         job_logs_[project.url].assign(project.recent_jobs.begin(), project.recent_jobs.end());
@@ -51,7 +55,7 @@ FakeBoinc::FakeBoinc(FakeClock& clock, Host host, Settings chosen)
     replace_state_file({std::move(host),
                         {{Activity::tasks, RunMode::automatic},
                          {Activity::gpu, RunMode::automatic},
-                         {Activity::network, RunMode::automatic}}});
+                         {Activity::network, settings.first_network_mode}}});
     syncs_at_ = time_;
     clock_.clients_.push_back(this);
 }
@@ -143,10 +147,35 @@ void FakeBoinc::set_project_suspended(const std::string& url, bool is_suspended)
     }
 }
 
+void FakeBoinc::set_no_new_tasks(const std::string& url, bool is_set) {
+    project_at(running().host, url).no_new_tasks = is_set;
+    process_->must_save = true;
+    reschedule();
+}
+
+void FakeBoinc::set_cards(std::vector<Card> cards) {
+    cards_ = std::move(cards);
+}
+
+std::vector<Card> FakeBoinc::cards_under(const boinc::ClientConfig& config) const {
+    std::vector<Card> cards = cards_;
+    for (Card& card : cards) {
+        if (config.ignored.contains(card.id)) card.use = CardUse::ignored;
+    }
+    return cards;
+}
+
 void FakeBoinc::read_config(const std::string& text) {
     Process& process = *process_;
     process.config = boinc::parse_client_config(text);
     set_exclusions(process.host, process.config);
+    for (Project& project : process.host.projects) {
+        const auto file =
+            os::read_file(boinc::project_folder(data_dir(), project) / "app_config.xml",
+                          boinc::largest_other_file);
+        if (file) boinc::apply_app_config(file->text, project);
+        process.must_save |= file.has_value();
+    }
     for (const Project& project : process.host.projects) {
         for (std::size_t i = 0; i < project.versions.size(); ++i) {
             const AppVersion& version = project.versions[i];
@@ -227,6 +256,7 @@ void FakeBoinc::load() {
     Process& process = *process_;
     process.phase = Phase::running;
     process.host = saved_->host;
+    process.host.cards = cards_under(boinc::parse_client_config(config_on_disk()));
     process.modes = saved_->modes;
     process.must_save = true;
     ++tally_.starts;

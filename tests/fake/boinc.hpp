@@ -44,6 +44,11 @@ struct Settings {
     bool state_file_is_damaged = false;      // a start discards every task
     bool exits_at_start = false;
     bool answers_rpc = true;
+
+    std::string cpid;
+    std::string preferences;  // those in force, as XML
+    os::Path data_dir;        // a folder that is there already, in place of the client's own
+    RunMode first_network_mode = RunMode::automatic;
 };
 
 struct Tally {
@@ -101,6 +106,7 @@ public:
     void set_mode(Activity activity, RunMode mode, Seconds duration = {});
     void set_suspended(const TaskId& id, bool is_suspended);
     void set_project_suspended(const std::string& url, bool is_suspended);
+    void set_no_new_tasks(const std::string& url, bool is_set);
     void update(const std::string& project);
     void read_config() { read_config(config_on_disk()); }
 
@@ -108,12 +114,17 @@ public:
     void crash();
     void reboot();  // as after a power cut, so a save of the last seconds is lost unless synced
 
+    // For a stopped client: the cards that it finds from now on.
+    void set_cards(std::vector<Card> cards);
+
     // Another program takes most of every card, so that GPU tasks run this many times slower.
     void set_contention(double slowdown);
 
     bool has_process() const { return process_.has_value(); }
     bool answers() const;
-    const os::Path& data_dir() const { return data_dir_.path(); }
+    const os::Path& data_dir() const {
+        return settings.data_dir.empty() ? data_dir_.path() : settings.data_dir;
+    }
 
     // The running client's, with the exclusions in force; else the state file's.
     const Host& host() const { return is_loaded() ? process_->host : saved_->host; }
@@ -218,6 +229,7 @@ private:
     void save();
     void replace_state_file(StateFile file);
     void change_host(const std::function<void(Host&)>& change);
+    std::vector<Card> cards_under(const boinc::ClientConfig& config) const;
     bool is_locked() const;
     void note(std::string text);
 
@@ -249,6 +261,7 @@ private:
 
     FakeClock& clock_;
     testing::Scratch data_dir_{"/dev/shm"};
+    std::vector<Card> cards_;  // with no ignore_*_dev
     Seconds created_;
     Seconds time_;
     int boot_ = 1;

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "retime/boinc/rules.hpp"
+#include "retime/model/text.hpp"
 
 namespace retime::fake {
 namespace {
@@ -207,6 +208,29 @@ void FakeClient::resume_project(const std::string& url) {
     rpc("resume_project", [&] { boinc_.set_project_suspended(url, false); });
 }
 
+void FakeClient::set_no_new_tasks(const std::string& url, bool is_set) {
+    rpc("set_no_new_tasks", [&] { boinc_.set_no_new_tasks(url, is_set); });
+}
+
+client::ClientIdentity FakeClient::identity() {
+    return rpc("identity", [&] {
+        std::vector<Card> cards = boinc_.host().cards;
+        std::erase_if(cards, [](const Card& card) { return card.use != CardUse::used; });
+        return client::ClientIdentity{
+            {boinc_.settings.cpid},
+            contains(boinc_.process_->config_at_start, "<allow_multiple_clients>1<"),
+            cards};
+    });
+}
+
+std::string FakeClient::preferences_text() {
+    return rpc("preferences_text", [&] { return boinc_.settings.preferences; });
+}
+
+void FakeClient::read_preferences() {
+    rpc("read_preferences", [] {});
+}
+
 void FakeClient::read_config(const client::TemporaryConfig& temporary) {
     rpc("read_config", [&] {
         boinc_.read_config(
@@ -285,6 +309,7 @@ boinc::DataDirFiles FakeClient::read_files(bool) {
         if (const std::string& config = boinc_.config_on_disk(); !config.empty()) {
             files.config = boinc::parse_client_config(config);
         }
+        files.host.cards = boinc_.cards_under(files.config);
         set_exclusions(files.host, files.config);
         for (Project& project : files.host.projects) {
             const auto& jobs = boinc_.job_logs_[project.url];

@@ -32,6 +32,10 @@ public:
     void suspend(const TaskId& task) override;
     void resume(const TaskId& task) override;
     void resume_project(const std::string& url) override;
+    void set_no_new_tasks(const std::string& url, bool is_set) override;
+    client::ClientIdentity identity() override;
+    std::string preferences_text() override;
+    void read_preferences() override;
     void stage_config(const std::vector<ExcludeGpu>& rules) override;
     void read_config(const client::TemporaryConfig& temporary) override;
     void restore_config() override;

@@ -138,7 +138,7 @@ void FakeBoinc::call_a_server() {
     const auto wanted = shortfall();
     for (const Project* project : projects) {
         Request request{now(), *project};
-        if (!process.tasks_are_paused && !project->suspended &&
+        if (!process.tasks_are_paused && !project->suspended && !project->no_new_tasks &&
             std::ranges::none_of(project->tasks, &Task::suspended)) {
             // With so odd a DCF it asks for a second's work, which brings one task.
             const bool is_odd = project->dcf.value < 0.02 || project->dcf.value > 80;

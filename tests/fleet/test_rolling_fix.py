@@ -1,10 +1,11 @@
 """fix.yml on several real clients, one host at a time, with the troubled ones first."""
 
 import json
+from pathlib import Path
 
 import pytest
 
-from rig import Project, Task, programs
+from rig import Project, Task, programs, wait_until
 from rig.checks import SPEEDS, assert_never_moved, assert_whole, contents, wait_for_unsaved_work
 
 pytestmark = pytest.mark.slow
@@ -117,3 +118,20 @@ def test_a_stopped_client_stands_out_among_other_troubles(make_host, ansible):
     assert summary(roll(ansible, mended)) == ["changed (1): stranded"]
     assert_never_moved(host, cards)
     assert_whole(host)
+
+
+def test_every_client_of_a_split_host_is_fixed(make_host, retime, ansible):
+    host = make_host(Project("alpha", [Task("a")]), options={"use_all_gpus": 1})
+    supply = {2: [Task("b", estimate=200, limit=300)]}
+    host.serve().keep_records("alpha", lambda record: supply.pop(record.id, []))
+    host.start()
+    host.wait_until_running("a")
+    host.rpc.allow_new_tasks(host.url("alpha"))
+    wait_until(lambda: host.saved_state().root.find("project/dont_request_more_work") is None)
+    _, part = retime(host, "split", "--yes", "--json").json["parts"]
+    extra = host.beside(Path(part["data_dir"]), part["port"])
+    wait_until(lambda: "b" in extra.saved_state().tasks())
+
+    assert summary(roll(ansible, {"split": variables(host)})) == ["changed (1): split"]
+
+    assert extra.rpc.state().limit("b") > 1000

@@ -65,21 +65,23 @@ class Machine:
         self._exchange = Path(cleanup.enter_context(tempfile.TemporaryDirectory("", "retime-rig-")))
         self._exchange.chmod(0o755)
 
-        with open(self._exchange / "console", "wb") as console:
-            self._nspawn = subprocess.Popen(
-                ["systemd-nspawn", "--quiet", f"--directory={root}", "--volatile=overlay",
-                 "--private-network", "--register=no", "--keep-unit", "--link-journal=no",
-                 "--console=pipe", f"--bind-ro={programs.deb().parent}:{PACKAGES}",
-                 f"--bind-ro={programs.packaged_tree()}:{PRODUCT.parents[1]}",
-                 f"--bind-ro={self._exchange}:{EXCHANGE}",
-                 *(["--boot"] if systemd else ["bash", "-c", BARE_INIT])],
-                env={"PATH": programs.SYSTEM_PATH}, stdin=subprocess.DEVNULL, stdout=console,
-                stderr=console)
-        cleanup.callback(self._halt)
-        self.init = wait_until(self._find_init, "the container to start")
-        if systemd:
-            wait_until(self._has_booted, "systemd to boot")
-            self.run("systemctl", "start", f"user@{USER_ID}.service")
+        # Not --volatile=overlay, which a reboot would wipe.
+        layers = Path(cleanup.enter_context(tempfile.TemporaryDirectory("", "retime-rig-")))
+        _mount(cleanup, layers, "--types=tmpfs", "tmpfs")
+        self._root = layers / "root"
+        for name in "root", "upper", "work":
+            (layers / name).mkdir()
+        _mount(cleanup, self._root, "--types=overlay", "overlay",
+               f"--options=lowerdir={root},upperdir={layers}/upper,workdir={layers}/work")
+        self._boot("--private-network")
+
+    def reboot(self) -> None:
+        """An orderly one. The network stays, and so do the test's servers on it."""
+        namespace = self._cleanup.enter_context(open(f"/proc/{self.init}/ns/net"))
+        self.run("systemctl", "poweroff", check=False)
+        self._nspawn.wait(TIMEOUT)
+        _remove_control_groups()
+        self._boot(f"--network-namespace-path=/proc/{os.getpid()}/fd/{namespace.fileno()}")
 
     def outside(self, path: Path | str) -> Path:
         """For reading only: an absolute link on the way would lead out of the container."""
@@ -134,6 +136,23 @@ class Machine:
             log += self.run("journalctl", "--lines=80", "--output=cat", check=False).stdout
         return log
 
+    def _boot(self, network_option: str) -> None:
+        with open(self._exchange / "console", "ab") as console:
+            self._nspawn = subprocess.Popen(
+                ["systemd-nspawn", "--quiet", f"--directory={self._root}", network_option,
+                 "--register=no", "--keep-unit", "--link-journal=no",
+                 "--console=pipe", f"--bind-ro={programs.deb().parent}:{PACKAGES}",
+                 f"--bind-ro={programs.packaged_tree()}:{PRODUCT.parents[1]}",
+                 f"--bind-ro={self._exchange}:{EXCHANGE}",
+                 *(["--boot"] if self._systemd else ["bash", "-c", BARE_INIT])],
+                env={"PATH": programs.SYSTEM_PATH}, stdin=subprocess.DEVNULL, stdout=console,
+                stderr=console)
+        self._cleanup.callback(self._halt)
+        self.init = wait_until(self._find_init, "the container to start")
+        if self._systemd:
+            wait_until(self._has_booted, "systemd to boot")
+            self.run("systemctl", "start", f"user@{USER_ID}.service")
+
     def _add_host(self, description: HostDescription, data_dir: Path, owner: str,
                   port: int) -> Guest:
         description = dataclasses.replace(description, scheduler_port=port + 100,
@@ -166,6 +185,11 @@ class Machine:
                 with suppress(ProcessLookupError):
                     os.kill(pid, signal.SIGKILL)
         self._nspawn.wait(TIMEOUT)
+
+
+def _mount(until: ExitStack, folder: Path, *arguments: str) -> None:
+    subprocess.run(["mount", *arguments, folder], check=True)
+    until.callback(subprocess.run, ["umount", "--lazy", folder], check=True)
 
 
 def _remove_control_groups() -> None:

@@ -78,6 +78,10 @@ class Observer:
 
         return wait_until(ended, f"{task} to end", timeout)[task]
 
+    def beside(self, folder: Path, port: int) -> "Observer":
+        """Another client of this host's, with the same projects and password."""
+        return Observer(self.description, folder, port, self._new_socket, self._cleanup)
+
     def serve(self) -> Scheduler:
         """Starts the mock scheduler. Until then the projects' port is closed."""
         if self._scheduler is None:

@@ -23,11 +23,13 @@ def children_of(parent: int) -> list[int]:
 
 
 def clients_in(data_dir: Path) -> list[int]:
-    """The clients of one data folder, without the children that they fork."""
+    """The clients of one data folder, without their children and those that `split` adds."""
     parents = {}
     for pid in working_in(data_dir):
-        with contextlib.suppress(OSError):
-            if Path(os.readlink(f"/proc/{pid}/exe")).name == "boinc":
+        with contextlib.suppress(OSError, ValueError):
+            is_nested = "retime-split" in Path(os.readlink(f"/proc/{pid}/cwd")).relative_to(
+                data_dir).parts
+            if Path(os.readlink(f"/proc/{pid}/exe")).name == "boinc" and not is_nested:
                 parents[pid] = int(status(pid)["PPid"])
     return [pid for pid, parent in parents.items() if parent not in parents]
 

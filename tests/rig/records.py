@@ -40,10 +40,11 @@ def vbox_job_of(version: Version) -> str:
     return f"{version.app}_vbox_job.xml"
 
 
-def app_version(version: Version) -> str:
+def app_version(version: Version, libraries: Iterable[str] = ()) -> str:
     return element(
         "app_version",
         element("file_ref", file_name=program_of(version), main_program=True),
+        *(element("file_ref", file_name=name) for name in libraries),
         "" if version.vbox_job is None
         else element("file_ref", file_name=vbox_job_of(version), open_name="vbox_job.xml"),
         _coproc(version),

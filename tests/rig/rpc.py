@@ -122,6 +122,9 @@ class Rpc:
     def resume(self, task: str) -> None:
         self._on_task("resume_result", task)
 
+    def abort(self, task: str) -> None:
+        self._on_task("abort_result", task)
+
     def update_project(self, url: str) -> None:
         self.call(element("project_update", project_url=url))
 

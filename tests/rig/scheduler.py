@@ -3,14 +3,15 @@
 import socket
 import threading
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from xml.etree.ElementTree import Element
 
-from . import records
+from . import downloads, programs, records
 from .description import HostDescription, Task, Version
+from .host_records import HostRecord, HostRecords
 from .server_flops import COPROC_TAGS, Server, ServerFlops
 from .state import number, parse_leniently, text
 
@@ -23,6 +24,8 @@ class _Project:
     tasks: list[Task] = field(default_factory=list)
     supply: dict[str | None, Iterator[Task]] = field(default_factory=dict)  # by vendor
     rules: ServerFlops | None = None
+    hosts: HostRecords | None = None
+    choose: Callable[[HostRecord], Iterable[Task]] = field(default=lambda record: ())
 
 
 class Scheduler:
@@ -36,6 +39,7 @@ class Scheduler:
         self.requests = 0
         self.sent: dict[str, Task] = {}
         self.reported: dict[str, int] = {}  # exit status by task
+        self.app_files: dict[str, bytes] = {}  # for a client that is new to a project
         self._host = host
         self._projects: dict[str, _Project] = defaultdict(_Project)
         self._lock = threading.Lock()
@@ -69,6 +73,16 @@ class Scheduler:
         rules = self._projects[project].rules = ServerFlops(server)
         return rules
 
+    def keep_records(self, project: str,
+                     choose: Callable[[HostRecord], Iterable[Task]] = lambda _: ()) -> HostRecords:
+        """From now on, tells clients apart. One that asks for NVIDIA work gets `choose`'s tasks."""
+        with self._lock:
+            self.app_files = {path.name: path.read_bytes()
+                              for path in (self._host.app or programs.app()).iterdir()}
+            hosts = HostRecords(task.name for task in self._host.project(project).tasks)
+            self._projects[project].hosts, self._projects[project].choose = hosts, choose
+        return hosts
+
     def master_page(self, project: str) -> str:
         return f"<scheduler>{self._host.url(self._host.project(project))}scheduler</scheduler>\n"
 
@@ -79,7 +93,8 @@ class Scheduler:
             project = self._projects[name]
             acks = [self._take_result(project, result) for result in request.findall("result")]
             tasks = project.tasks + _asked_for(project, request)
-            work = self._work(project, tasks, request, described.anonymous)
+            work = self._for_host(name, request, tasks)
+            work += self._work(project, tasks, request, described.anonymous)
             project.versions, project.tasks = [], []
             self.sent.update((task.name, task) for task in tasks)
             self.requests += 1
@@ -88,6 +103,24 @@ class Scheduler:
             "scheduler_reply", *work, *acks, scheduler_version=720, project_name=name,
             dont_use_dcf=(not project.rules.server.is_old if project.rules
                           else described.dont_use_dcf))
+
+    def _for_host(self, name: str, request: Element, tasks: list[Task]) -> list[str]:
+        """Adds to `tasks`, and books them to the request's record."""
+        project = self._projects[name]
+        if project.hosts is None:
+            return []
+        record, is_news = project.hosts.identify(request)
+        for result in request.findall("result"):
+            project.hosts.report(record, text(result, "name"), number(result, "exit_status") == 0)
+        if number(request, "coprocs/coproc_cuda/req_secs") > 0:
+            tasks += project.choose(record)
+        record.tasks.update(task.name for task in tasks)
+        url = self._host.url(self._host.project(name))
+        return [f"<hostid>{record.id}</hostid>\n" if is_news else "",
+                "" if text(request, "code_sign_key") else downloads.code_sign_key(),
+                *(downloads.file_infos(self.app_files, url) if tasks else []),
+                *(records.element("result_abort", name=task)
+                  for task in project.hosts.to_abort(record))]
 
     def _take_result(self, project: _Project, result: Element) -> str:
         name, status = text(result, "name"), int(number(result, "exit_status"))
@@ -108,7 +141,9 @@ class Scheduler:
             tasks = [scaled(task, rules.anonymous_scale(task.version, request)) for task in tasks]
         elif rules:
             versions = [replace(each, flops=rules.flops(each, request)) for each in versions]
-        return [*records.apps(versions), *map(records.app_version, versions),
+        libraries = self.app_files.keys() - {records.APP_FILE} if project.hosts else set()
+        return [*records.apps(versions),
+                *(records.app_version(version, libraries) for version in versions),
                 *(records.workunit(task, self._host) for task in tasks),
                 *map(records.result, tasks)]
 
@@ -141,11 +176,13 @@ class _Handler(BaseHTTPRequestHandler):
     server: _Server
 
     def do_GET(self) -> None:
-        self._answer(self.server.scheduler.master_page(self._project()))
+        _, is_download, name = self.path.partition("/download/")
+        self._answer(self.server.scheduler.app_files[name] if is_download
+                     else self.server.scheduler.master_page(self._project()).encode())
 
     def do_POST(self) -> None:
         request = self.rfile.read(int(self.headers["Content-Length"]))
-        self._answer(self.server.scheduler.reply(self._project(), request))
+        self._answer(self.server.scheduler.reply(self._project(), request).encode())
 
     def log_message(self, format: str, *args: object) -> None:
         """Says nothing: the client's own log tells of every request."""
@@ -153,8 +190,7 @@ class _Handler(BaseHTTPRequestHandler):
     def _project(self) -> str:
         return self.path.split("/")[1]
 
-    def _answer(self, document: str) -> None:
-        body = document.encode()
+    def _answer(self, body: bytes) -> None:
         with suppress(ConnectionError):  # A client that quits hangs up.
             self.send_response(200)
             self.send_header("Content-Length", str(len(body)))

@@ -70,11 +70,12 @@ bool Call::is_to_store() const {
 }
 
 bool Call::changes_the_client() const {
-    constexpr std::string_view changing[]{"set_mode",       "suspend",         "resume",
-                                          "read_config",    "prepare_stop",    "stop",
-                                          "start",          "write_edits",     "replace_state_file",
-                                          "write_config",   "sync_state_file", "remove_stop_marker",
-                                          "resume_project", "stage_config",    "restore_config"};
+    constexpr std::string_view changing[]{
+        "set_mode",           "suspend",      "resume",          "read_config",
+        "prepare_stop",       "stop",         "start",           "write_edits",
+        "replace_state_file", "write_config", "sync_state_file", "remove_stop_marker",
+        "resume_project",     "stage_config", "restore_config",  "set_no_new_tasks",
+        "read_preferences"};
     return std::ranges::count(changing, name) > 0;
 }
 

@@ -8,6 +8,7 @@
 #include <map>
 #include <memory>
 
+#include "retime/boinc/host_identity.hpp"
 #include "retime/boinc/rewrite.hpp"
 #include "retime/model/error.hpp"
 #include "retime/model/journal.hpp"
@@ -86,6 +87,13 @@ struct ActiveTask {
     bool lacks_shared_memory = false;
 };
 
+// What a running client would tell a server of itself.
+struct ClientIdentity {
+    boinc::HostIdentity host;
+    bool allows_multiple_clients = false;
+    std::vector<Card> cards;  // each vendor's best, once for each that is in use
+};
+
 // What the client is to read in place of its cc_config.xml. The file itself is not written to.
 struct TemporaryConfig {
     std::vector<ExcludeGpu> rules;    // beside the user's own
@@ -147,6 +155,10 @@ public:
     virtual void suspend(const TaskId& task) = 0;  // these three ignore what has gone
     virtual void resume(const TaskId& task) = 0;
     virtual void resume_project(const std::string& url) = 0;
+    virtual void set_no_new_tasks(const std::string& url, bool is_set) = 0;
+    virtual ClientIdentity identity() = 0;
+    virtual std::string preferences_text() = 0;  // those in force, as XML
+    virtual void read_preferences() = 0;         // from global_prefs_override.xml
 
     // Has the client read its configuration again. What is temporary lasts until the next call or
     // the next start. An app that is left with no card stays so until a restart.

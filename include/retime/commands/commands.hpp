@@ -6,10 +6,11 @@
 #include <map>
 #include <set>
 
-#include "retime/client/client.hpp"
+#include "retime/client/launcher.hpp"
 #include "retime/model/event.hpp"
 #include "retime/plan/move.hpp"
 #include "retime/plan/planner.hpp"
+#include "retime/plan/split.hpp"
 #include "retime/probe/gpu_speeds.hpp"
 #include "retime/report/report.hpp"
 
@@ -59,6 +60,11 @@ struct UndoOptions {
     bool rules = false;
 };
 
+struct SplitOptions {
+    plan::SplitRequest request;
+    bool confirmed = false;  // join too
+};
+
 struct Options {
     ClientOptions clients;
     OutputOptions output;
@@ -76,6 +82,7 @@ struct Options {
     bool apply = false;           // doctor and watch
     MoveOptions move;
     UndoOptions undo;
+    SplitOptions split;
 };
 
 // All that a command can reach outside itself, but for the lock and our records in the client's
@@ -89,6 +96,11 @@ struct Context {
     // Where other clients use the cards too, a command measures none, and goes by `measured`.
     std::function<bool()> shares_its_cards = [] { return false; };
     probe::FoundSpeeds measured = {};
+
+    // Whether a watcher is being ended only because `split` or `join` has changed the clients.
+    std::function<bool()> is_handing_over = [] { return false; };
+
+    client::Launcher& launcher = client::system_launcher();
 };
 
 report::Report status(const Context& context, const Options& options);
@@ -104,6 +116,9 @@ report::Report move(const Context& context, const Options& options);
 report::Report list_projects(const Context& context, const Options& options);
 
 using Command = report::Report (*)(const Context&, const Options&);
+
+// For `history --svg`.
+void write_chart(const std::vector<RunGroup>& groups, const Options& options);
 
 // On a host without BOINC: its cards, measured or only listed.
 report::Report describe_gpus(probe::Prober& prober, os::Clock& clock, Events& events,

@@ -137,6 +137,7 @@ struct Plan {
     Findings findings;
     std::vector<Move> moves;
     std::vector<RunningTask> running;
+    bool needs_restart = false;  // for something that is not among its edits
 
     bool has_edits() const { return !changes.empty() || !moves.empty(); }
 
@@ -147,7 +148,8 @@ struct Plan {
 
     // For a task that is held to an older, shorter limit, a restart may be the whole cure.
     bool has_work() const {
-        return has_edits() || std::ranges::count(risks, Basis::progress, &Risk::basis) > 0;
+        return has_edits() || needs_restart ||
+               std::ranges::count(risks, Basis::progress, &Risk::basis) > 0;
     }
 };
 

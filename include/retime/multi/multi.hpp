@@ -1,4 +1,5 @@
-// Finds the clients that a run is for, and gives each its command. One client is a list of one.
+// Finds the clients that a run is for, and gives each its command. One client is a list of one,
+// and a split host is a list of its parts.
 #pragma once
 
 #include "retime/commands/commands.hpp"
@@ -12,6 +13,7 @@ struct Seams {
     probe::Prober& prober;
     os::Clock& clock;
     Events& events;
+    client::Launcher& launcher = client::system_launcher();
 };
 
 // Gives a report for each client, and at least one. One client's failure is in its own report, and

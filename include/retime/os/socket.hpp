@@ -31,4 +31,7 @@ private:
     Seconds patience_;
 };
 
+// Whether a server could listen on it, as BOINC does.
+bool is_port_free(int port);
+
 }  // namespace retime::os

@@ -113,6 +113,14 @@ struct ShownProject {
     std::string section;  // the heading of the settings that apply to it, if it has its own
 };
 
+// One of the clients that `split` makes of a host.
+struct Part {
+    std::string data_dir;
+    int port = 0;
+    std::vector<Card> cards;
+    int tasks_per_card = 0;  // 0 where that is left to the projects and the user
+};
+
 struct Report {
     std::string command;
     std::string data_dir;
@@ -135,6 +143,8 @@ struct Report {
     CompatTable compat;
     std::vector<RuleLine> rules;
     std::vector<RuleInForce> rules_in_force;  // from doctor
+    std::vector<Part> parts;                  // the main client first
+    bool has_steps_left = false;              // of split or join
     std::optional<Error> error;
     std::optional<Protection> protection;  // from status
     std::vector<Event> events;             // from log, oldest first

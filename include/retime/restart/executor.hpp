@@ -54,6 +54,10 @@ public:
     // A running client has read the new text when this returns.
     virtual void write_config(const client::ClientState& state, const std::string& text) = 0;
 
+    // Has a running client read its files again. These rules then last until it does so next.
+    virtual void read_config(const client::ClientState& state,
+                             const std::vector<ExcludeGpu>& rules) = 0;
+
     // Puts the client back as it was. Does nothing if it has not been disturbed.
     virtual void finish() = 0;
 

@@ -27,7 +27,8 @@ void require_harmless_surroundings(const os::Process& client) {
     }
 }
 
-// Drops what was meant to happen once, and pins a relative --dir.
+}  // namespace
+
 std::vector<std::string> replayable(const std::vector<std::string>& arguments,
                                     const os::Path& data_dir) {
     constexpr std::pair<std::string_view, std::size_t> once[] = {{"attach_project", 2},
@@ -49,8 +50,6 @@ std::vector<std::string> replayable(const std::vector<std::string>& arguments,
     }
     return kept;
 }
-
-}  // namespace
 
 ServiceSpec identify_by_hand(const os::Process& client, const os::Path& data_dir) {
     if (client.is_first_in_its_namespace()) {

@@ -39,6 +39,10 @@ constexpr std::string_view to_string(Verb verb) {
 std::optional<ServiceSpec> identify_unit(const os::Process& client);
 ServiceCommand unit_command(Verb verb, const ServiceSpec& unit);
 
+// For a system unit of our own package. The verb is systemctl's.
+bool is_unit_installed(const std::string& unit);
+void change_unit(std::string_view verb, const std::string& unit);
+
 // Our own service, if it ends with this run and takes along everything that the run started.
 std::optional<std::string> unit_that_kills_what_we_start();
 
@@ -55,6 +59,10 @@ ServiceCommand users_command(Verb verb, const ServiceCommands& commands);
 
 // by_hand.cpp
 ServiceSpec identify_by_hand(const os::Process& client, const os::Path& data_dir);
+
+// Drops what was meant to happen once, and pins a relative --dir.
+std::vector<std::string> replayable(const std::vector<std::string>& arguments,
+                                    const os::Path& data_dir);
 
 // systemd_run.cpp. Each of these goes through systemd-run if needs_systemd_run says so.
 

@@ -161,6 +161,18 @@ ServiceCommand unit_command(Verb verb, const ServiceSpec& unit) {
             fmt::format("systemctl {}{} {}", of_user ? "--user " : "", to_string(verb), unit.unit)};
 }
 
+bool is_unit_installed(const std::string& unit) {
+    return contains(os::run(systemctl(false, "show", unit), Seconds{30}).output,
+                    "\nLoadState=loaded\n");
+}
+
+void change_unit(std::string_view verb, const std::string& unit) {
+    const os::Outcome outcome = os::run(systemctl(false, verb, unit), longest_stop);
+    if (outcome.succeeded) return;
+    throw Error(Failure::unavailable,
+                fmt::format("systemctl {} {} {}", verb, shell_word(unit), outcome.explanation()));
+}
+
 std::optional<std::string> unit_that_kills_what_we_start() {
     const auto own = service_of(os::Process::self());
     return own && kills_what_we_start(*own) ? std::optional{own->name} : std::nullopt;
