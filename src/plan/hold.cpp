@@ -88,6 +88,7 @@ struct Threatened {
     const Project* project;
     const AppVersion* version;
     const AppHeadroom* app;
+    Ops estimate;
     Seconds limit;
     bool is_near;  // its turn is near, and such a card will want work before the queue runs out
 };
@@ -122,18 +123,36 @@ std::vector<Threatened> threatened_tasks(const Host& host, const Plan& plan,
                                  std::ranges::any_of(unsafe_cards(*app), [&](CardId card) {
                                      return room_in(card, needs, running) < queue_lasts;
                                  });
-            all.push_back({&project, &version, app, limit->second, is_near});
+            all.push_back({&project, &version, app, project.workunits[task.workunit].estimate,
+                           limit->second, is_near});
         }
     }
     return all;
 }
 
-// Even if all of the queue had to run on one card, after `delay`.
+// Headroom goes by the hardest tasks. Where only those fail, an idle card loses more than they do.
+bool mostly_finishes_on(CardId card, const Threatened& task) {
+    const std::string version = key_of(*task.version);
+    constexpr int enough_runs = 3;
+    int ended = 0;
+    int in_time = 0;
+    for (const TaskRun& run : task.project->runs) {
+        if (run.card != card || run.version != version || run.estimate.value <= 0) continue;
+        if (run.outcome == TaskOutcome::timed_out) ++ended;
+        if (run.outcome != TaskOutcome::succeeded) continue;
+        ++ended;
+        if (run.elapsed * (task.estimate.value / run.estimate.value) < task.limit) ++in_time;
+    }
+    return ended >= enough_runs && 2 * in_time > ended;
+}
+
+// With that many cards closed to the whole queue, and after `delay`.
 bool meets_deadlines(const Host& host, const Plan& plan, const Project& project,
-                     const std::string& app, Seconds delay, WallTime now) {
+                     const std::string& app, std::size_t closed, Seconds delay, WallTime now) {
     Seconds work{};
     for (const AppHeadroom& any : plan.apps) {
-        work += any.work_left * static_cast<double>(std::min(any.cards.size(), host.cards.size()));
+        const auto cards = static_cast<double>(std::min(any.cards.size(), host.cards.size()));
+        work += any.work_left * cards / std::max(cards - static_cast<double>(closed), 1.0);
     }
     std::vector<WallTime> deadlines;
     for (const Task& task : project.tasks) {
@@ -200,7 +219,9 @@ Hold keep_off_cards(const Host& host, const Plan& plan, std::span<const UnsavedW
     Cards unsafe_for_any;
     for (const Threatened& task : threatened_tasks(host, plan, running)) {
         if (!task.is_near) continue;
-        const Cards cards = unsafe_cards(*task.app);
+        Cards cards = unsafe_cards(*task.app);
+        std::erase_if(cards, [&](CardId card) { return mostly_finishes_on(card, task); });
+        if (cards.empty()) continue;
         unsafe[{task.project, task.version->app}].insert(cards.begin(), cards.end());
         unsafe_for_any.insert(cards.begin(), cards.end());
     }
@@ -224,9 +245,10 @@ Hold keep_off_cards(const Host& host, const Plan& plan, std::span<const UnsavedW
             Cards all = to_drain;
             all.insert(own.begin(), own.end());
             if (all.empty()) continue;
-            const bool drains = meets_deadlines(host, plan, project, app, longest, now) &&
-                                exclude(host, project, app, all, in_use, hold);
-            if (!drains && meets_deadlines(host, plan, project, app, {}, now)) {
+            const bool drains =
+                meets_deadlines(host, plan, project, app, all.size(), longest, now) &&
+                exclude(host, project, app, all, in_use, hold);
+            if (!drains && meets_deadlines(host, plan, project, app, own.size(), {}, now)) {
                 exclude(host, project, app, own, in_use, hold);
             }
         }

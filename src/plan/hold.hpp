@@ -9,9 +9,9 @@ namespace retime::plan {
 Hold pause_tasks(const Host& host, std::span<const UnsavedWork> running,
                  std::span<const UnsavedWork* const> to_pause);
 
-// Keeps apps off the cards where their waiting tasks would be aborted. If only GPU tasks stand in
-// the way of a restart, it also lets all cards but one fall idle, so that a moment comes. It leaves
-// out an app whose tasks might then miss a deadline.
+// Keeps apps off the cards where their waiting tasks would mostly be aborted. If only GPU tasks
+// stand in the way of a restart, it also lets all cards but one fall idle, so that a moment comes.
+// It leaves out an app whose tasks might then miss a deadline.
 Hold keep_off_cards(const Host& host, const Plan& plan, std::span<const UnsavedWork> running,
                     WallTime now);
 

@@ -121,6 +121,7 @@ public:
           // Its guess is right, so CPU tasks matter only for what a restart costs them.
           cpu_server_(Regime::blind, boinc_.host(), cpu_resources,
                       tasks_like(cpu_task(scenario), 0, conditions.seed + 1)) {
+        options_.speeds.given = peaks_of(boinc_.host());  // as if `setup` had measured them
         boinc_.settings.servers[gpu_project] = &gpu_server_;
         if (model_.runs_cpu_tasks) boinc_.settings.servers[cpu_project] = &cpu_server_;
         if (const auto slowdown = model_.recorded_slowdown) {
@@ -179,7 +180,7 @@ private:
     int run_watcher() {
         Oracle oracle{clock_, boinc_};
         fake::FakeClient client{boinc_};
-        const auto report = watch::watch({client, prober_, clock_, *this}, {});
+        const auto report = watch::watch({client, prober_, clock_, *this}, options_);
         if (report.error) throw Error{*report.error};
         const auto aborts = oracle.needless_aborts();
         for (const auto& [task, lost, cost] : aborts) {
@@ -234,7 +235,7 @@ private:
         if (policy != Policy::watch) return;
 
         fake::FakeClient client{boinc_};
-        const auto report = commands::status({client, prober_, clock_, *this}, {});
+        const auto report = commands::status({client, prober_, clock_, *this}, options_);
         if (report.error) throw Error{*report.error};
         Seconds ours{};
         for (const AppHeadroom& app : report.plan.apps) {
@@ -257,6 +258,7 @@ private:
     fake::FakeClock clock_;
     fake::FakeBoinc boinc_;
     fake::FakeProber prober_;
+    commands::Options options_;
     Server gpu_server_;
     Server cpu_server_;
     std::vector<double> clients_errors_;

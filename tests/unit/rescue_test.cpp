@@ -68,6 +68,11 @@ const Case cases[] = {
     {.name = "CpuTaskNeverCheckpoints",
      .neighbour = CheckpointHabit::never(),
      .neighbours_version = fake::sieve_on_cpu},
+    {.name = "CpuTaskCheckpointsOnce",
+     .neighbour = CheckpointHabit::once(Seconds{2}),
+     .neighbours_version = fake::sieve_on_cpu},
+    {.name = "NeighboursCheckpointsSaveNothing",
+     .neighbour = {Seconds{60}, Seconds{60}, OnStop::loses_all}},
 };
 
 // NOLINTNEXTLINE(readability-identifier-naming): GoogleTest's name for it
@@ -119,10 +124,13 @@ TEST_P(ARescue, NeverBreaksTheUsersCap) {
 TEST_P(ARescue, IsNotMadeForATaskThatWillFinish) {
     Case healthy = GetParam();
     healthy.limit *= 5;
-    LateHost host{healthy};
-    host.watch_for(15min);
-    EXPECT_TRUE(host.has_finished_victim());
-    EXPECT_EQ(host.boinc.tally().starts, 1);
+    for (const Tool tool : {Tool::fix, Tool::timer, Tool::watch}) {
+        SCOPED_TRACE(static_cast<int>(tool));
+        LateHost host{healthy};
+        use(host, tool);
+        EXPECT_TRUE(host.has_finished_victim());
+        EXPECT_EQ(host.boinc.tally().starts, 1);
+    }
 }
 
 INSTANTIATE_TEST_SUITE_P(Habits, ARescue, ::testing::ValuesIn(cases));
