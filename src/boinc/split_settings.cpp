@@ -52,8 +52,8 @@ std::string without_block(std::string_view original, const ElementPath& path) {
     std::size_t after = end + block_end.size();
     if (text.compare(after, line_end.size(), line_end) == 0) after += line_end.size();
     text.erase(start, after - start);
-    for (auto tag = path.rbegin(); tag != path.rend(); ++tag) {
-        const std::string element = empty_element(*tag, line_end);
+    for (const std::string_view tag : ElementPath(path.rbegin(), path.rend())) {
+        const std::string element = empty_element(tag, line_end);
         if (const std::size_t at = text.find(element); at != std::string::npos) {
             text.erase(at, element.size());
         }

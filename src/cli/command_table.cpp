@@ -92,8 +92,7 @@ void add_split_options(CLI::App& command, Options& options) {
     const auto take_card = [&request](const std::string& text) {
         const auto card = parse_card_id(text);
         if (card) return request.cards.push_back(*card);
-        throw CLI::ValidationError(
-            fmt::format("--card takes a card such as nvidia:1, not '{}'", text));
+        throw CLI::ValidationError(fmt::format("give a card such as nvidia:1, not '{}'", text));
     };
     command.add_option("--card", "Give only this card, with any like it, a client of its own")
         ->type_name("CARD")
@@ -106,7 +105,7 @@ void add_split_options(CLI::App& command, Options& options) {
         const int count = parse_number<int>(rest).value_or(0);
         if (!card || count < 1 || count > plan::most_tasks_per_card) {
             throw CLI::ValidationError(
-                fmt::format("--tasks-per-card takes a card and a count from 1 to {}, such as "
+                fmt::format("give a card and a count from 1 to {}, such as "
                             "nvidia:0=2, not '{}'",
                             plan::most_tasks_per_card, text));
         }

@@ -37,7 +37,7 @@ CardKind kind_named_by(std::string_view option, CardId id, const std::vector<Car
     throw Error(Failure::usage,
                 fmt::format("{} names {}, but BOINC has no such card, or is told to ignore it",
                             option, to_string(id)),
-                "boinc-retime status lists the cards");
+                "`sudo boinc-retime status` lists the cards");
 }
 
 ExtraClient* owner_of(const CardKind& kind, SplitRecord& record) {

@@ -196,9 +196,10 @@ void log_events(const Context& context, const Options& options, report::Report& 
 
 void require_running_main_client(const SplitHost& host) {
     if (host.main.state.process) return;
-    throw Error(Failure::unavailable,
-                "every task is safe, but BOINC is not running, and this needs it to be",
-                "start BOINC, then run this again");
+    throw Error(
+        Failure::unavailable,
+        "every task is safe, but BOINC is not running, so it can be neither split nor joined",
+        "start BOINC, then run this again");
 }
 
 NextStep wait_for_answers(SplitHost& host) {

@@ -51,7 +51,7 @@ struct CardOwners {
 
 class SplitHost {
 public:
-    SplitHost(DataDir& main_dir, SplitRecord stored, report::Report& report);
+    SplitHost(DataDir& main_dir, SplitRecord stored, report::Report& of_run);
 
     // Finishes what an earlier run left open in any client, and reads them all.
     void read();
