@@ -1,6 +1,7 @@
 #include "retime/plan/resume_order.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <cmath>
 #include <map>
 #include <set>
