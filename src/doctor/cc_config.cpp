@@ -133,7 +133,7 @@ private:
             file_.check_app_name(*project, *app, excluded_apps_);
         }
         const Element* type = child_of(rule, "type");
-        const auto vendor = type != nullptr ? boinc::vendor_of_type(type->text) : std::nullopt;
+        const auto vendor = boinc::vendor_of_type(type != nullptr ? type->text : "");
         if (type != nullptr && !type->text.empty() && !vendor) return;
         if (vendor && card_numbers(vendor).empty() && !card_numbers(std::nullopt).empty()) {
             file_.report(

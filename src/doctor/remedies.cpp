@@ -22,7 +22,8 @@ public:
         if (awaits_restart(input_, cards_.front().id.vendor)) {
             remedies.emplace_back(
                 "no exclude_gpu rule is proposed until BOINC uses all its cards, as a rule might "
-                "take the app's last card. Restart BOINC, then run `boinc-retime doctor` again");
+                "take the app's last card. Restart BOINC, then run `sudo boinc-retime doctor` "
+                "again");
             return;
         }
         std::vector<ExcludeGpu> wanted = rules;

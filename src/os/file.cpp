@@ -70,6 +70,13 @@ void write_all(const Descriptor& file, std::string_view text, const Path& path) 
     }
 }
 
+// Before glibc 2.33, AT_EACCESS answers for root while we act as another user. eaccess does not,
+// but overlooks a read-only mount.
+bool may_access(const Path& path, int mode) {
+    return ::faccessat(AT_FDCWD, path.c_str(), mode, AT_EACCESS) == 0 &&
+           ::eaccess(path.c_str(), mode) == 0;
+}
+
 void copy_access(const Descriptor& file, const FileStatus& like, const Path& path) {
     if (::fchmod(file.get(), like.permissions) != 0) throw_errno("set the mode of", path.native());
     struct stat facts {};
@@ -173,11 +180,11 @@ bool name_exists(const Path& path) {
 }
 
 bool may_write(const Path& path) {
-    return ::faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) == 0;
+    return may_access(path, W_OK);
 }
 
 bool may_run(const Path& path) {
-    return ::faccessat(AT_FDCWD, path.c_str(), X_OK, AT_EACCESS) == 0;
+    return may_access(path, X_OK);
 }
 
 std::optional<std::string> why_not_replaceable(const File& file) {

@@ -95,7 +95,8 @@ Finding estimate_off(const ProjectContext& context, const FlopsEstimate& flops, 
                   : fmt::format("{}: tasks take {:.1f} times as long as BOINC thinks, so it may "
                                 "fetch more work than it can finish in time",
                                 project.name, 1 / error),
-        "run boinc-retime fix, which corrects the estimates. It restarts BOINC for that at most "
+        "run `sudo boinc-retime fix`, which corrects the estimates. It restarts BOINC for that at "
+        "most "
         "once a day"};
     finding.subject = project.url;
     const Seconds likely = flops.queued / flops.from_runs;

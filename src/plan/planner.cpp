@@ -23,7 +23,7 @@ void report_unused_cards(const Host& host, Findings& findings) {
                  "{} is idle, because BOINC uses only the cards that are like its best one",
                  label_of(card)),
              .remedy = "to use this card too, add <use_all_gpus>1</use_all_gpus> to the <options> "
-                       "of cc_config.xml, restart BOINC, then run boinc-retime fix",
+                       "of cc_config.xml, restart BOINC, then run `sudo boinc-retime fix`",
              .subject = to_string(card.id)});
     }
 }

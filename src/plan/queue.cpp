@@ -59,7 +59,7 @@ public:
                              worst_->basis == Basis::progress ? "will need" : "may need",
                              duration_text(worst_->expected),
                              worst_->card ? " on " + to_string(*worst_->card) : ""),
-             .remedy = "run boinc-retime fix, which raises the time limits",
+             .remedy = "run `sudo boinc-retime fix`, which raises the time limits",
              .evidence = {fmt::format(
                  "its limit is {:.1f} times its expected run time, judged by {}",
                  worst_->headroom(), description_of(worst_->basis))},

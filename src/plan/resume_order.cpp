@@ -1,8 +1,8 @@
 #include "retime/plan/resume_order.hpp"
 
 #include <algorithm>
-#include <functional>
 #include <cmath>
+#include <functional>
 #include <map>
 #include <set>
 

@@ -84,8 +84,9 @@ void Slowdowns::add_vendor(const std::vector<const Card*>& all,
                      "BOINC rates {} at {:.0f} GFLOPS, {:.1f} times its {} speed, so projects may "
                      "give its first tasks too little time",
                      label_of(*best), best->peak.value / giga, error, to_string(speed.source)),
-                 .remedy = "run boinc-retime fix, which allows for this. A newer BOINC may rate "
-                           "the card correctly",
+                 .remedy =
+                     "run `sudo boinc-retime fix`, which allows for this. A newer BOINC may rate "
+                     "the card correctly",
                  .evidence = {fmt::format("{} does {:.0f} GFLOPS", label_of(*best),
                                           speed.fp32.value / giga)},
                  .subject = to_string(best->id)});

@@ -63,7 +63,8 @@ Store::Store(const os::Path& data_dir, Access access)
         repair(damage.what());
     } catch (const Unfinished&) {
         if (access == Access::read_write) throw;
-        hide(Severity::warning, "a run died while it was saving them", "run `boinc-retime fix`");
+        hide(Severity::warning, "a run died while it was saving them",
+             "run `sudo boinc-retime fix`");
     } catch (const Error& error) {
         if (error.failure() != Failure::permission || os::acts_as_owner_of(data_dir)) throw;
         hide(Severity::info, "you may not read them", "run as root or as the data folder's owner");
@@ -106,7 +107,8 @@ void Store::repair(const std::string& cause) {
     if (lacks_journal) rest.execute("REPLACE INTO lost_journal VALUES (1)");
 
     std::string outcome = "is damaged";
-    std::string remedy = "run `boinc-retime fix`, which sets it aside and goes on with a new one";
+    std::string remedy =
+        "run `sudo boinc-retime fix`, which sets it aside and goes on with a new one";
     if (access_ == Access::read_write) {
         os::write_private_file(damaged_copy_of(file_), image);
         move_to_disk();

@@ -98,7 +98,7 @@ std::optional<SplitRecord> read_split_record(const os::Path& file) {
     } catch (const std::exception&) {
         throw Error(Failure::bad_input, file.native() + " is damaged",
                     "every client and task is as it was. Remove that file, and then "
-                    "`boinc-retime join --yes` takes the host back to one client");
+                    "`sudo boinc-retime join --yes` takes the host back to one client");
     }
     throw Error(Failure::bad_input, file.native() + " is from a later release of boinc-retime",
                 "install that release again");

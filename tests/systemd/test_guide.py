@@ -64,11 +64,11 @@ def test_the_readme_shows_only_the_guides_commands_and_our_scripts():
 
 def test_from_installing_to_removing(boot):
     hour = 3600
-    limit, need = 3 * hour, 3 * hour + 8
+    limit, need = 6000, 6035
     late = Task("pulsar_2", work=need / GT_430.slowdown, estimate=need / GT_430.slowdown,
-                limit=limit, elapsed=need - 30, progress=1 - 30 / need, suspended=True)
+                limit=limit, elapsed=limit - 20, progress=(limit - 20) / need, suspended=True)
     machine = boot()
-    guest = start_boinc(machine, Task("pulsar_1", estimate=hour, limit=1000 * hour, suspended=True),
+    guest = start_boinc(machine, Task("pulsar_1", estimate=hour, limit=100 * hour, suspended=True),
                         late)
     guest.serve().keep_records("Pulsars", lambda record: [])
     seat_in_order(guest, "pulsar_1")

@@ -88,10 +88,10 @@ plan::QueueObstacle obstacle_in(DataDir& dir, const boinc::DataDirFiles& files,
 
 std::string how_to_finish(const SplitRecord& record) {
     return record.is_joining
-               ? "run `boinc-retime join --yes` again later, unless the watcher runs, "
+               ? "run `sudo boinc-retime join --yes` again later, unless the watcher runs, "
                  "which finishes this by itself"
-               : "run `boinc-retime split --yes` again later, unless the watcher runs, "
-                 "which finishes this by itself. `boinc-retime join --yes` calls it off";
+               : "run `sudo boinc-retime split --yes` again later, unless the watcher runs, "
+                 "which finishes this by itself. `sudo boinc-retime join --yes` calls it off";
 }
 
 Error wait_for_task(const SplitRecord& record, const StartedTask& task, std::size_t count) {

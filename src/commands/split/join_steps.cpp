@@ -54,9 +54,8 @@ Error wait_for_tasks(SplitHost& host, const Part& extra, const std::vector<Proje
         "report",
         extra.name, count_of(tasks_in(projects), "task"));
     const std::string remedy =
-        "run `boinc-retime join --yes` again later, unless the watcher runs, which finishes this "
-        "by "
-        "itself. `boinc-retime split --yes` calls it off";
+        "run `sudo boinc-retime join --yes` again later, unless the watcher runs, which finishes "
+        "this by itself. `sudo boinc-retime split --yes` calls it off";
     if (stuck.empty()) return {Failure::deferred, message, remedy};
     return {Failure::deferred, fmt::format("{}, and {}", message, fmt::join(stuck, "; ")),
             fmt::format("resume or abort those tasks in `boincmgr --multiple --namehost localhost "
@@ -89,7 +88,7 @@ NextStep retire(SplitHost& host, Part& extra, std::vector<Error>& waits) {
                 fmt::format("{} is stopped and still has tasks, but the main client has its "
                             "card",
                             extra.title()),
-                "run `boinc-retime split --yes` first");
+                "run `sudo boinc-retime split --yes` first");
         }
         return start_step(host, extra);
     }

@@ -22,11 +22,12 @@ using report::Report;
 
 void refuse_unsplittable(const Part& main) {
     if (client::uses_account_manager(main.data_dir())) {
-        throw Error(Failure::unavailable,
-                    "nothing was changed, as this host uses an account manager, which attaches and "
-                    "detaches projects at will and would not know the extra clients",
-                    "`boinc-retime watch` protects the host as it is. To split it, first choose "
-                    "\"Stop using\" the account manager in the Tools menu of BOINC Manager");
+        throw Error(
+            Failure::unavailable,
+            "nothing was changed, as this host uses an account manager, which attaches and "
+            "detaches projects at will and would not know the extra clients",
+            "`sudo boinc-retime watch` protects the host as it is. To split it, first choose "
+            "\"Stop using\" the account manager in the Tools menu of BOINC Manager");
     }
     if (!main.state.files.config.declared.empty()) {
         throw Error(Failure::unavailable,
@@ -66,7 +67,7 @@ void check_new_clients(SplitHost& host, std::size_t count) {
                  "BOINC does not run as the system's service here, so no extra client comes back "
                  "by itself after a reboot",
                  "start the main client as usual. The watcher then starts the others, and so does "
-                 "`boinc-retime split --yes`"});
+                 "`sudo boinc-retime split --yes`"});
 }
 
 // A server cannot be told of such a rule, and would go on sending the app's tasks.
@@ -162,7 +163,7 @@ Report split(const Context& context, const Options& options) {
         if (is_split && !os::name_exists(client::split_record_of(host.main.data_dir()))) {
             throw Error(Failure::unavailable,
                         "every task is safe, but the record of which client has which card is gone",
-                        "run `boinc-retime join --yes`, and then split the host again");
+                        "run `sudo boinc-retime join --yes`, and then split the host again");
         }
         const std::vector<Card> cards = host.owners().cards;
         host.record =

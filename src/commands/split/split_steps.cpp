@@ -174,7 +174,7 @@ Step verify_step(SplitHost& host, Part& extra) {
                         fmt::format("every task is safe, but {} {}. It was stopped before it "
                                     "had called any server, and its card is idle",
                                     extra.title(), *why),
-                        "`boinc-retime join --yes` gives the card back to the main client");
+                        "`sudo boinc-retime join --yes` gives the card back to the main client");
                 }
                 host.record_of(extra).is_verified = true;
                 host.save();

@@ -52,7 +52,7 @@ std::optional<Finding> check_card(const Card& card, const std::string& owner,
     if (user.is_running && std::ranges::count(user.files.host.cards, card.id, &Card::id) == 0) {
         return finding(FindingCode::card_in_no_client,
                        "is idle: its client did not find it when it started",
-                       "`boinc-retime doctor` looks for the cause");
+                       "`sudo boinc-retime doctor` looks for the cause");
     }
     return std::nullopt;
 }
