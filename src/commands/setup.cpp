@@ -120,7 +120,7 @@ private:
             options.restart.wait = std::min(options.restart.wait,
                                             report.next_run_within.value_or(options.restart.wait));
         }
-        const std::optional<Error> failure = report::summary_of(context_.run(probe, options)).error;
+        std::optional<Error> failure = report::summary_of(context_.run(probe, options)).error;
         if (failure &&
             (failure->failure() == Failure::left_stopped || context_.clock.is_interrupted())) {
             throw Error{*failure};

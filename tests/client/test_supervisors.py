@@ -172,6 +172,6 @@ def test_a_client_that_someone_starts_mid_edit_is_noticed(make_host, retime, run
     subprocess.run(["kill", "-CONT", *map(str, processes.children_of(run.process.pid))], check=True)
     outcome = run.finish()
 
-    assert outcome.code == 75 and "someone else started a client" in outcome.stderr
+    assert outcome.code == 75 and "someone else started BOINC" in outcome.stderr
     assert host.pid() == intruder
     assert_whole(host)

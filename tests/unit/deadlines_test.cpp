@@ -101,6 +101,7 @@ TEST(Stalls, AnAppThatReportsSeldomHasNotStalled) {
 
 TEST(Stalls, AnAppThatReportsNothingIsJudgedOnlyByItsEarlierTasks) {
     std::vector<TaskRun> earlier;
+    earlier.reserve(5);
     for (int i = 0; i < 5; ++i) {
         earlier.push_back({.task = fmt::format("old{}", i),
                            .card = fast,

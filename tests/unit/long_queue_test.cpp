@@ -34,7 +34,8 @@ struct BusyHost : fake::Machine {
         for (std::size_t i = 0; i < projects.size(); ++i) {
             running.push_back({projects[i], fmt::format("running{}", i)});
         }
-        for (auto task = running.rbegin(); task != running.rend(); ++task) add_suspended(*task);
+        std::for_each(running.rbegin(), running.rend(),
+                      [&](const TaskId& id) { add_suspended(id); });
         for (std::size_t i = 0; i < queued; ++i) {
             waiting.push_back({i % 2 == 0 ? fake::project_url : other_url, fmt::format("q{}", i)});
             add_suspended(waiting.back(), i % 3 == 0 ? fake::sieve_on_gpu : fake::search_on_gpu);

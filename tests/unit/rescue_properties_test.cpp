@@ -125,7 +125,7 @@ private:
     fake::Reply answer(const fake::Request&) override {
         if (calls_by_user_ == 0) return {.delay = dice_.seconds(1, 20), .backoff = Seconds{200}};
         --calls_by_user_;
-        const fake::Reply reply = unsent_.back();
+        fake::Reply reply = unsent_.back();
         unsent_.pop_back();
         return reply;
     }

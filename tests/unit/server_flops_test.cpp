@@ -60,7 +60,7 @@ double headroom(const Scene& scene, CardId card) {
     return scene.plan().apps.at(0).cards.at(card).headroom;
 }
 
-void expect_left_alone(Scene scene) {
+void expect_left_alone(const Scene& scene) {
     const Plan plan = scene.plan();
     EXPECT_TRUE(plan.risks.empty());
     EXPECT_FALSE(plan.estimates_off);
