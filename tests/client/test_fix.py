@@ -86,7 +86,8 @@ def test_every_kind_of_value_reaches_the_client(make_host, retime):
     assert_whole(host)
     state, mean = host.rpc.state(), (1 + 1 / 7) / 2
     assert [state.flops(task) for task in "abc"] == pytest.approx([CUDA.flops * mean] * 3)
-    assert [state.bound(task) for task in "abc"] == pytest.approx([1400 * CUDA.flops] * 3)
+    assert [state.bound(task) for task in "ab"] == pytest.approx([1400 * CUDA.flops] * 2)
+    assert state.limit("c") == pytest.approx(1400)  # no server puts app_info.xml's flops back
     assert (state.limit("unrated"), state.limit("fast-only")) == pytest.approx((1400, 200))
     assert (state.limit("cpu"), state.limit("d")) == (200, 200)
     assert (state.dcf("old"), state.dcf("cpu-only")) == (1, 3)
