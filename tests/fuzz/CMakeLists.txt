@@ -1,6 +1,6 @@
 foreach(name IN ITEMS scanner_fuzz binary_fuzz)
-  # Other builds compile the target without linking it, so that clang-tidy sees it.
-  add_library(${name}_target OBJECT ${name}.cpp)
+  # Other builds have the target too, so that clang-tidy sees it.
+  add_library(${name}_target OBJECT EXCLUDE_FROM_ALL ${name}.cpp)
   target_link_libraries(${name}_target PUBLIC retime_cuda_compat retime_plan)
 
   if(RETIME_FUZZ)

@@ -8,7 +8,9 @@ target_link_libraries(unit_tests PRIVATE retime_cli retime_fake GTest::gtest_mai
 target_compile_definitions(unit_tests PRIVATE
   SAMPLE_FOLDER="${PROJECT_SOURCE_DIR}/samples/mixed-gpus"
   STORE_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/stores")
-set_target_properties(unit_tests PROPERTIES UNITY_BUILD_BATCH_SIZE 8)  # so that every core has work
+if(NOT RETIME_LINT)
+  set_target_properties(unit_tests PROPERTIES UNITY_BUILD_BATCH_SIZE 20)  # work for two cores
+endif()
 target_compile_options(unit_tests PRIVATE -O0)  # halves the time to build
 
 # Not a process for each test, since most take less time than the program takes to start.
