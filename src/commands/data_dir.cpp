@@ -39,9 +39,7 @@ os::Descriptor enter(const os::Path& data_dir, Access access) {
 // Anyone may read the state file. Without the rest, a healthy host can look sick, and the reverse.
 void require_rights(const os::Path& data_dir, const store::Store& store,
                     const client::ClientState& state) {
-    const bool is_shut_out =
-        state.rpc_failure && state.rpc_failure->failure() == Failure::permission;
-    if (os::acts_as_owner_of(data_dir) || (!store.is_hidden() && !is_shut_out)) return;
+    if (os::acts_as_owner_of(data_dir) || (!store.is_hidden() && !state.rpc_failure)) return;
     throw Error(Failure::permission,
                 fmt::format("you may not read all of {}, so there is no telling how things stand",
                             data_dir.native()),

@@ -74,7 +74,7 @@ void write_all(const Descriptor& file, std::string_view text, const Path& path) 
 // but overlooks a read-only mount.
 bool may_access(const Path& path, int mode) {
     return ::faccessat(AT_FDCWD, path.c_str(), mode, AT_EACCESS) == 0 &&
-           ::eaccess(path.c_str(), mode) == 0;
+           (::eaccess(path.c_str(), mode) == 0 || errno != EACCES);
 }
 
 void copy_access(const Descriptor& file, const FileStatus& like, const Path& path) {

@@ -127,8 +127,10 @@ Findings obstacles_to_restart(const ClientState& state) {
         findings.push_back({FindingCode::client_unreachable, Severity::warning, failure->what(),
                             failure->remedy()});
     } else if (failure) {
-        findings.push_back({FindingCode::client_unreachable, Severity::info, failure->what(),
-                            "none is needed; running tasks are judged by their last checkpoints"});
+        findings.push_back(
+            {FindingCode::client_unreachable, Severity::info,
+             fmt::format("{}. Running tasks are judged by their last checkpoints", failure->what()),
+             failure->remedy().empty() ? "try again in a minute" : failure->remedy()});
     }
     if (auto finding = abort_on_exit(state)) findings.push_back(std::move(*finding));
     if (auto finding = crash_at_start(state)) findings.push_back(std::move(*finding));

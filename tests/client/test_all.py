@@ -294,7 +294,7 @@ def test_a_watcher_that_dies_is_replaced_and_none_outlives_the_program(make_host
 
     # This returns only when the last holder of its pipes has gone.
     outcome = watcher.finish()
-    assert f"{host.folder}: boinc-retime: its watcher died" in outcome.stderr
+    assert f"{host.folder}: boinc-retime: this client's watcher died" in outcome.stderr
     assert f"{host.folder}: watching" in outcome.stdout
 
 

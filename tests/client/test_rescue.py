@@ -33,7 +33,7 @@ def test_hours_of_saved_work_outweigh_a_neighbours_minutes(make_host, retime):
              ("fix", [task("neighbour"), victim(NEED), on_cpu])]
     hosts = [make_host(Project("alpha", tasks)) for _, tasks in cases]
     healthy = make_host(Project("alpha", [never, victim(LIMIT - 15)]))
-    for host in *hosts, healthy:
+    for host in healthy, *hosts:
         host.start()
         seat_in_order(host, *(each.name for each in host.description.projects[0].tasks))
     wait_until(lambda: hosts[-1].rpc.results()["victim"].elapsed > SAVED + UNSAVED, timeout=200)

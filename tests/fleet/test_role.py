@@ -84,7 +84,8 @@ def test_from_a_bare_host_through_every_schedule(boot, ansible):
     assert target.schedules() == {TIMER}
     assert target.settings() == {
         (None, "speed", "nvidia:0=700"), (None, "speed", "nvidia:1=100"), (None, "max-loss", 300),
-        (None, "allow-card-change", True), (url, "headroom", 20), (other, "ignore", True)}
+        (None, "allow-card-change", True), (url, "headroom", 20), (other, "ignore", True),
+        (url, "max-loss", 300), (other, "max-loss", 300)}
     installed = target.files()
 
     assert not target.changes()

@@ -39,6 +39,10 @@ class Host(Observer):
         self.root.chmod(0o755)
         self.home = self.root / "home"
         self.home.mkdir()
+        # Client 8.2 would otherwise run this machine's own, and delete BOINC's containers.
+        (self.root / "bin").mkdir()
+        for runtime in "docker", "podman":
+            (self.root / "bin" / runtime).symlink_to("/bin/false")
         shutil.copytree(programs.drivers(), self.root / "drivers")
         data_folder.write(description, self.folder)
         if uid is not None:
@@ -50,7 +54,7 @@ class Host(Observer):
     @property
     def environment(self) -> dict[str, str]:
         """The whole environment of a program on this host."""
-        return {"PATH": programs.SYSTEM_PATH, "HOME": str(self.home),
+        return {"PATH": f"{self.root}/bin:{programs.SYSTEM_PATH}", "HOME": str(self.home),
                 **driver_environment(self.description.cards, self.root / "drivers")}
 
     @property
