@@ -27,8 +27,6 @@ if(RETIME_WERROR)
 endif()
 if(RETIME_SANITIZE)
   add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=address,undefined;-fno-sanitize-recover=all>")
-  # The same checks, as calls: far less code to compile.
-  add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=asan-instrumentation-with-call-threshold=0>)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
