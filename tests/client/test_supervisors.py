@@ -127,6 +127,7 @@ def test_a_stop_command_that_fails_leaves_the_client_working(make_host, retime):
     outcome = retime(host, "fix", *SPEEDS, "--stop-command", "false secret", "--start-command", ":")
 
     assert outcome.code == 69 and "secret" not in outcome.stderr
+    assert "left running with every task, as --stop-command exited with 1" in outcome.stderr
     assert host.pid() == pid
     assert_never_moved(host, cards)
     assert_whole(host)

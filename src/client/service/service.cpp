@@ -24,8 +24,8 @@ ServiceCommand command_to(Verb verb, const Service& service) {
     }
 }
 
-[[noreturn]] void throw_failed(const ServiceCommand& command, const os::Outcome& outcome) {
-    throw Error(Failure::unavailable, fmt::format("{} {}", command.name, outcome.explanation()));
+std::string failure_text(const ServiceCommand& command, const os::Outcome& outcome) {
+    return fmt::format("{} {}", command.name, outcome.explanation());
 }
 
 // systemd signals the apps along with the client, which kills any that is saving its work. The init
@@ -56,7 +56,10 @@ void stop_by_command(const Service& service, const os::Process& client, Rpc& rpc
     }
     // A command such as `boinccmd --quit` fails on a client that is leaving already.
     const os::Outcome outcome = os::run(stop.command, longest_stop);
-    if (!outcome.succeeded && !quits_first && client.is_alive()) throw_failed(stop, outcome);
+    if (outcome.succeeded || quits_first || !client.is_alive()) return;
+    throw Error(Failure::unavailable,
+                "BOINC was left running with every task, as " + failure_text(stop, outcome),
+                "mend that command, then run this again");
 }
 
 RestartRefusal refusal_for(std::string_view why, const std::string& remedy) {
@@ -134,7 +137,7 @@ void Service::start(const os::Credentials& user) const {
                        longest_start);
         if (has_appeared()) return;
         if (const os::Outcome outcome = child.finish({}); !outcome.succeeded) {
-            throw_failed(start, outcome);
+            throw Error(Failure::unavailable, failure_text(start, outcome));
         }
     }
     if (!os::wait_until(has_appeared, longest_appearance)) {
