@@ -103,8 +103,10 @@ bool is_write_protected(const Path& path) {
            (flags & (FS_IMMUTABLE_FL | FS_APPEND_FL)) != 0;
 }
 
+// Empty for a file that is absent.
 std::string mount_of(const Path& path) {
     const Descriptor node{::open(path.c_str(), O_PATH | O_CLOEXEC)};
+    if (!node && !means_absent(errno)) throw_errno("open", path.native());
     std::ifstream facts{fmt::format("/proc/self/fdinfo/{}", node.get())};
     std::string line;
     while (std::getline(facts, line) && !line.starts_with("mnt_id:")) {
