@@ -27,6 +27,8 @@ if(RETIME_WERROR)
 endif()
 if(RETIME_SANITIZE)
   add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=address,undefined;-fno-sanitize-recover=all>")
+  # A driver's functions are called through our own types for them, in which a handle is void*.
+  add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,Clang>:-fno-sanitize=function>)
   add_link_options(-fsanitize=address,undefined)
 endif()
 

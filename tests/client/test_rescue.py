@@ -17,8 +17,8 @@ def task(name, **habits):
     return Task(name, suspended=True, **{"work": 40_000, "limit": 4e6, "estimate": 4e4, **habits})
 
 
-def victim(need):
-    return task("victim", work=need / GT_430.slowdown, estimate=need / GT_430.slowdown, limit=LIMIT,
+def victim(need, limit=LIMIT):
+    return task("victim", work=need / GT_430.slowdown, estimate=need / GT_430.slowdown, limit=limit,
                 elapsed=SAVED, progress=SAVED / need, checkpoint=260)
 
 
@@ -32,7 +32,7 @@ def test_hours_of_saved_work_outweigh_a_neighbours_minutes(make_host, retime):
              ("fix", [never, victim(NEED)]),
              ("fix", [task("neighbour"), victim(NEED), on_cpu])]
     hosts = [make_host(Project("alpha", tasks)) for _, tasks in cases]
-    healthy = make_host(Project("alpha", [never, victim(LIMIT - 15)]))
+    healthy = make_host(Project("alpha", [never, victim(NEED - 30, limit=LIMIT + 600)]))
     for host in healthy, *hosts:
         host.start()
         seat_in_order(host, *(each.name for each in host.description.projects[0].tasks))
@@ -40,7 +40,7 @@ def test_hours_of_saved_work_outweigh_a_neighbours_minutes(make_host, retime):
 
     runs = [retime.start(host, command, "--json", *SPEEDS)
             for (command, _), host in zip(cases, hosts)]
-    retime(healthy, "fix", "--wait", 0, *SPEEDS)
+    assert retime(healthy, "fix", "--wait", 0, *SPEEDS).code == 75
 
     for (command, _), host, run in zip(cases, hosts, runs):
         wait_until(lambda: len(host.runs("victim")) == 2 or host.rpc.exit_statuses(), timeout=120)

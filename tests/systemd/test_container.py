@@ -27,8 +27,9 @@ def docker(cleanup):
         pytest.skip("only root can start a container")
     # Podman refuses a path as long as pytest's.
     folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory("", "retime-rig-", "/tmp")))
-    podman = ["podman", "--root", f"{folder}/root", "--runroot", f"{folder}/run", "--tmpdir",
-              f"{folder}/tmp", "--storage-driver=vfs", "--cgroup-manager=cgroupfs",
+    # By its path, as a test host's own PATH hides it from the client.
+    podman = ["/usr/bin/podman", "--root", f"{folder}/root", "--runroot", f"{folder}/run",
+              "--tmpdir", f"{folder}/tmp", "--storage-driver=vfs", "--cgroup-manager=cgroupfs",
               "--events-backend=none", "--runtime=runc"]
     program = folder / "docker"
     program.write_text(f'#!/bin/sh\nexec {shlex.join(podman)} "$@"\n')

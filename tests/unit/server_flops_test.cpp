@@ -1,4 +1,4 @@
-// Promise 7: what the server's `flops` is taken to describe, and what is left alone because of it.
+// What the server's `flops` is taken to describe, and what is left alone because of it.
 #include <gtest/gtest.h>
 
 #include <cmath>
