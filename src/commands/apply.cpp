@@ -19,8 +19,12 @@ constexpr Seconds reading_lasts{0.5};
 
 constexpr Seconds longest_wait_with_idle_cards{30};
 
-boinc::Edits edits_in(const Plan& plan) {
-    return {.changes = plan.changes, .moves = plan.moves};
+// A long queue's changes are slow to copy.
+void lend_edits(Plan& plan, const std::function<void(const boinc::Edits&)>& use) {
+    boinc::Edits edits{.changes = std::move(plan.changes), .moves = plan.moves};
+    const auto failure = failure_of([&] { use(edits); });
+    plan.changes = std::move(edits.changes);
+    if (failure) throw Error{*failure};
 }
 
 class Applying {
@@ -81,7 +85,10 @@ private:
         if (is_stale && !std::exchange(has_read_again_, true) && !dir_.is_dry_run()) return false;
 
         switch (decision.action) {
-            case Action::edit: executor_.edit(state_.files, edits_in(result_.plan)); break;
+            case Action::edit:
+                lend_edits(result_.plan,
+                           [&](const auto& edits) { executor_.edit(state_.files, edits); });
+                break;
             case Action::restart: restart(way_back); break;
             case Action::wait: return wait();
             default: executor_.refuse(*decision.obstacle);
@@ -133,7 +140,8 @@ private:
                 service_ = restart::check_restart(client_, state_);
                 checked_process_ = state_.process->id;
             }
-            client_.check_edits(state_.files, edits_in(result_.plan));
+            lend_edits(result_.plan,
+                       [&](const auto& edits) { client_.check_edits(state_.files, edits); });
             checked_at_ = clock_.monotonic();
             has_read_again_ = false;
         }
@@ -176,7 +184,7 @@ private:
             std::move(state_), way_back, is_rescue, [&](boinc::DataDirFiles& files) {
                 dir_.add_records(files.host);
                 result_.plan = planner_(files, dir_.speeds.of(files.host.cards));
-                return edits_in(result_.plan);
+                return boinc::Edits{.changes = result_.plan.changes, .moves = result_.plan.moves};
             });
     }
 

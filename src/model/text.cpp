@@ -3,6 +3,7 @@
 #include <fmt/chrono.h>
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <utility>
 
@@ -30,8 +31,9 @@ std::size_t printable_length(std::string_view text) {
 
 std::string duration_text(Seconds time) {
     const double seconds = time.count();
-    if (seconds < 300) return fmt::format("{:.0f} s", seconds);
-    if (seconds < 7200) return fmt::format("{:.0f} min", seconds / 60);
+    // Integers are far quicker to write, and a long queue has a time in each change.
+    if (seconds < 300) return std::to_string(std::lrint(seconds)) + " s";
+    if (seconds < 7200) return std::to_string(std::lrint(seconds / 60)) + " min";
     if (seconds < 72 * 3600) return fmt::format("{:.1f} h", seconds / 3600);
     return fmt::format("{:.1f} days", seconds / 86400);
 }

@@ -54,7 +54,7 @@ std::optional<Risk> TaskCheck::judge_by_speed(const StartForecast& start) {
     if (const Seconds wanted = feared * context_.policy.headroom; is_more_than_it_has(wanted)) {
         bounds_.require(
             {&task_, wanted,
-             fmt::format("{:g} times the {} that the task may need on {}", context_.policy.headroom,
+             fmt::format("{} times the {} that the task may need on {}", context_.policy.headroom,
                          duration_text(feared), to_string(feared_card))});
     }
     const CardId card = slowest_card(forecast_.cards, &ExpectedSpeed::worst);

@@ -1,6 +1,7 @@
 // client_state.xml, and the same records in a get_state reply.
 #pragma once
 
+#include <deque>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -30,7 +31,7 @@ struct AppRecord {
 
 struct ProjectRecord {
     Project project;  // without tasks
-    std::vector<ResultRecord> results;
+    std::deque<ResultRecord> results;  // large, so growing a vector of them is slow
     std::vector<AppRecord> apps;
     bool non_cpu_intensive = false;
 };
