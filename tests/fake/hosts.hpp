@@ -18,15 +18,17 @@ inline Host two_card_host() {
     const Resources gpu{Vendor::nvidia, 1, 0.1, {server_flops, {1, 1}}};
     const Resources cpu{std::nullopt, 0, 1, {server_flops, {1, 1}}};
     const std::string platform = "x86_64-pc-linux-gnu";
-    return {{{fast_card, "Fast", Flops{900 * giga}, CardUse::used, true, true, "0000:01:00"},
-             {slow_card, "Slow", Flops{300 * giga}, CardUse::used, false, true, "0000:02:00"}},
-            {{.url = project_url,
-              .name = "Primes",
-              .uses_dcf = false,
-              .versions = {{"search", 100, "cuda", platform, gpu, {"search_cuda"}},
-                           {"sieve", 100, "cuda", platform, gpu, {"sieve_cuda"}},
-                           {"sieve", 100, "", platform, cpu, {"sieve_cpu"}}}}},
-            {7, 20, 5}};
+    Host host{{{fast_card, "Fast", Flops{900 * giga}, CardUse::used, true, true, "0000:01:00"},
+               {slow_card, "Slow", Flops{300 * giga}, CardUse::used, false, true, "0000:02:00"}},
+              {{.url = project_url,
+                .name = "Primes",
+                .uses_dcf = false,
+                .versions = {{"search", 100, "cuda", platform, gpu, {"search_cuda"}},
+                             {"sieve", 100, "cuda", platform, gpu, {"sieve_cuda"}},
+                             {"sieve", 100, "", platform, cpu, {"sieve_cpu"}}}}},
+              {7, 20, 5}};
+    for (Card& card : host.cards) card.capability = 61;
+    return host;
 }
 
 // `work` is its time on the fast card, and also the server's estimate.

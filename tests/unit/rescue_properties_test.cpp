@@ -107,7 +107,6 @@ public:
 private:
     Host host_with_shares() {
         Host host = fake::two_card_host();
-        for (Card& card : host.cards) card.capability = 61;
         if (dice_.one_in(3)) {
             for (AppVersion& version : host.projects.front().versions) version.resources.gpus /= 2;
         }

@@ -16,12 +16,6 @@ namespace retime::fake::split {
 
 using namespace std::chrono_literals;
 
-inline Host cuda_host() {
-    Host host = two_card_host();
-    for (Card& card : host.cards) card.capability = 61;
-    return host;
-}
-
 class FakeLauncher : public client::Launcher, public Server {
 public:
     explicit FakeLauncher(Machine& machine) : machine_(machine) {}
@@ -59,7 +53,7 @@ public:
     }
 
     std::list<FakeBoinc> extras;
-    std::vector<Card> cards = cuda_host().cards;  // that an extra client finds
+    std::vector<Card> cards = two_card_host().cards;  // that an extra client finds
     int first_free_port = 0;
     std::vector<NewTask> supply;
     int requests = 0;
@@ -80,7 +74,7 @@ private:
         const std::ofstream mark{data_dir / "has_a_fake"};
         std::filesystem::create_directories(data_dir / "projects/primes.example");
         const std::string state = client::settings_text(data_dir / "client_state.xml");
-        Host host = cuda_host();
+        Host host = two_card_host();
         host.cards = cards;
         host.projects[0].no_new_tasks = contains(state, "dont_request_more_work");
         return extras.emplace_back(
@@ -102,7 +96,7 @@ inline const std::string config_of_user =
     "<cc_config>\r\n<options>\r\n<use_all_gpus>1</use_all_gpus>\r\n</options>\r\n</cc_config>\r\n";
 
 struct SplitMachine : Machine {
-    explicit SplitMachine(Host host = cuda_host()) : Machine{std::move(host)} {
+    explicit SplitMachine(Host host = two_card_host()) : Machine{std::move(host)} {
         boinc.settings.config = config_of_user;
         boinc.settings.preferences = "<suspend_cpu_usage>25</suspend_cpu_usage>";
         client::write_settings(boinc.data_dir() / "account_primes.example.xml", "<account/>");
