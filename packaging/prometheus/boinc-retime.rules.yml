@@ -60,6 +60,7 @@ groups:
         expr: >
           boinc_retime_findings{code=~"quick-failures|tasks-failed|task-stalled|deadline-at-risk", level!="info"}
           or boinc_retime_findings{code=~"(disk|memory)-limit-exceeded|app-does-not-exit", level!="info"}
+          or boinc_retime_findings{code=~"app-has-no-card|needs-more-cards", level!="info"}
           or boinc_retime_findings{code=~"card-in-(no-client|two-clients)|split-unfinished", level!="info"}
         for: 1h
         labels:

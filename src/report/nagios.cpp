@@ -37,7 +37,8 @@ constexpr FindingCode lapses[] = {
     FindingCode::check_failed,          FindingCode::second_watcher,
     FindingCode::notify_failed,         FindingCode::card_in_no_client,
     FindingCode::card_in_two_clients,   FindingCode::card_not_seen_by_client,
-    FindingCode::split_unfinished};
+    FindingCode::split_unfinished,      FindingCode::app_has_no_card,
+    FindingCode::needs_more_cards};
 
 struct Verdict {
     NagiosState state;
@@ -80,12 +81,13 @@ const Device* card_judged_by_guess(const Report& report) {
     return found == report.devices.end() ? nullptr : &*found;
 }
 
-const Finding* worst_lapse(const Report& report) {
-    const Finding* worst = nullptr;
+std::optional<Finding> worst_lapse(const Report& report) {
+    const Findings findings = report.all_findings();
+    std::optional<Finding> worst;
     for (const FindingCode code : lapses) {
-        for (const Finding& finding : report.findings) {
+        for (const Finding& finding : findings) {
             const Severity to_beat = worst ? worst->severity : Severity::info;
-            if (finding.code == code && finding.severity > to_beat) worst = &finding;
+            if (finding.code == code && finding.severity > to_beat) worst = finding;
         }
     }
     return worst;
@@ -120,7 +122,7 @@ Verdict judge_limits(const Report& report) {
 }
 
 Verdict judge_protection(const Report& report) {
-    if (const Finding* lapse = worst_lapse(report)) {
+    if (const auto lapse = worst_lapse(report)) {
         return {lapse->severity == Severity::error ? NagiosState::critical : NagiosState::warning,
                 with_remedy(lapse->message, lapse->remedy)};
     }

@@ -108,9 +108,12 @@ std::string protection_section(const Report& report) {
             count_of(stats->restarts, "restart"), count_of(stats->tasks_saved, "task"));
     }
     if (!protection.remedy.empty()) return text + "\n  " + printable(protection.remedy) + '\n';
-    const auto warnings = std::ranges::count_if(
-        report.findings, [](const Finding& finding) { return finding.severity > Severity::info; });
-    if (warnings == 0) return text + '\n';
+    // Limits and estimates are the watcher's own business.
+    const auto needs_attention = [](const Finding& finding) {
+        return finding.severity > Severity::info && finding.code != FindingCode::limit_too_short &&
+               finding.code != FindingCode::estimate_off;
+    };
+    if (std::ranges::none_of(report.all_findings(), needs_attention)) return text + '\n';
     return text + (protection.is_protected()
                        ? "\n  But something else needs your attention: see the end.\n"
                        : "\n  What to do is at the end.\n");

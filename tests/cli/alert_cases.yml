@@ -202,6 +202,8 @@ tests:
         values: 1x20
       - series: 'boinc_retime_findings{instance="stuck", data_dir="/d", code="task-stalled", level="warning"}'
         values: 1x20
+      - series: 'boinc_retime_findings{instance="no-gpu", data_dir="/d", code="app-has-no-card", level="warning"}'
+        values: 1x20
     alert_rule_test:
       - eval_time: 90m
         alertname: BoincRetimeCardFailing
@@ -216,4 +218,8 @@ tests:
           - exp_labels: {severity: warning, instance: stuck, data_dir: /d, code: task-stalled, level: warning}
             exp_annotations:
               summary: "BOINC's work on stuck is being wasted: task-stalled"
+              description: "Run `boinc-retime doctor` there for the remedy."
+          - exp_labels: {severity: warning, instance: no-gpu, data_dir: /d, code: app-has-no-card, level: warning}
+            exp_annotations:
+              summary: "BOINC's work on no-gpu is being wasted: app-has-no-card"
               description: "Run `boinc-retime doctor` there for the remedy."

@@ -105,6 +105,22 @@ TEST(Protection, AHostThatNothingLooksAfterIsNotProtectedThoughNagiosIsAsInTheFi
     EXPECT_EQ(status.nagios(), NagiosState::ok);
 }
 
+TEST(Protection, TasksWithNoCardToRunOnAreNoAllClear) {
+    for (const bool has_cards : {true, false}) {
+        MixedHost host;
+        host.add(fake::task_of("safe", 1h, 1000h));
+        if (!has_cards) host.boinc.set_cards({});
+        host.options.speeds.given.clear();
+        host.boinc.start();
+
+        const Status status = host.status_after_watching(5min);
+
+        EXPECT_EQ(status.nagios(), has_cards ? NagiosState::ok : NagiosState::warning);
+        EXPECT_EQ(to_text(status.report).find("needs your attention") == std::string::npos,
+                  has_cards);
+    }
+}
+
 TEST(Protection, AbortsAreKeptApartFromCloseCalls) {
     MixedHost host;
     host.start_with_risks_in_the_queue();
