@@ -10,6 +10,7 @@
 #include "retime/boinc/state_file.hpp"
 #include "retime/model/error.hpp"
 #include "retime/model/text.hpp"
+#include "retime/os/identity.hpp"
 
 namespace retime::client {
 namespace {
@@ -27,7 +28,8 @@ os::Socket connect(const os::Process& client, const os::Path& data_dir, Seconds 
             fmt::format(
                 "BOINC (process {}) is running, but no RPC port was found on which to talk to it",
                 client.id().pid),
-            "run this with sudo. If BOINC was started with --no_gui_rpc, start it without that");
+            fmt::format("{}. If BOINC was started with --no_gui_rpc, start it without that",
+                        os::started_as_root() ? "try again in a minute" : "run this with sudo"));
     }
     return os::Socket::to_port(client, ports.front(), patience);
 }

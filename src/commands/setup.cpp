@@ -60,7 +60,13 @@ private:
         // Only doctor asks whether a new client would find the cards.
         const Report diagnosis = report::summary_of(context_.run(doctor, options_));
         if (diagnosis.error) throw Error{*diagnosis.error};
-        std::ranges::copy_if(diagnosis.findings, std::back_inserter(findings_), prevents_a_restart);
+        const auto is_obstacle = [&](const Finding& finding) {
+            // The watcher may be restarting it. If it stays silent, status says so.
+            const bool is_silent = finding.code == FindingCode::client_unreachable &&
+                                   finding.severity == Severity::info;
+            return prevents_a_restart(finding) && !(is_silent && are_all_watched());
+        };
+        std::ranges::copy_if(diagnosis.findings, std::back_inserter(findings_), is_obstacle);
         if (!findings_.empty()) {
             tell("BOINC cannot be restarted safely, so nothing was changed.");
             stop_because("BOINC cannot be restarted safely", follow_the_findings);

@@ -72,7 +72,7 @@ private:
         // Another run's turn is no trouble, and `status` tells if it lasts.
         const bool is_locked_out = !has_entered && failure_ == Failure::deferred;
         if (std::exchange(is_locked_out_, is_locked_out) != is_locked_out && is_locked_out) {
-            emit({EventKind::failure, report.error->what(), {}, report.error});
+            emit({EventKind::waiting, "another run holds the lock, so this check waits its turn"});
         }
         if (is_hopeless && has_logged_) {
             log_.add(&report);  // our caller shows it

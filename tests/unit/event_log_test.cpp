@@ -126,7 +126,7 @@ TEST(EventLog, AnotherRunsLockIsNoEvent) {
 
     host.watch_for(10min);
 
-    EXPECT_EQ(host.events.count(EventKind::failure, "lock"), 1);
+    EXPECT_EQ(host.events.count(EventKind::waiting, "lock"), 1);
     EXPECT_TRUE(messages_of(host.log(), EventKind::failure).empty());
 }
 

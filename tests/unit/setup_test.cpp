@@ -99,6 +99,17 @@ TEST(SetupCommand, MeasuresTurnsOnTheWatcherAndIsSafeToRepeat) {
     EXPECT_EQ(host.prober.measurements_while_busy, 0);
 }
 
+TEST(SetupCommand, AClientThatIsSilentUnderAWatcherIsLeftForStatusToJudge) {
+    NewHost host;
+    ASSERT_FALSE(host.set_up().error);
+    host.boinc.settings.answers_rpc = false;
+
+    const report::Report report = host.set_up();
+
+    expect_refusal(report, "BOINC does not answer");
+    EXPECT_FALSE(contains(all_text_of(report), "cannot be restarted safely"));
+}
+
 TEST(SetupCommand, ADryRunOnlyTells) {
     NewHost host;
     host.options.dry_run = true;
