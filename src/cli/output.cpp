@@ -38,6 +38,7 @@ bool print(const report::Report& report, const commands::Options& options) {
 
 bool print_all(std::span<const report::Report> reports, const commands::Options& options) {
     if (options.output.json) return write_to(stdout, report::clients_json(reports));
+    if (const auto host = report::as_one_host(reports)) return print(*host, options);
     bool printed = true;
     bool is_first = true;
     for (const report::Report& report : reports) {

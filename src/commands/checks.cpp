@@ -86,6 +86,19 @@ Plan plan_without_edits(DataDir& dir, const Host& host) {
     return plan;
 }
 
+doctor::DoctorInput facts_in_the_files(DataDir& dir, const ClientState& state, CompatTable compat) {
+    return {.files = state.files,
+            .compat = std::move(compat),
+            .reported = state.reported,
+            .speeds = dir.speeds.of(state.host().cards),
+            .edit_history = dir.store.edit_history(Field::flops),
+            .policy = dir.options.policy,
+            .now = dir.context.clock.now(),
+            .client_is_running = state.process.has_value(),
+            .unusual_port = unusual_port_of(state),
+            .rule_notes = dir.store.rule_notes()};
+}
+
 std::optional<doctor::RestartObstacle> Checks::try_restart(client::Client& client,
                                                            const ClientState& state) const {
     if (!state.process) return std::nullopt;
@@ -153,18 +166,9 @@ void Checks::ask_client(DataDir& dir, const ClientState& state, doctor::DoctorIn
 doctor::Diagnosis Checks::run(DataDir& dir, const ClientState& state, report::Report& report) {
     add_findings(dir.findings, restart::obstacles_to_restart(state));
     gather_slow_facts(dir, state);
-    doctor::DoctorInput input{.files = state.files,
-                              .compat = compat_,
-                              .reported = state.reported,
-                              .speeds = dir.speeds.of(state.host().cards),
-                              .edit_history = dir.store.edit_history(Field::flops),
-                              .policy = dir.options.policy,
-                              .now = dir.context.clock.now(),
-                              .client_is_running = state.process.has_value(),
-                              .shell = shell_,
-                              .unusual_port = unusual_port_of(state),
-                              .restart_obstacle = restart_obstacle_,
-                              .rule_notes = dir.store.rule_notes()};
+    doctor::DoctorInput input = facts_in_the_files(dir, state, compat_);
+    input.shell = shell_;
+    input.restart_obstacle = restart_obstacle_;
     if (caller_ == Caller::doctor) {
         const auto process = state.process ? std::optional{state.process->id} : std::nullopt;
         input.client = doctor::read_client_gpus(dir.context.client.data_dir(), process, shell_);

@@ -16,7 +16,13 @@ void check_spare_versions(const Host& host, const Project& project, Findings& fi
     for (std::size_t i = 0; i < project.versions.size(); ++i) {
         const AppVersion& version = project.versions[i];
         auto finding = plan::why_no_usable_gpu(host, project, version, version.resources);
-        if (has_tasks[i] || !finding) continue;
+        // As after `split`. The server is not told of such cards, so it sends nothing for them.
+        const auto cards = plan::card_access(host.cards, project, version, version.resources);
+        const bool are_all_ignored =
+            !cards.empty() && std::ranges::all_of(cards, [](const plan::CardAccess& access) {
+                return access.obstacle == plan::Obstacle::ignored;
+            });
+        if (has_tasks[i] || !finding || are_all_ignored) continue;
         finding->severity = Severity::info;
         finding->evidence.emplace_back("the version has no tasks now");
         findings.push_back(std::move(*finding));

@@ -222,8 +222,12 @@ void check_failures(const DoctorInput& input, const Project& project, Diagnosis&
         if (!version.resources.vendor) continue;
         const std::map<CardId, Severity> blamed =
             check_failing_cards(input, project, version, failed_tasks, diagnosis);
-        const bool still_fails = std::ranges::any_of(
-            blamed, [](const auto& card) { return card.second == Severity::error; });
+        bool still_fails = false;
+        for (const auto& [card, severity] : blamed) {
+            if (severity != Severity::error) continue;
+            diagnosis.failing.insert({project.url, version.app, card});
+            still_fails = true;
+        }
         report_quick_failures(input, project, version, quick_failures_of(version, failed_tasks),
                               still_fails, diagnosis.findings);
         std::erase_if(failed_tasks, [&](const FailedTask& failed) {

@@ -44,6 +44,9 @@ void check_kernel_images(const DoctorInput& input, const Project& project, Diagn
                 return !task.finished && &project.versions[task.version] == &version;
             }));
         finding.severity = waiting > 0 ? Severity::error : Severity::warning;
+        for (const Card& card : unfit) {
+            if (waiting > 0) diagnosis.failing.insert({project.url, version.app, card.id});
+        }
         finding.message =
             fmt::format("{}: {} cannot run on {}, so every task that starts there will fail",
                         project.name, label_of(version), labels_of(unfit));

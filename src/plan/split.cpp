@@ -126,6 +126,29 @@ std::vector<QueuedTask> queue_of(Vendor vendor, const Host& host, const Plan& pl
     return queue;
 }
 
+// While a client lacked a card, its server may have sent versions that have no code for that card.
+void add_tasks_that_a_new_card_fails(const Host& host, const std::vector<Card>& remaining,
+                                     const CompatTable& compat, QueueObstacle& obstacle) {
+    const auto is_new = [&](const Card& card) {
+        const auto today = std::ranges::find(host.cards, card.id, &Card::id);
+        return today == host.cards.end() || today->use != CardUse::used;
+    };
+    for (const Project& project : host.projects) {
+        for (const Task& task : project.tasks) {
+            if (task.finished || (task.progress && task.progress->is_executing)) continue;
+            for (const CardAccess& access :
+                 card_access(remaining, project, project.versions[task.version],
+                             project.resources_of(task), compat)) {
+                if (!access.is_given() || !access.lacks_code() || !is_new(*access.card)) continue;
+                obstacle.projects.insert(project.url);
+                obstacle.reasons.push_back(
+                    fmt::format("{} would fail on {}", task.name, label_of(*access.card)));
+                break;
+            }
+        }
+    }
+}
+
 }  // namespace
 
 std::set<CardId> cards_of_kind(const CardKind& kind, const std::vector<Card>& cards) {
@@ -154,7 +177,11 @@ std::vector<CardKind> kinds_of_card(const std::vector<Card>& cards, const Speeds
 }
 
 SplitRecord plan_split(SplitRecord record, const SplitRequest& request,
-                       const std::vector<Card>& cards, const Speeds& speeds) {
+                       const std::vector<Card>& cards, const Speeds& speeds,
+                       const std::set<CardId>& failing) {
+    const auto is_sound = [&](const CardKind& kind) {
+        return !std::ranges::includes(failing, cards_of_kind(kind, cards));
+    };
     const auto kinds_in_main_client = [&] {
         std::vector<CardKind> kinds = kinds_of_card(cards, speeds);
         std::erase_if(kinds, [&](const CardKind& kind) { return owner_of(kind, record); });
@@ -165,6 +192,7 @@ SplitRecord plan_split(SplitRecord record, const SplitRequest& request,
     record.cards_were_chosen = record.cards_were_chosen || !leaving.empty();
     if (!record.cards_were_chosen) {
         leaving = kinds_in_main_client();
+        std::stable_partition(leaving.begin(), leaving.end(), is_sound);
         if (!leaving.empty()) leaving.erase(leaving.begin());
     }
     for (const CardKind& kind : leaving) {
@@ -214,6 +242,7 @@ QueueObstacle obstacle_in_queue(const Host& host, const std::vector<Card>& remai
     const Plan plan = make_plan(after, speeds, edit_history, {}, now);
 
     QueueObstacle obstacle;
+    add_tasks_that_a_new_card_fails(host, remaining, compat, obstacle);
     for (const Vendor vendor : vendors) {
         Seconds busy{};
         std::set<std::string> projects_ahead;

@@ -1,6 +1,7 @@
 #include "retime/report/report.hpp"
 
 #include <algorithm>
+#include <set>
 
 namespace retime::report {
 namespace {
@@ -96,6 +97,20 @@ Report summary_of(std::span<const Report> reports) {
             Error(worst.error->failure(), place + worst.error->what(), worst.error->remedy());
     }
     return sum;
+}
+
+std::optional<Report> as_one_host(std::span<const Report> reports) {
+    const Report& main = reports.front();
+    if (main.command != "status" && main.command != "setup") return std::nullopt;
+    Report host = summary_of(reports);
+    if (host.parts.empty() || !host.protection) return std::nullopt;
+    host.verbose = main.verbose;
+    host.min_headroom = main.min_headroom;
+    host.client_was_running = main.client_was_running;
+    std::set<std::string> said;
+    std::erase_if(host.findings,
+                  [&](const Finding& finding) { return !said.insert(finding.message).second; });
+    return host;
 }
 
 }  // namespace retime::report

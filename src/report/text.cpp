@@ -170,8 +170,10 @@ std::string setup_summary(const Report& report) {
 }
 
 std::string heading(const Report& report) {
-    return fmt::format("BOINC is {} in {}\n", report.client_was_running ? "running" : "stopped",
-                       printable(report.data_dir));
+    const std::size_t clients = report.parts.size();
+    return fmt::format("BOINC is {} in {}{}\n", report.client_was_running ? "running" : "stopped",
+                       printable(report.data_dir),
+                       clients > 1 ? fmt::format(", and is split into {} clients", clients) : "");
 }
 
 std::vector<std::string> sections_of(const Report& report, Room room) {

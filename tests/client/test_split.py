@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from rig import CPU, CUDA, GT_430, GTX_460, Project, Task, network, processes, wait_until
-from rig.cards import V100
+from rig.cards import P100, V100
 from rig.checks import SPEEDS, assert_never_moved, codes, contents, finding
 from rig.data_folder import ACCOUNT_KEY, escaped_url
 from rig.records import element
@@ -145,6 +145,9 @@ def test_split_and_join(make_host, retime, client_version):
         assert {card for app in status.json["apps"] for card in app["headroom"]} == {
             "nvidia:0", "nvidia:1"}
         assert str(extra.folder) in retime(host, "status", "--format", "prometheus").stdout
+        page = retime(host, "status", *SPEEDS).stdout
+        assert page.startswith("Not protected") and page.count("Not protected") == 1
+        assert "split into 2 clients" in page and "not in use" not in page
         assert retime(host, "history", "--svg", host.root / "chart.svg").code == 0
         assert (host.root / "chart.svg").exists()
 
@@ -206,6 +209,29 @@ def test_the_watcher_finishes_a_split_and_looks_after_every_part(make_host, reti
     assert not any("watcher has stopped" in message for message in log)
     watcher.process.terminate()
     assert watcher.finish().code == 0
+
+
+@pytest.mark.slow
+def test_join_waits_for_tasks_that_the_returning_card_would_fail(make_host, retime):
+    volta_only = replace(NEW, cuda_code=(70,))
+    host = make_host(Project("alpha", [Task("a", work=600)], spare_versions=[volta_only]),
+                     cards=[V100, P100], options=ALL_CARDS)
+    host.serve()
+    host.start()
+    host.wait_until_running("a")
+    until_done(retime, host, "split")
+    host.contact_server("alpha", tasks=[Task("v", volta_only, work=1)])
+    wait_until(lambda: "<name>v</name>" in host.state_file.read_text())
+
+    refusal = wait_until(lambda: "would fail" in (
+        outcome := retime(host, "join", "--yes", *SPEEDS)).stderr and outcome)
+
+    assert refusal.code == 75 and "v would fail on nvidia:1" in refusal.stderr
+    host.rpc.suspend("a")
+    assert host.wait_for_exit_status("v") == 0
+    assert [run.card for run in host.runs("v")] == [0]
+    host.rpc.resume("a")
+    until_done(retime, host, "join")
 
 
 @pytest.mark.slow

@@ -54,7 +54,7 @@ TEST(Split, ShowsItsPlanAndWritesNothingWithoutConsent) {
 }
 
 TEST(Split, LeavesLikeCardsTogether) {
-    Host host = cuda_host();
+    Host host = two_card_host();
     host.cards[1].name = "NVIDIA Fast";
     SplitMachine machine{host};
     machine.start_with_a_queue();
@@ -115,6 +115,50 @@ TEST(Split, FetchesNothingUntilTheRemainingCardCanMeetEveryDeadline) {
     }
 }
 
+// The fast card fails five tasks while the slow one works. Ten more like them are suspended.
+void start_with_a_failing_fast_card(SplitMachine& machine) {
+    machine.boinc.start();
+    machine.clock.advance(5s);
+    for (int i = 0; i < 16; ++i) {
+        NewTask task = task_of("t" + std::to_string(i), 600s, 1000h);
+        task.job.fails_on = fast_card.device_num;
+        task.job.slowdown = {{fast_card, 1.0 / 600}};
+        machine.add(task);
+        if (i > 5) machine.boinc.set_suspended({project_url, task.name}, true);
+    }
+    machine.watch_for(2min);
+    ASSERT_EQ(machine.boinc.tally().failed, 5);
+}
+
+TEST(Split, KeepsTheQueueFromAFastestCardThatFailsIt) {
+    for (const bool has_rule : {false, true}) {
+        SplitMachine machine;
+        start_with_a_failing_fast_card(machine);
+        if (has_rule) {
+            machine.options.apply = true;
+            ASSERT_EQ(machine.run(commands::doctor).rules.size(), 1U);
+            machine.clock.advance(72h);  // the failures are forgotten, and the rule stays
+        }
+
+        ASSERT_TRUE(machine.finishes(commands::split)) << machine.said();
+
+        EXPECT_EQ(cards_used_by(machine.boinc), Names{"Slow"});
+        EXPECT_EQ(cards_used_by(machine.extra()), Names{"Fast"});
+        EXPECT_TRUE(machine.extra().host().projects[0].exclusions.empty());
+    }
+}
+
+TEST(Split, WaitsForTheQueueIfToldToLeaveItWithAFailingCard) {
+    SplitMachine machine;
+    start_with_a_failing_fast_card(machine);
+    machine.options.split.request.cards = {slow_card};
+
+    EXPECT_EQ(machine.exit_of(commands::split), 75);
+
+    EXPECT_TRUE(contains(machine.said(), "could run on none")) << machine.said();
+    EXPECT_TRUE(machine.boinc.host().projects[0].exclusions.empty());
+}
+
 TEST(Split, AClientThatLacksItsCardNeverCallsAServer) {
     SplitMachine machine;
     machine.launcher.cards.pop_back();
@@ -131,7 +175,7 @@ TEST(Split, AClientThatLacksItsCardNeverCallsAServer) {
 }
 
 TEST(Split, CardsFollowTheirClientsAcrossAReboot) {
-    const std::vector<Card> before = cuda_host().cards;
+    const std::vector<Card> before = two_card_host().cards;
     const auto numbered = [](std::vector<Card> cards) {
         for (int i = 0; Card & card : cards) card.id.device_num = i++;
         return cards;

@@ -10,6 +10,10 @@ namespace retime::commands {
 // What fix would go by, for a command that edits nothing.
 Plan plan_without_edits(DataDir& dir, const Host& host);
 
+// Enough for every diagnosis that needs no more questions to the client or the drivers.
+doctor::DoctorInput facts_in_the_files(DataDir& dir, const client::ClientState& state,
+                                       CompatTable compat);
+
 // Keeps the facts that are slow to gather, so a watcher has one for all its passes.
 class Checks {
 public:

@@ -53,6 +53,9 @@ struct Diagnosis {
     std::vector<ExcludeGpu> rules;  // that the remedies propose
     std::map<ExcludeGpu, std::string> reasons;  // for each, its finding's message
 
+    // The cards that fail an app's tasks now, or will, whether or not a rule can be proposed.
+    std::set<ExcludeGpu> failing;
+
     // Those of `rules` that a watcher may add unasked, as the card is failing tasks now.
     std::vector<ExcludeGpu> urgent_rules;
 

@@ -22,9 +22,11 @@ std::set<CardId> cards_of_kind(const CardKind& kind, const std::vector<Card>& ca
 std::vector<CardKind> kinds_of_card(const std::vector<Card>& cards, const Speeds& speeds);
 
 // `record` with the extra clients and the counts that the request adds. New clients have no port
-// yet. `cards` are those that the user lets BOINC use. Throws if the request cannot be met.
+// yet. `cards` are those that the user lets BOINC use. The main client keeps its queue, so unless
+// it has to, it keeps none of the `failing` cards. Throws if the request cannot be met.
 SplitRecord plan_split(SplitRecord record, const SplitRequest& request,
-                       const std::vector<Card>& cards, const Speeds& speeds);
+                       const std::vector<Card>& cards, const Speeds& speeds,
+                       const std::set<CardId>& failing);
 
 // The cards as a client would use them if it ignored just these.
 std::vector<Card> ignoring(std::vector<Card> cards, const std::set<CardId>& ignored);
@@ -37,7 +39,8 @@ struct QueueObstacle {
     std::vector<std::string> reasons;  // one for each task
 };
 
-// The tasks of `host` that could not run, or not in time, if it had only the cards in `remaining`.
+// The tasks of `host` that would fail, wait for ever or be late if its cards were as in
+// `remaining`.
 QueueObstacle obstacle_in_queue(const Host& host, const std::vector<Card>& remaining,
                                 const Speeds& speeds, const EditHistory& edit_history,
                                 const CompatTable& compat, WallTime now);

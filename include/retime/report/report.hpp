@@ -179,6 +179,10 @@ std::string to_svg(const std::vector<RunGroup>& groups, const std::string& host)
 // For `--all`. The summary has changed if any client has, and has the worst error, and all of
 // their changes, risks and findings. Its JSON has each client's own document under `clients`.
 Report summary_of(std::span<const Report> reports);
+
+// What `status` and `setup` show of a split host: one page, with one verdict. Nothing for any other
+// command, for clients that are not parts of one host, or if one of them could not be read.
+std::optional<Report> as_one_host(std::span<const Report> reports);
 std::string clients_json(std::span<const Report> reports);
 std::string client_heading(const Report& report);
 

@@ -5,9 +5,11 @@
 
 #include <algorithm>
 
+#include "../rules.hpp"
 #include "retime/boinc/cards.hpp"
 #include "retime/boinc/rules.hpp"
 #include "retime/client/settings_file.hpp"
+#include "retime/commands/checks.hpp"
 #include "retime/cuda_compat/compat_table.hpp"
 #include "retime/model/text.hpp"
 #include "retime/restart/checks.hpp"
@@ -79,11 +81,23 @@ std::vector<StartedTask> started_on(const std::set<CardId>& cards, const boinc::
     return found;
 }
 
-plan::QueueObstacle obstacle_in(DataDir& dir, const boinc::DataDirFiles& files,
-                                const std::vector<Card>& remaining) {
-    return plan::obstacle_in_queue(files.host, remaining, dir.speeds.of(remaining),
-                                   dir.store.edit_history(Field::flops),
-                                   cuda_compat::read_compat_table(files), dir.context.clock.now());
+doctor::Diagnosis diagnosis_of(const Part& part) {
+    return doctor::diagnose(
+        facts_in_the_files(part.dir, part.state, cuda_compat::read_compat_table(part.state.files)));
+}
+
+// A card is of no more use to an app whose tasks it fails than if a rule kept the app off it.
+plan::QueueObstacle obstacle_in(const Part& part, const std::vector<Card>& remaining) {
+    const doctor::Diagnosis diagnosis = diagnosis_of(part);
+    Host host = part.host();
+    for (const ExcludeGpu& failing : diagnosis.failing) {
+        std::ranges::find(host.projects, failing.project, &Project::url)
+            ->exclusions.push_back({failing.card.vendor, failing.card.device_num, failing.app});
+    }
+    DataDir& dir = part.dir;
+    return plan::obstacle_in_queue(host, remaining, dir.speeds.of(remaining),
+                                   dir.store.edit_history(Field::flops), diagnosis.compat,
+                                   dir.context.clock.now());
 }
 
 std::string how_to_finish(const SplitRecord& record) {
@@ -226,15 +240,22 @@ void restart_now(SplitHost& host, Part& part, const RestartRequest& request) {
 
 }  // namespace
 
+std::set<CardId> failing_cards(const Part& part) {
+    std::set<CardId> cards;
+    for (const ExcludeGpu& failing : diagnosis_of(part).failing) cards.insert(failing.card);
+    for (const report::RuleInForce& line : rules_in_force(part.dir, part.host())) {
+        if (line.is_ours) cards.insert({line.rule.vendor.value(), line.rule.card.value()});
+    }
+    return cards;
+}
+
 NextStep drain(SplitHost& host, const std::string& config) {
     const Part& main = host.main;
     const std::vector<Card> remaining = cards_under(main.state.files, config);
     const std::set<CardId> leaving = plan::cards_given_up(main.host(), remaining);
-    if (leaving.empty()) return std::nullopt;
 
     // While the queue is too long, every card must go on working through it.
-    if (const auto queue = obstacle_in(main.dir, main.state.files, remaining);
-        !queue.reasons.empty()) {
+    if (const auto queue = obstacle_in(main, remaining); !queue.reasons.empty()) {
         if (auto step = give_rules(host, {}, {})) return step;
         if (auto step = stop_new_tasks(host, queue.projects)) return step;
         throw Error(Failure::deferred,
@@ -243,7 +264,7 @@ NextStep drain(SplitHost& host, const std::string& config) {
                                 fmt::join(first_few(queue.reasons), "; ")),
                     how_to_finish(host.record));
     }
-    if (host.options.restart.allow_card_change) return std::nullopt;
+    if (leaving.empty() || host.options.restart.allow_card_change) return std::nullopt;
 
     std::vector<StartedTask> started = started_on(leaving, main.state.files, main.state.active);
     std::ranges::stable_sort(started, {}, &StartedTask::is_running);

@@ -166,8 +166,8 @@ Report split(const Context& context, const Options& options) {
                         "run `sudo boinc-retime join --yes`, and then split the host again");
         }
         const std::vector<Card> cards = host.owners().cards;
-        host.record =
-            plan::plan_split(before, options.split.request, cards, host.main.dir.speeds.of(cards));
+        host.record = plan::plan_split(before, options.split.request, cards,
+                                       host.main.dir.speeds.of(cards), failing_cards(host.main));
         host.record.is_joining = false;
         if (host.main.state.process) host.record.port = port_of(host.main.state.process);
         if (!host.record.extras.empty()) take_split_steps(host, before);

@@ -112,8 +112,11 @@ Step start_step(SplitHost& host, Part& extra);
 
 // change_cards.cpp
 
-// Keeps new tasks off the cards that `config` would take from the main client, and defers until it
-// can spare them.
+// Those that fail an app's tasks, or that a rule of ours keeps from doing so.
+std::set<CardId> failing_cards(const Part& part);
+
+// Keeps new tasks off the cards that `config` would take from the main client, and defers until its
+// queue suits the cards that it would then have.
 NextStep drain(SplitHost& host, const std::string& config);
 
 // Takes back all that `drain` did.
