@@ -14,6 +14,23 @@ bool is_invented(const ActiveTask& active, const Project& project, const Task& t
            std::abs(1 - std::exp(-active.elapsed / estimate) - active.fraction_done) < 1e-4;
 }
 
+// From 8.2 the curve keeps to the estimate that the task started with, so it gives away the limit
+// in force. A late checkpoint without progress shows that it is the curve. `task` is as on disk.
+std::optional<Seconds> limit_behind_the_curve(const ActiveTask& active, const Project& project,
+                                              const Task& task, const ClientVersion& client) {
+    const Progress& saved = *task.progress;
+    if (client < ClientVersion{8, 2, 0} || saved.fraction_saved > 0 || active.fraction_done <= 0 ||
+        saved.saved < std::max(Seconds{60}, active.elapsed * 0.9)) {
+        return std::nullopt;
+    }
+    const Workunit& workunit = project.workunits[task.workunit];
+    const Seconds then = -active.elapsed / std::log1p(-active.fraction_done);
+    const double change = then / (workunit.estimate / project.resources_of(task).flops.value);
+    const bool is_credible = change > 0.1 && change < 10;
+    if (!is_credible || is_invented(active, project, task)) return std::nullopt;
+    return then * (workunit.bound.value.value / workunit.estimate.value);
+}
+
 // No file says so. But any other task that has done part of its work shows some time left.
 bool is_sporadic(const ActiveTask& active, const ClientVersion& client) {
     return client >= first_with_sporadic_apps && active.shows_no_time_left && !active.finished &&
@@ -64,7 +81,8 @@ bool Poll::sees_change(Client& client) const {
 Poll::Tasks Poll::tasks_in(const std::vector<ActiveTask>& active) const {
     Tasks tasks;
     for (const ActiveTask& task : active) {
-        if (task.in_memory) tasks.emplace(task.id, task.pid, closely_ ? task.saved : Seconds{});
+        if (!task.in_memory || (closely_ && !task.scheduled)) continue;
+        tasks.emplace(task.id, task.pid, closely_ ? task.saved : Seconds{});
     }
     return tasks;
 }
@@ -73,10 +91,13 @@ void add_live_progress(Host& host, const std::vector<ActiveTask>& running) {
     for (const ActiveTask& active : running) {
         with_task(host, active.id, [&](const Project& project, Task& task) {
             Progress& progress = task.progress ? *task.progress : task.progress.emplace();
+            const auto old_limit =
+                limit_behind_the_curve(active, project, task, host.client_version);
             progress.slot = active.slot;
             progress.elapsed = active.elapsed;
             progress.saved = std::max(progress.saved, active.saved);
-            if (!is_invented(active, project, task)) {
+            if (old_limit > active.elapsed) progress.limit_in_force = old_limit;
+            if (!old_limit && !is_invented(active, project, task)) {
                 progress.fraction_done = active.fraction_done;
                 progress.fraction_done_at = active.elapsed;
                 progress.is_sporadic = is_sporadic(active, host.client_version);

@@ -37,6 +37,7 @@ public:
         }
         if (!risk) return;
         ++app_.tasks_at_risk;
+        plan.needs_restart |= check.gains_by_a_restart(*risk);
         if (!worst_ || risk->headroom() < worst_->headroom()) worst_ = risk;
         plan.risks.push_back(std::move(*risk));
     }

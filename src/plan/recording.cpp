@@ -80,6 +80,7 @@ void follow(TaskRun& run, const Project& project, const Task& task, WallTime cli
     if (run.seen < client_started || run.elapsed > run.limit) {
         run.limit = effective_limit(project.workunits[task.workunit].bound.value,
                                     project.resources_of(task).flops.value);
+        run.limit = std::min(run.limit, progress.limit_in_force.value_or(run.limit));
     }
 }
 

@@ -59,10 +59,12 @@ std::optional<Risk> TaskCheck::judge_by_speed(const StartForecast& start) {
     }
     const CardId card = slowest_card(forecast_.cards, &ExpectedSpeed::worst);
     const Seconds expected = expected_on(card);
-    if (limit_ * rounding_slack >= expected * context_.policy.min_headroom) return std::nullopt;
+    // Progress that can be believed is judged against the limit in force by itself.
+    const Seconds limit = task_.progress && !credible_projection() ? limit_today() : limit_;
+    if (limit * rounding_slack >= expected * context_.policy.min_headroom) return std::nullopt;
 
     Risk risk{{context_.project.url, task_.name},
-              limit_,
+              limit,
               expected,
               card,
               forecast_.cards.at(card).samples > 0 ? Basis::observed : Basis::speed};
@@ -71,7 +73,7 @@ std::optional<Risk> TaskCheck::judge_by_speed(const StartForecast& start) {
     const Seconds elapsed = task_.progress ? task_.progress->elapsed : Seconds{};
     risk.fix_within = start.earliest_start;
     if (start.habits.checkpoints) {
-        *risk.fix_within += std::max(limit_ - elapsed, Seconds{}) * usable_share_of_time_left;
+        *risk.fix_within += std::max(limit - elapsed, Seconds{}) * usable_share_of_time_left;
     }
     // Without checkpoints a rescue discards work, so a watcher lets a task start only on good odds.
     if (!start.habits.checkpoints &&
@@ -79,7 +81,7 @@ std::optional<Risk> TaskCheck::judge_by_speed(const StartForecast& start) {
         risk.watch_for = start.earliest_start;
     } else if (task_.progress) {
         // Its progress should settle the matter long before this.
-        risk.watch_for = std::max(limit_ / 2 - elapsed, Seconds{});
+        risk.watch_for = std::max(limit / 2 - elapsed, Seconds{});
     }
     return risk;
 }
@@ -130,7 +132,7 @@ bool TaskCheck::is_safe_where_it_runs() const {
         return !is_too_close(*projected, limit_today());
     }
     return forecast_.cards.contains(*card) &&
-           limit_ >= expected_on(*card) * context_.policy.min_headroom;
+           limit_today() >= expected_on(*card) * context_.policy.min_headroom;
 }
 
 std::optional<Seconds> TaskCheck::credible_projection() const {

@@ -17,6 +17,9 @@ public:
 
     std::optional<Risk> judge(const StartForecast& start);
 
+    // Whether a restart alone would lengthen the limit that puts it at risk.
+    bool gains_by_a_restart(const Risk& risk) const { return risk.limit < limit_; }
+
     // How long the rest of it would take on a card of its cards' mean speed.
     Seconds work_left() const;
 

@@ -199,6 +199,27 @@ TEST(LiveProgress, ThatTheClientInventsIsLeftOut) {
     EXPECT_EQ(fraction_taken(0.6), 0.6);
 }
 
+TEST(LiveProgress, ThatFollowsAnOldEstimateGivesAwayTheLimitInForce) {
+    for (const double change : {0.25, 0.4, 2.0, 9.0}) {
+        for (const double fraction_saved : {0.0, 0.6}) {
+            Scene scene;  // estimated at 100 s, and allowed 1,000 s
+            scene.host.client_version = {8, 2, 15};
+            scene.project().versions[0].resources.flops.value = server_flops * change;
+            Task& task = scene.project().tasks[0];
+            task.progress = Progress{.saved = Seconds{99}, .fraction_saved = fraction_saved};
+
+            client::add_live_progress(scene.host, {{.id = {"http://a/", "task0"},
+                                                    .elapsed = Seconds{100},
+                                                    .fraction_done = 0.632121}});
+
+            const bool is_real = fraction_saved > 0;
+            EXPECT_EQ(task.progress->fraction_done > 0, is_real);
+            EXPECT_NEAR(task.progress->limit_in_force.value_or(Seconds{}).count(),
+                        is_real ? 0 : 1000, 1);
+        }
+    }
+}
+
 TEST(Text, ControlsAndStrayBytesAreShownNotSent) {
     EXPECT_EQ(printable("a\x1b[2J\n\xe9 \xc2\x9b \xc3\xa9 \xe2\x82"),
               "a\\x1b[2J\\x0a\\xe9 \\xc2\\x9b \xc3\xa9 \\xe2\\x82");

@@ -167,6 +167,17 @@ TEST(LimitInForce, PutsATaskAtRiskAfterTheServerLowersFlops) {
     EXPECT_FALSE(plan::is_due_now(scene.plan(), scene.host)) << "the restart was the cure";
 }
 
+TEST(LimitInForce, PutsATaskThatShowsNoProgressAtRiskToo) {
+    for (const int card : {0, 1}) {
+        Scene scene;  // the slow card needs 700 s of the 1,000
+        observe(scene, card, 10, 0);
+        scene.project().workunits[0].bound.value.value *= 100;
+        observe(scene, card, 20, 0);
+        EXPECT_EQ(scene.plan().has_work() && plan::is_due_within(scene.plan(), Seconds{3600}),
+                  card == 1);
+    }
+}
+
 TEST(LimitInForce, IsKeptAfterTheServerRaisesFlops) {
     Scene scene = with_equal_cards();
     observe(scene, 1, 10, 0);
@@ -181,7 +192,8 @@ TEST(Timing, OnlyATaskThatIsExecutingAndAtRiskNeedsACloseWatch) {
     EXPECT_EQ(plan::next_pass(scene.plan(), scene.host), plan::watch_interval);
     scene.project().tasks[0].progress->is_executing = true;
     EXPECT_EQ(plan::next_pass(scene.plan(), scene.host), Seconds{2});
-    EXPECT_EQ(plan::next_pass(scene.fix().plan(), scene.host), plan::watch_interval);
+    scene.fix().project().tasks[0].progress->limit_in_force.reset();  // as its restart would
+    EXPECT_EQ(plan::next_pass(scene.plan(), scene.host), plan::watch_interval);
 }
 
 // The CPU app takes four times its estimate, and the GPU app is as the server says.
