@@ -138,8 +138,10 @@ Flops Timings::tail() const {
     return Flops{1 / quantile(paces_, tail_share)};
 }
 
+// The odd task ends at once, on any card.
 Flops Timings::fastest() const {
-    return Flops{1 / std::ranges::min(paces_)};
+    constexpr double share_of_odd_tasks = 0.1;
+    return Flops{1 / quantile(paces_, share_of_odd_tasks)};
 }
 
 void correct_by_log(ExpectedSpeeds& speeds, const Timings& logged, FlopsBasis basis) {

@@ -84,6 +84,17 @@ TEST(LearntFlops, StillLeavesTheSlowCardAtRiskUnderATightBound) {
     EXPECT_EQ(scene.fix().flops_share(), 1);
 }
 
+TEST(LearntFlops, IsNotSwayedByOneTaskThatEndedAtOnce) {
+    const auto slow_cards_headroom = [](double last_time) {
+        Scene scene = scene_with(5);
+        log_jobs(scene, 79, 7000);
+        log_jobs(scene, 1, last_time);
+        return headroom(scene, slow);
+    };
+    EXPECT_NEAR(slow_cards_headroom(20), slow_cards_headroom(7000), 0.02);
+    EXPECT_LT(slow_cards_headroom(20), 1);
+}
+
 TEST(LearntFlops, NeedsNoMarginForNominalSpeedsThatTheLogBearsOut) {
     Scene scene = scene_with(18);
     scene.host.cards[1].peak = scene.host.cards[0].peak * (1.0 / 7);
