@@ -7,6 +7,7 @@
 #include "retime/commands/protection.hpp"
 #include "retime/cuda_compat/compat_table.hpp"
 #include "retime/model/text.hpp"
+#include "retime/restart/checks.hpp"
 #include "rules.hpp"
 #include "time_changes.hpp"
 
@@ -60,6 +61,17 @@ std::optional<Finding> undo_will_not_last(DataDir& dir, bool undoes_limits) {
         "fix has been running on a schedule, and its next run may raise the limits again",
         "for undo to last, remove its cron job, or run: sudo systemctl disable --now "
         "boinc-retime.timer");
+}
+
+// A task that a start would discard is in no plan, so nothing would seem to be at risk.
+void refuse_unknown_tasks(DataDir& dir, const client::ClientState& state) {
+    const auto is_unknown = [&](const client::ActiveTask& active) {
+        bool is_known = false;
+        with_task(state.host(), active.id, [&](const Project&, const Task&) { is_known = true; });
+        return !is_known;
+    };
+    if (state.files.would_discard.empty() || std::ranges::none_of(state.active, is_unknown)) return;
+    dir.executor->refuse(failure_of([&] { restart::check_files(state); }).value());
 }
 
 void take_result(ApplyResult result, Report& report) {
@@ -125,6 +137,7 @@ Report fix(const Context& context, const Options& options) {
                 (options.restart.horizon > Seconds{} || !options.notify_command.empty()) &&
                 os::heartbeats_on(context.client.data_dir()).empty();
             client::ClientState state = dir.recover_and_read();
+            refuse_unknown_tasks(dir, state);
             if (is_unattended) check_period(dir, state.host(), options.restart.horizon);
             take_result(protect(dir, std::move(state), trigger_of(options.restart), report),
                         report);

@@ -175,6 +175,15 @@ def test_bounds_are_raised_beside_an_app_info_that_we_cannot_write(
                       as_owner=as_owner).json["restarted"]
 
 
+def test_running_tasks_that_an_edited_app_info_has_orphaned_get_no_all_clear(make_host, retime):
+    host = make_host(Project("alpha", TWO_TASKS.tasks, anonymous=True))
+    pid = start(host)
+    app_info = host.project_folder("alpha") / "app_info.xml"
+    app_info.write_text(app_info.read_text().replace(">100<", ">101<"))
+
+    assert_refused(retime(host, "fix", "--quiet", *SPEEDS), host, pid, "would make it discard")
+
+
 def test_an_undo_that_needs_such_a_file_is_refused(make_host, retime, unprivileged_uid):
     host = make_host(Project("alpha", TWO_TASKS.tasks, anonymous=True), uid=unprivileged_uid)
     app_info = host.project_folder("alpha") / "app_info.xml"
