@@ -151,8 +151,30 @@ private:
             std::exchange(measures_, false)) {
             has_cards_to_measure_ = choose_cards(dir_, state_, Cards::unknown);
         }
+        const bool may_change_cards =
+            dir_.options.restart.allow_card_change || is_worth_a_change_of_card();
         return restart::way_back(state_, executor_.journal(), service_,
-                                 dir_.options.restart.allow_card_change ? &dir_.findings : nullptr);
+                                 may_change_cards ? &dir_.findings : nullptr);
+    }
+
+    // At worst, a task that goes to another card fails there.
+    bool is_worth_a_change_of_card() const {
+        const plan::Decision& decision = result_.decision;
+        if (decision.at_stake <= Seconds{}) return false;
+        Findings unheeded;
+        const Journal journal = restart::way_back(state_, executor_.journal(), service_, &unheeded);
+        std::set<TaskId> at_no_cost = decision.doomed;
+        for (const ResumeStep& step : journal.resume_order) {
+            for (const GpuAssignment& kept : step.assignments) at_no_cost.insert(kept.task);
+        }
+        Seconds cost = decision.discarded;
+        for (const client::ActiveTask& task : state_.active) {
+            if (task.in_memory && !at_no_cost.contains(task.id) &&
+                client::runs_on_gpu(state_.host(), task.id)) {
+                cost += task.elapsed;
+            }
+        }
+        return cost < decision.at_stake;
     }
 
     bool is_new(const plan::Hold& hold) const {
@@ -179,9 +201,8 @@ private:
 
     void restart(const Journal& way_back) {
         if (has_cards_to_measure_ && !result_.decision.is_urgent && !measure(way_back)) return;
-        const bool is_rescue = result_.decision.at_stake > Seconds{};
         executor_.stop_and_edit(
-            std::move(state_), way_back, is_rescue, [&](boinc::DataDirFiles& files) {
+            std::move(state_), way_back, result_.decision, [&](boinc::DataDirFiles& files) {
                 dir_.add_records(files.host);
                 result_.plan = planner_(files, dir_.speeds.of(files.host.cards));
                 return boinc::Edits{.changes = result_.plan.changes, .moves = result_.plan.moves};

@@ -14,6 +14,7 @@ std::string_view to_string(FindingCode code) {
         case app_does_not_exit: return "app-does-not-exit";
         case app_has_no_card: return "app-has-no-card";
         case card_changed: return "card-changed";
+        case reply_cut_off: return "reply-cut-off";
         case card_failing: return "card-failing";
         case card_idle: return "card-idle";
         case card_in_no_client: return "card-in-no-client";

@@ -144,7 +144,11 @@ private:
 
             work.abort = work.is_paused ? Seconds::max() : left;
             first_abort_ = std::min(*work.abort, first_abort_.value_or(*work.abort));
+            if (!work.is_on_gpu()) {
+                decision_.first_abort_on_cpu = std::min(*work.abort, decision_.first_abort_on_cpu);
+            }
             decision_.at_stake += limit;
+            decision_.doomed.insert(work.task);
             // A task that may yet finish is not worth all of its own unsaved work.
             worth_ += is_sure || total > limit ? limit : limit / 2;
             decision_.is_urgent |=

@@ -93,7 +93,8 @@ std::vector<UnsavedWork> unsaved_work(const Host& host, const ClientFacts& clien
             const Progress& progress = *task.progress;
             const TaskId id{project.url, task.name};
             const auto paused = client.paused.find(id);
-            const bool is_paused = paused != client.paused.end();
+            // The user may have resumed it.
+            const bool is_paused = paused != client.paused.end() && !progress.is_executing;
             if (!progress.in_this_process && !is_paused) continue;
 
             UnsavedWork& work = all.emplace_back(

@@ -16,8 +16,10 @@ using client::ClientState;
 constexpr Seconds time_for_gpu_apps{70};
 constexpr Seconds time_for_cpu_apps{3};
 
-// The cards are idle meanwhile.
+// The cards are idle meanwhile. A rescue cannot come back later, so it waits longer.
 constexpr Seconds time_for_server{60};
+constexpr Seconds time_for_server_in_a_rescue{180};
+constexpr Seconds time_to_quit{15};
 
 bool is_running(const ClientState& state, const TaskId& id) {
     const auto task = std::ranges::find(state.active, id, &ActiveTask::id);
@@ -29,6 +31,13 @@ bool are_alike(const std::vector<Snooze>& some, const std::vector<Snooze>& other
         return one.activity == other.activity && one.mode == other.mode &&
                abs(one.until - other.until) < Seconds{5};
     });
+}
+
+Finding reply_cut_off() {
+    return {FindingCode::reply_cut_off, Severity::warning,
+            "to save a task, BOINC was restarted while it waited for a project's reply. Any new "
+            "tasks in that reply never arrived; no work had been done on them",
+            "none is needed. The project sends them again, to this computer or to another"};
 }
 
 class DryRun : public Executor {
@@ -45,7 +54,8 @@ public:
     void edit(const boinc::DataDirFiles&, const boinc::Edits&) override {}
     void hold(const ClientState&, const plan::Hold&) override {}
     void pause_gpu(const ClientState&, const Journal&) override {}
-    void stop_and_edit(ClientState, const Journal&, bool, const MakeEdits&) override {}
+    void stop_and_edit(ClientState, const Journal&, const plan::Decision&,
+                       const MakeEdits&) override {}
     void write_config(const ClientState&, const std::string&) override {}
     void read_config(const ClientState&, const std::vector<ExcludeGpu>&) override {}
     void finish() override {}
@@ -99,8 +109,11 @@ void Restart::hold(const ClientState& state, const plan::Hold& hold) {
     std::vector<TaskId> waiting;
     std::vector<TaskId> running;
     for (const TaskId& task : hold.suspended) {
-        if (std::ranges::binary_search(open_->journal.suspended_by_us, task)) continue;
-        (is_running(state, task) ? running : waiting).push_back(task);
+        if (is_running(state, task)) {
+            running.push_back(task);  // perhaps again, as the user may have resumed it
+        } else if (!std::ranges::binary_search(open_->journal.suspended_by_us, task)) {
+            waiting.push_back(task);
+        }
     }
     // First these, so that no task takes the place of one that is paused.
     if (!std::ranges::equal(hold.excluded, open_->journal.excluded_by_us)) {
@@ -113,14 +126,19 @@ void Restart::hold(const ClientState& state, const plan::Hold& hold) {
     if (running.empty()) return;
 
     std::vector<GpuAssignment> paused = client::gpu_assignments_of(state.host(), state.active);
-    std::erase_if(paused,
-                  [&](const auto& one) { return std::ranges::count(running, one.task) == 0; });
+    const auto is_another_task = [&](const GpuAssignment& one) {
+        return std::ranges::count(running, one.task) == 0;
+    };
+    std::erase_if(paused, is_another_task);
     for (const ResumeStep& step : open_->journal.resume_order) {
-        paused.insert(paused.end(), step.assignments.begin(), step.assignments.end());
+        std::ranges::copy_if(step.assignments, std::back_inserter(paused), is_another_task);
     }
     record([&](Journal& journal) {
         journal.resume_order = plan::plan_resume_order(state.host(), std::move(paused));
-        journal.paused_by_us.insert(journal.paused_by_us.end(), running.begin(), running.end());
+        for (const TaskId& task : running) {
+            std::erase(journal.paused_by_us, task);
+            journal.paused_by_us.push_back(task);
+        }
         journal.tasks_paused_at = journal.tasks_paused_at.value_or(clock_.now());
     });
     suspend(running);
@@ -137,7 +155,8 @@ void Restart::pause_gpu(const ClientState& state, const Journal& way_back) {
     pause(state, way_back, false);
 }
 
-void Restart::pause(const ClientState& state, const Journal& way_back, bool is_for_stop) {
+Restart::CpuApps Restart::pause(const ClientState& state, const Journal& way_back,
+                                bool is_for_stop) {
     events_.step("Pausing the tasks");
     begin(state);
     if (open_->last_seen.empty()) open_->last_seen = state.active;
@@ -163,7 +182,8 @@ void Restart::pause(const ClientState& state, const Journal& way_back, bool is_f
     if (pauses_cpus) modes.pause(Activity::tasks);
     // The client's sleep is then certain, and the GPU apps can leave during it. A user's own
     // command might not give them the time.
-    if (cpu_apps == CpuApps::stay && way_back.service.kind != ServiceKind::commands) return;
+    if (cpu_apps == CpuApps::stay && way_back.service.kind != ServiceKind::commands)
+        return cpu_apps;
 
     std::set<TaskId> on_gpus;
     for (const ActiveTask& task : state.active) {
@@ -180,6 +200,7 @@ void Restart::pause(const ClientState& state, const Journal& way_back, bool is_f
     if (pauses_cpus) {
         clock_.wait_until([&] { return have_left(true); }, time_for_cpu_apps, Seconds{0.02});
     }
+    return cpu_apps;
 }
 
 // The client sleeps six seconds on its way out if any app is left. But one that a pause left in
@@ -196,39 +217,51 @@ Restart::CpuApps Restart::cpu_apps_in_a_pause(const Host& host) {
     return exit ? CpuApps::exit : CpuApps::stay;
 }
 
-// No request was under way when we decided, but one may have begun before the network was paused,
-// and a user's "update" overrides that pause.
-void Restart::wait_for_server(bool is_urgent) {
-    const Seconds deadline = clock_.monotonic() + time_for_server;
+// A request may have begun before the network was paused, and a user's "update" overrides that
+// pause. Returns whether none is under way now.
+bool Restart::wait_for_server(Seconds deadline) {
     while (client_.is_calling_server()) {
         events_.step("Waiting for a project's reply");
         // While its network is paused, the client does not read a reply.
         run_modes().end_pause(Activity::network);
-        const bool has_ended = clock_.wait_until([&] { return !client_.is_calling_server(); },
-                                                 deadline - clock_.monotonic(), Seconds{0.1});
-        if (!has_ended && !is_urgent) {
-            throw Error(Failure::deferred,
-                        "the client is waiting for a project's reply, and a restart now would lose "
-                        "the tasks in it",
-                        "nothing was changed. Run this again in a few minutes");
+        if (!clock_.wait_until([&] { return !client_.is_calling_server(); },
+                               deadline - clock_.monotonic(), Seconds{0.1})) {
+            return false;
         }
-        if (!has_ended) return;
         run_modes().pause(Activity::network);
     }
+    return true;
 }
 
-void Restart::stop_and_edit(ClientState state, const Journal& way_back, bool is_urgent,
-                            const MakeEdits& make_edits) {
-    pause(state, way_back, true);
+void Restart::stop_and_edit(ClientState state, const Journal& way_back,
+                            const plan::Decision& decision, const MakeEdits& make_edits) {
+    const Seconds begun = clock_.monotonic();
+    const bool cpus_work_on = pause(state, way_back, true) == CpuApps::stay;
     state = {};  // as large as the files that are about to be read
     events_.step("Stopping the client");
     client_.prepare_stop(open_->journal.service);
-    wait_for_server(is_urgent);
+
+    const bool is_rescue = decision.at_stake > Seconds{};
+    Seconds deadline = clock_.monotonic() +
+                       (is_rescue && !cpus_work_on ? time_for_server_in_a_rescue : time_for_server);
+    if (cpus_work_on) {
+        deadline = std::min(deadline, begun - time_to_quit + decision.first_abort_on_cpu);
+    }
+    const auto hear_the_server_out = [&] {
+        const bool has_ended = wait_for_server(deadline);
+        if (has_ended || is_rescue) return has_ended;
+        throw Error(Failure::deferred,
+                    "the client is waiting for a project's reply, and a restart now would lose "
+                    "the tasks in it",
+                    "nothing was changed. Run this again in a few minutes");
+    };
+    hear_the_server_out();
     clock_.throw_if_interrupted();
     record([](Journal& journal) { journal.state = RestartState::stopping; });
-    // Writing that took time, so these are asked again, as late as can be.
-    wait_for_server(is_urgent);
+    // Writing that took time, so this is asked again, as late as can be.
+    const bool has_ended = hear_the_server_out();
     stop();
+    if (!has_ended) note(reply_cut_off());
     edit_stopped_client(make_edits);
 }
 

@@ -22,8 +22,8 @@ public:
     void edit(const boinc::DataDirFiles& files, const boinc::Edits& edits) override;
     void hold(const client::ClientState& state, const plan::Hold& hold) override;
     void pause_gpu(const client::ClientState& state, const Journal& way_back) override;
-    void stop_and_edit(client::ClientState state, const Journal& way_back, bool is_urgent,
-                       const MakeEdits& make_edits) override;
+    void stop_and_edit(client::ClientState state, const Journal& way_back,
+                       const plan::Decision& decision, const MakeEdits& make_edits) override;
     void write_config(const client::ClientState& state, const std::string& text) override;
     void read_config(const client::ClientState& state,
                      const std::vector<ExcludeGpu>& rules) override;
@@ -63,9 +63,9 @@ private:
 
     void begin(const client::ClientState& state);
     void begin_rereading(const client::ClientState& state);
-    void pause(const client::ClientState& state, const Journal& way_back, bool is_for_stop);
+    CpuApps pause(const client::ClientState& state, const Journal& way_back, bool is_for_stop);
     CpuApps cpu_apps_in_a_pause(const Host& host);
-    void wait_for_server(bool is_urgent);
+    bool wait_for_server(Seconds deadline);
     void stop();
     void edit_stopped_client(const MakeEdits& make_edits);
     void hold_until_resumed(const Host& host, boinc::Edits& edits);

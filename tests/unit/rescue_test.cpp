@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "fake/machine.hpp"
+#include "retime/boinc/rules.hpp"
 
 namespace retime::rescue {
 namespace {
@@ -196,14 +197,95 @@ TEST(Rescue, IsNotMadeForAWaitingTaskAtAnyRunningTasksCost) {
     EXPECT_EQ(host.boinc.tally().discarded, 0s);
 }
 
+TEST(Rescue, PausesATaskAgainIfTheUserResumesIt) {
+    fake::Machine host;
+    host.options.policy = {.max_loss = 10s, .max_loss_is_set = true};
+    fake::NewTask victim = fake::task_of("victim", 1100s, 1000s, fake::sieve_on_cpu);
+    victim.job.checkpoints = CheckpointHabit::every(1s);
+    fake::NewTask neighbour = fake::task_of("neighbour", 40'000s, 4e6s);
+    neighbour.job.checkpoints = CheckpointHabit::every(600s);
+    host.add(victim);
+    host.add(neighbour);
+    host.boinc.start();
+    host.clock.advance(700s);
+    bool was_paused = false;
+    host.clock.after(350s, [&] {
+        was_paused = host.boinc.host().projects.front().tasks.front().suspended;
+        host.boinc.set_suspended(fake::id_of("victim"), false);
+    });
+
+    host.watch_for(20min);
+
+    EXPECT_TRUE(was_paused);
+    EXPECT_EQ(host.record_of("victim").end.value().exit_status, 0);
+}
+
+TEST(Rescue, ComesBeforeATasksCardUnlessThatTaskHasMoreToLose) {
+    const auto exclude = [](LateHost& host, const std::string& app, CardId card) {
+        host.boinc.settings.config = "<cc_config><options><use_all_gpus>1</use_all_gpus>" +
+                                     boinc::rule_text({fake::project_url, app, card}) +
+                                     "</options></cc_config>";
+    };
+    LateHost victim_must_move{{}};
+    exclude(victim_must_move, "search", fake::slow_card);
+    EXPECT_TRUE(victim_must_move.run(commands::fix).restarted);
+
+    for (const bool is_old : {false, true}) {
+        LateHost host{{.neighbours_start = is_old ? 10s : 10'000s}};
+        exclude(host, "sieve", fake::fast_card);
+        host.options.restart.wait = 0s;
+        EXPECT_EQ(host.run(commands::fix).restarted, !is_old);
+    }
+}
+
 // Hands out one task, slowly.
 struct SlowServer : fake::Server {
     fake::Reply answer(const fake::Request&) override {
         if (std::exchange(has_sent, true)) return {.backoff = 24h};
-        return {.tasks = {fake::task_of("sent", 100s, 1e5s)}, .delay = 8s};
+        return {.tasks = {fake::task_of("sent", 100s, 1e5s)}, .delay = delay};
     }
+    Seconds delay{8};
     bool has_sent = false;
 };
+
+bool has_cut_off_a_reply(const report::Report& report) {
+    return std::ranges::count(report.findings, FindingCode::reply_cut_off, &Finding::code) > 0;
+}
+
+TEST(Rescue, WaitsLongForAReplyAndSaysSoIfItCutsItOff) {
+    for (const Seconds delay : {170s, 290s}) {
+        LateHost host{{}};
+        SlowServer server;
+        server.delay = delay;
+        host.boinc.settings.servers[fake::project_url] = &server;
+        host.boinc.update(fake::project_url);
+        host.clock.advance(2s);
+
+        const report::Report report = host.run(commands::fix);
+
+        EXPECT_TRUE(host.has_finished_victim());
+        EXPECT_EQ(host.boinc.tally().never_arrived > 0, delay > 170s);
+        EXPECT_EQ(has_cut_off_a_reply(report), delay > 170s);
+    }
+}
+
+TEST(Rescue, OfACpuTaskThatCannotBePausedDoesNotOutwaitItsLimit) {
+    fake::Machine host;
+    host.boinc.settings.leaves_apps_in_memory = true;
+    host.add(fake::task_of("victim", 1100s, 1000s, fake::sieve_on_cpu));
+    host.boinc.start();
+    host.clock.advance(955s);
+    SlowServer server;
+    server.delay = 60s;
+    host.boinc.settings.servers[fake::project_url] = &server;
+    host.boinc.update(fake::project_url);
+    host.clock.advance(2s);
+
+    EXPECT_TRUE(has_cut_off_a_reply(host.run(commands::fix)));
+
+    host.clock.advance(10min);
+    EXPECT_EQ(host.record_of("victim").end.value().exit_status, 0);
+}
 
 struct HostAtRisk : fake::Machine {
     HostAtRisk() {

@@ -13,6 +13,7 @@ enum class FindingCode {
     app_does_not_exit,
     app_has_no_card,
     card_changed,
+    reply_cut_off,
     card_failing,
     card_idle,
     card_in_no_client,

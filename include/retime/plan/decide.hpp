@@ -64,8 +64,10 @@ struct Decision {
     // Over all tasks: the work that a restart now would discard, and that aborts would lose.
     Seconds discarded{};
     Seconds at_stake{};
-    bool is_rescue = false;  // it discards more than is allowed with no task about to be aborted
-    bool is_urgent = false;  // there is no time to measure the cards first
+    std::set<TaskId> doomed;  // the started tasks that those aborts would end
+    bool is_rescue = false;   // it discards more than is allowed with no task about to be aborted
+    bool is_urgent = false;   // there is no time to measure the cards first
+    Seconds first_abort_on_cpu = Seconds::max();  // which a pause of GPU work does not put off
 
     // For `wait` and `defer`.
     std::optional<Error> obstacle;

@@ -46,10 +46,10 @@ public:
     // Returns once the cards are idle. `way_back` is from checks.hpp.
     virtual void pause_gpu(const client::ClientState& state, const Journal& way_back) = 0;
 
-    // Pauses and stops the client, and edits its files. `is_urgent` overrides a server's slow
-    // reply.
-    virtual void stop_and_edit(client::ClientState state, const Journal& way_back, bool is_urgent,
-                               const MakeEdits& make_edits) = 0;
+    // Pauses and stops the client, and edits its files. A server's slow reply defers that, unless
+    // `decision` has work at stake.
+    virtual void stop_and_edit(client::ClientState state, const Journal& way_back,
+                               const plan::Decision& decision, const MakeEdits& make_edits) = 0;
 
     // A running client has read the new text when this returns.
     virtual void write_config(const client::ClientState& state, const std::string& text) = 0;

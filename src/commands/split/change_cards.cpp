@@ -227,7 +227,7 @@ void restart_now(SplitHost& host, Part& part, const RestartRequest& request) {
         return boinc::Edits{.changes = plan_for(dir, files.host).changes};
     };
     const auto failure = dir.executor->then_finish(
-        [&] { dir.executor->stop_and_edit(part.state, way_back, false, change_files); });
+        [&] { dir.executor->stop_and_edit(part.state, way_back, {}, change_files); });
     const restart::Effects& effects = dir.executor->effects();
     host.report.restarted = host.report.restarted || effects.restarted;
     if (!failure) {
