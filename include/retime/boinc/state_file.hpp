@@ -30,7 +30,7 @@ struct AppRecord {
 };
 
 struct ProjectRecord {
-    Project project;  // without tasks
+    Project project;                   // without tasks
     std::deque<ResultRecord> results;  // large, so growing a vector of them is slow
     std::vector<AppRecord> apps;
     bool non_cpu_intensive = false;
