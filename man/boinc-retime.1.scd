@@ -101,13 +101,15 @@ it, its own notes, and *doctor*'s listing of the cards.
 *split*
 	Gives each kind of card a BOINC client of its own, so that projects keep a
 	speed and choose an app for each. The fastest card stays with the client that
-	you have. Defers while a started task is on a card that is to leave, or the
-	other cards could not finish the queue in time; a later run, *fix* or *watch*
-	completes it. Refuses a host that uses an account manager. Needs *--yes*.
+	you have, unless that card fails an app's tasks. Defers while a started task
+	is on a card that is to leave, or the other cards could not finish the queue
+	in time; a later run, *fix* or *watch* completes it. Refuses a host that uses
+	an account manager. Needs *--yes*.
 
 *join*
 	Goes back to one client, once the others have finished and reported their
-	tasks, or calls off a *split* that is still waiting. Needs *--yes*.
+	tasks, or calls off a *split* that is still waiting. Also waits for any
+	queued task whose app has no code for a returning card. Needs *--yes*.
 
 *config*
 	Checks the settings, and shows each value and where it came from. Lists the
@@ -189,7 +191,8 @@ _project_ is its name, in any case, or its URL.
 
 *--allow-card-change*
 	Go ahead when a running task cannot be kept on its card, instead of
-	deferring. Some apps fail when they resume on another card.
+	deferring. Some apps fail when they resume on another card. A rescue goes
+	ahead without this option, if the abort would lose more than that task could.
 
 *--stop-command* _command_, *--start-command* _command_
 	Shell commands that stop and start the client, for containers and other
