@@ -49,15 +49,15 @@ std::optional<std::string> how_to_use_previous_copy(const os::Path& folder,
 // and the user must hear of it.
 os::File read_state_file(const os::Path& folder, bool client_is_running) {
     std::optional<os::File> file;
-    os::wait_until(
-        [&] {
-            file = os::read_file(folder / "client_state_next.xml", largest_state_file);
-            if (!file || reason_to_ignore(file->text)) {
-                file = os::read_file(folder / "client_state.xml", largest_state_file);
-            }
-            return file.has_value();
-        },
-        Seconds{client_is_running ? 2 : 0});
+    const auto read = [&](const char* name) {
+        file = os::read_file(folder / name, largest_state_file);
+        return file.has_value();
+    };
+    // A running client's "next" file is a save under way, which a power cut could still undo.
+    if (client_is_running) os::wait_until([&] { return read("client_state.xml"); }, Seconds{2});
+    if (!file && (!read("client_state_next.xml") || reason_to_ignore(file->text))) {
+        read("client_state.xml");
+    }
     if (!file) {
         throw Error(Failure::no_data,
                     fmt::format("there is no client_state.xml in {}", folder.native()),

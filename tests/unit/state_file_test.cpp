@@ -39,6 +39,19 @@ boinc::DataDirFiles load(const std::string& text) {
     return boinc::read_data_dir(folder.path(), false);
 }
 
+TEST(StateFile, TheNextFileIsALeftoverToLoadOrElseASaveUnderWay) {
+    const auto file_read = [](const std::string& next, bool client_is_running) {
+        const Scratch folder;
+        folder.write("client_state.xml", clean);
+        folder.write("client_state_next.xml", next);
+        return boinc::read_data_dir(folder.path(), client_is_running)
+            .editable.state.path.filename();
+    };
+    EXPECT_EQ(file_read(clean, false), "client_state_next.xml");
+    EXPECT_EQ(file_read(clean, true), "client_state.xml");
+    EXPECT_EQ(file_read(with("</client_state>", ""), false), "client_state.xml");
+}
+
 TEST(StateFile, OddFormsReadAsTheCleanOne) {
     const std::string forms[] = {
         clean,

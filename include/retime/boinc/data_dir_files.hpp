@@ -44,7 +44,7 @@ struct DataDirFiles {
 
 os::Path project_folder(const os::Path& folder, const Project& project);
 
-// A running client replaces its state file now and then, so an absent one is waited for.
+// Of a running client it reads the last finished save, and waits if the file is being replaced.
 DataDirFiles read_data_dir(const os::Path& folder, bool client_is_running);
 
 struct FileRecord {
