@@ -1,4 +1,4 @@
-// Holding, pausing and stopping the client, and editing its files.
+// Pausing and stopping the client, and editing its files.
 #include "restart.hpp"
 
 #include <algorithm>
@@ -21,11 +21,6 @@ constexpr Seconds time_for_server{60};
 constexpr Seconds time_for_server_in_a_rescue{180};
 constexpr Seconds time_to_quit{15};
 
-bool is_running(const ClientState& state, const TaskId& id) {
-    const auto task = std::ranges::find(state.active, id, &ActiveTask::id);
-    return task != state.active.end() && task->in_memory && task->scheduled;
-}
-
 bool are_alike(const std::vector<Snooze>& some, const std::vector<Snooze>& others) {
     return std::ranges::equal(some, others, [](const Snooze& one, const Snooze& other) {
         return one.activity == other.activity && one.mode == other.mode &&
@@ -39,29 +34,6 @@ Finding reply_cut_off() {
             "tasks in that reply never arrived; no work had been done on them",
             "none is needed. The project sends them again, to this computer or to another"};
 }
-
-class DryRun : public Executor {
-public:
-    void recover(bool) override {}
-
-    void refuse(const Error& obstacle) override {
-        const bool may_pass = obstacle.failure() == Failure::deferred;
-        add_finding(effects_.findings, {obstacle.finding().value_or(FindingCode::restart_blocked),
-                                        may_pass ? Severity::warning : Severity::error,
-                                        obstacle.what(), obstacle.remedy()});
-    }
-
-    void edit(const boinc::DataDirFiles&, const boinc::Edits&) override {}
-    void hold(const ClientState&, const plan::Hold&) override {}
-    void pause_gpu(const ClientState&, const Journal&) override {}
-    void stop_and_edit(ClientState, const Journal&, const plan::Decision&,
-                       const MakeEdits&) override {}
-    void write_config(const ClientState&, const std::string&) override {}
-    void read_config(const ClientState&, const std::vector<ExcludeGpu>&) override {}
-    void finish() override {}
-    void leave_waiting() override {}
-    const Journal* journal() const override { return nullptr; }
-};
 
 }  // namespace
 
@@ -94,61 +66,6 @@ void Restart::begin(const ClientState& state) {
     clock_.throw_if_interrupted();
     if (open_ && open_->journal.client != state.process->id) finish();
     if (!open_) open_ = {{.client = state.process->id}};
-}
-
-void Restart::hold(const ClientState& state, const plan::Hold& hold) {
-    // A task cannot be let go by itself, as it must find its card free.
-    const auto is_still_wanted = [&](const TaskId& task) { return hold.suspended.contains(task); };
-    if (open_ &&
-        (hold.empty() || !std::ranges::all_of(open_->journal.suspended_by_us, is_still_wanted))) {
-        return finish();
-    }
-    if (hold.empty()) return;
-    begin(state);
-
-    std::vector<TaskId> waiting;
-    std::vector<TaskId> running;
-    for (const TaskId& task : hold.suspended) {
-        if (is_running(state, task)) {
-            running.push_back(task);  // perhaps again, as the user may have resumed it
-        } else if (!std::ranges::binary_search(open_->journal.suspended_by_us, task)) {
-            waiting.push_back(task);
-        }
-    }
-    // First these, so that no task takes the place of one that is paused.
-    if (!std::ranges::equal(hold.excluded, open_->journal.excluded_by_us)) {
-        const std::vector<ExcludeGpu> rules(hold.excluded.begin(), hold.excluded.end());
-        if (!rules.empty()) record([&](Journal& journal) { journal.excluded_by_us = rules; });
-        client_.read_config({rules});
-        if (rules.empty()) record([&](Journal& journal) { journal.excluded_by_us.clear(); });
-    }
-    suspend(waiting);
-    if (running.empty()) return;
-
-    std::vector<GpuAssignment> paused = client::gpu_assignments_of(state.host(), state.active);
-    const auto is_another_task = [&](const GpuAssignment& one) {
-        return std::ranges::count(running, one.task) == 0;
-    };
-    std::erase_if(paused, is_another_task);
-    for (const ResumeStep& step : open_->journal.resume_order) {
-        std::ranges::copy_if(step.assignments, std::back_inserter(paused), is_another_task);
-    }
-    record([&](Journal& journal) {
-        journal.resume_order = plan::plan_resume_order(state.host(), std::move(paused));
-        for (const TaskId& task : running) {
-            std::erase(journal.paused_by_us, task);
-            journal.paused_by_us.push_back(task);
-        }
-        journal.tasks_paused_at = journal.tasks_paused_at.value_or(clock_.now());
-    });
-    suspend(running);
-}
-
-void Restart::leave_waiting() {
-    if (open_ && !open_->journal.is_waiting) {
-        record([](Journal& journal) { journal.is_waiting = true; });
-    }
-    open_.reset();
 }
 
 void Restart::pause_gpu(const ClientState& state, const Journal& way_back) {
@@ -390,21 +307,6 @@ void Restart::write_config(const ClientState& state, const std::string& text) {
         client_.read_config({});
         throw;
     }
-}
-
-std::optional<Error> Executor::then_finish(const std::function<void()>& work) {
-    auto failure = failure_of(work);
-    auto worse = failure_of([&] { finish(); });
-    return worse ? std::move(worse) : std::move(failure);
-}
-
-std::unique_ptr<Executor> real_executor(client::Client& client, store::Store& store,
-                                        os::Clock& clock, Events& events, Seconds longest_pause) {
-    return std::make_unique<Restart>(client, store, clock, events, longest_pause);
-}
-
-std::unique_ptr<Executor> dry_run_executor() {
-    return std::make_unique<DryRun>();
 }
 
 }  // namespace retime::restart

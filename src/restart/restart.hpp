@@ -1,5 +1,6 @@
 // The real Executor. The journal is on disk before each step, so that `finish` can be this run's
-// or, after a crash, the next run's. restart.cpp takes the client down; recovery.cpp puts it back.
+// or, after a crash, the next run's. hold.cpp keeps tasks back until a restart is due, restart.cpp
+// takes the client down, and recovery.cpp puts it back.
 #pragma once
 
 #include "retime/restart/executor.hpp"
