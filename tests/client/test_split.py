@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from rig import CPU, CUDA, GT_430, GTX_460, Project, Task, network, processes, wait_until
-from rig.cards import P100, V100
+from rig.cards import P100, V100, OpenClCard
 from rig.checks import SPEEDS, assert_never_moved, codes, contents, finding
 from rig.data_folder import ACCOUNT_KEY, escaped_url
 from rig.records import element
@@ -261,6 +261,43 @@ def test_cards_follow_their_clients_when_they_change_numbers(make_host, retime):
         ["nvidia:1", "nvidia:2"], ["nvidia:0"]]
     assert not {"split-unfinished", "card-in-no-client"} & codes(after)
     host.wait_until_running("a")
+
+
+@pytest.mark.slow
+def test_each_kind_of_card_of_any_vendor_gets_a_client_with_the_app_info(make_host, retime):
+    cards = [V100, GTX_460, GT_430, OpenClCard("amd", "Radeon A"),
+             OpenClCard("amd", "Radeon B", clock_mhz=40), OpenClCard("intel", "Iris C")]
+    speeds = {"nvidia:0": 7000, "nvidia:1": 700, "nvidia:2": 100, "amd:0": 500, "amd:1": 100,
+              "intel:0": 50}
+    options = [f"--speed={card}={speed}" for card, speed in speeds.items()]
+    host = make_host(Project("alpha", [Task("a")], anonymous=True), cards=cards, options=ALL_CARDS)
+    config = (host.folder / "cc_config.xml").read_bytes()
+    host.start()
+    assert host.wait_until_running("a") == {"a": 0}
+
+    def cards_in_use(client):
+        coprocs = client.rpc.state().root.find("host_info/coprocs")
+        return [(each.findtext("name"), int(each.findtext("count"))) for each in coprocs
+                if each.findtext("count")]
+
+    outcome = retime(host, "split", "--yes", "--json", *options)
+
+    assert outcome.code == 0
+    extras = [host.beside(Path(part["data_dir"]), part["port"])
+              for part in outcome.json["parts"][1:]]
+    assert cards_in_use(host) == [(V100.name, 1)]
+    assert sorted(map(cards_in_use, extras)) == sorted([(card.name, 1)] for card in cards[1:])
+    for extra in extras:
+        project = extra.rpc.state().root.find("project")
+        assert project.find("anonymous_platform") is not None
+    assert "app-has-no-card" not in codes(retime(host, "status", "--json", *options))
+
+    assert retime(host, "join", "--yes", *options).code == 0
+
+    assert (host.folder / "cc_config.xml").read_bytes() == config
+    assert sum(count for _, count in cards_in_use(host)) == len(cards)
+    host.wait_until_running("a")
+    assert_never_moved(host, {"a": 0})
 
 
 def test_what_split_refuses_leaves_the_host_as_it_was(make_host, retime, cleanup):
