@@ -99,7 +99,9 @@ bool conclude(TaskRun& run, const Project& project, const std::map<TaskId, TaskE
         end = report->second;
     }
     run.outcome = end ? outcome_of(end->exit_status, end->elapsed) : TaskOutcome::unknown;
-    if (end && end->elapsed > Seconds{0}) run.elapsed = end->elapsed;
+    if (!end) return true;
+    if (end->elapsed > Seconds{0}) run.elapsed = end->elapsed;
+    run.seen = std::max(run.seen, end->at);
     return true;
 }
 

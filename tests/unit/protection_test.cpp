@@ -243,6 +243,22 @@ TEST(Protection, AWatcherThatMayNotRescueIsBlockedAndTheLossIsNotForgotten) {
     EXPECT_NE(after.nagios(), NagiosState::ok);
 }
 
+TEST(Protection, AnAbortAfterTheLastRestartCountsThoughTheTaskWasLastSeenBeforeIt) {
+    MixedHost host;
+    host.add(fake::task_of("neighbour", 500h, 1e5h));
+    fake::NewTask endless = fake::task_of("endless", 100s, 130s);
+    endless.job.work = 1000h;
+    host.add(endless);
+    host.boinc.start();
+    host.clock.advance(10s);
+    ASSERT_TRUE(host.run(commands::fix).restarted);
+    host.clock.advance(12h);
+    ASSERT_EQ(host.boinc.tally().aborted, 1);
+    const os::Descriptor watcher = host.another_watcher(1);
+
+    EXPECT_PRED2(contains, host.status().first_line(), "Not protected: endless ran out of time.");
+}
+
 TEST(Protection, AClientThatCannotBeRestartedIsNeverProtected) {
     MixedHost host;
     host.boinc.settings.arguments.emplace_back("--abort_jobs_on_exit");

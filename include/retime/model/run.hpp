@@ -33,7 +33,7 @@ struct TaskRun {
     Seconds fraction_done_at{};  // when that figure was first seen
     bool has_checkpointed = false;
     TaskOutcome outcome = TaskOutcome::running;
-    WallTime seen{};
+    WallTime seen{};        // when it was last seen to run, or when the client says that it ended
     Seconds first_limit{};  // the one that it came with; 0 if that is not known
 
     bool was_saved() const;
