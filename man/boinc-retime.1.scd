@@ -296,7 +296,7 @@ variables that hold settings, see *boinc-retime.conf*(5).
 |  66
 :  No BOINC data was found
 |  69
-:  Something needed is unavailable, or the action is unsafe
+:  Something needed is unavailable, the action is unsafe, or *fix* was too late for a task
 |  70
 :  A bug
 |  74

@@ -76,6 +76,7 @@ DataDir::DataDir(const Context& seams, const Options& chosen, Access access)
       options(chosen),
       access_(access),
       lock_(enter(context.client.data_dir(), access)),
+      entered_(context.clock.now()),
       store(context.client.data_dir(), access),
       speeds(context.prober, &store, context.clock, options.speeds.given, context.measured),
       executor(is_dry_run() ? restart::dry_run_executor()
@@ -128,6 +129,10 @@ void DataDir::add_records(Host& host, const std::map<TaskId, TaskEnd>& reported)
     for (Project& project : host.projects) {
         for (TaskRun& run : plan::record_runs(project, host.cards, reported, client_started_,
                                               context.clock.now())) {
+            if (run.outcome == TaskOutcome::timed_out && run.seen >= entered_ &&
+                !options.policy.for_project(project).ignore) {
+                aborted_meanwhile_.insert(run.task);
+            }
             fresh_runs_.emplace(project.url, std::move(run));
         }
     }

@@ -74,6 +74,20 @@ void refuse_unknown_tasks(DataDir& dir, const client::ClientState& state) {
     dir.executor->refuse(failure_of([&] { restart::check_files(state); }).value());
 }
 
+// An aborted task is at risk no longer, so the run would otherwise pass for a success.
+void report_aborts(DataDir& dir, ApplyResult& result) {
+    const std::set<std::string>& tasks = dir.aborted_meanwhile();
+    if (tasks.empty()) return;
+    const Error loss{
+        Failure::unavailable,
+        fmt::format("{} ran out of time before BOINC could be restarted. No other task was lost",
+                    listed(first_few({tasks.begin(), tasks.end()}))),
+        "the watcher acts sooner than this command can. To start it, run: sudo boinc-retime setup",
+        FindingCode::time_limit_exceeded};
+    add_finding(dir.findings, {*loss.finding(), Severity::error, loss.what(), loss.remedy()});
+    if (!result.error) result.error = loss;
+}
+
 void take_result(ApplyResult result, Report& report) {
     report.plan = std::move(result.plan);
     report.discarded = result.decision.discarded;
@@ -139,8 +153,10 @@ Report fix(const Context& context, const Options& options) {
             client::ClientState state = dir.recover_and_read();
             refuse_unknown_tasks(dir, state);
             if (is_unattended) check_period(dir, state.host(), options.restart.horizon);
-            take_result(protect(dir, std::move(state), trigger_of(options.restart), report),
-                        report);
+            ApplyResult applied =
+                protect(dir, std::move(state), trigger_of(options.restart), report);
+            report_aborts(dir, applied);
+            take_result(std::move(applied), report);
             dir.record_success(checker_after_fix(dir));
             if (!dir.executor->effects().edited) {
                 report.next_run_within = plan::next_fix_within(report.plan);

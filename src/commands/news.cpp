@@ -17,7 +17,7 @@ constexpr FindingCode passing_findings[] = {
     FindingCode::card_changed,     FindingCode::client_stopped,
     FindingCode::edit_overwritten, FindingCode::edit_unconfirmed,
     FindingCode::records_damaged,  FindingCode::rule_covers_all_versions,
-    FindingCode::run_finished};
+    FindingCode::run_finished,     FindingCode::reply_cut_off};
 
 // The figures in a message move from one pass to the next, and their units with them.
 std::string without_figures(std::string_view message) {
@@ -116,10 +116,9 @@ std::vector<std::pair<std::string, Event>> conditions_in(const Report& report) {
 }
 
 bool has_an_end(const Event& event) {
-    return event.kind == EventKind::failure ||
-           (event.kind == EventKind::finding &&
-            std::ranges::none_of(passing_findings,
-                                 [&](FindingCode code) { return to_string(code) == event.code; }));
+    const auto has_code = [&](FindingCode code) { return to_string(code) == event.code; };
+    if (event.kind == EventKind::failure) return !has_code(FindingCode::time_limit_exceeded);
+    return event.kind == EventKind::finding && std::ranges::none_of(passing_findings, has_code);
 }
 
 // A pass that failed, or that had no client to look at, cannot tell that a condition is over.

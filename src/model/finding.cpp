@@ -14,7 +14,6 @@ std::string_view to_string(FindingCode code) {
         case app_does_not_exit: return "app-does-not-exit";
         case app_has_no_card: return "app-has-no-card";
         case card_changed: return "card-changed";
-        case reply_cut_off: return "reply-cut-off";
         case card_failing: return "card-failing";
         case card_idle: return "card-idle";
         case card_in_no_client: return "card-in-no-client";
@@ -40,8 +39,8 @@ std::string_view to_string(FindingCode code) {
         case edit_overwritten: return "edit-overwritten";
         case edit_unconfirmed: return "edit-unconfirmed";
         case estimate_off: return "estimate-off";
-        case file_read_only: return "file-read-only";
         case events_not_recorded: return "events-not-recorded";
+        case file_read_only: return "file-read-only";
         case host_record_shared: return "host-record-shared";
         case limit_kept: return "limit-kept";
         case limit_too_short: return "limit-too-short";
@@ -57,6 +56,7 @@ std::string_view to_string(FindingCode code) {
         case quick_failures: return "quick-failures";
         case records_damaged: return "records-damaged";
         case records_unreadable: return "records-unreadable";
+        case reply_cut_off: return "reply-cut-off";
         case restart_blocked: return "restart-blocked";
         case restart_needed: return "restart-needed";
         case rule_covers_all_versions: return "rule-covers-all-versions";

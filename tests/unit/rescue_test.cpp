@@ -147,6 +147,31 @@ TEST(Rescue, IsWithheldWhereItWouldCostMoreThanTheAbort) {
     EXPECT_EQ(host.greatest_loss(), 0s);
 }
 
+TEST(Rescue, ThatComesTooLateIsNoSuccessAndIsToldOnce) {
+    for (const Tool tool : {Tool::fix, Tool::timer}) {
+        SCOPED_TRACE(static_cast<int>(tool));
+        LateHost host{{}};
+        // As on a machine that is short of memory.
+        host.on_call = [&](std::string_view name, fake::Moment) {
+            if (name == "check_restart") host.clock.advance(2min);
+        };
+
+        const report::Report report = use(host, tool);
+
+        ASSERT_EQ(host.boinc.tally().aborted, 1);
+        ASSERT_TRUE(report.error);
+        EXPECT_EQ(report.error->failure(), Failure::unavailable);
+        EXPECT_PRED2(contains, report.error->what(), "victim ran out of time");
+        host.clock.advance(1min);
+        EXPECT_FALSE(use(host, tool).error);
+        const std::vector<Event> log = host.run(commands::log).events;
+        const auto tells_of_it = [](const Event& event) {
+            return event.code == "time-limit-exceeded";
+        };
+        EXPECT_EQ(std::ranges::count_if(log, tells_of_it), tool == Tool::timer ? 1 : 0);
+    }
+}
+
 TEST(Rescue, SaysWhatIsAtStakeOnEachSide) {
     LateHost host{{.neighbour = CheckpointHabit::never()}};
     host.options.policy.max_loss_is_set = true;

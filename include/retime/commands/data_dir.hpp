@@ -34,6 +34,9 @@ public:
     // All tasks ever saved, with those that the last reading has shown.
     std::size_t saved_count();
 
+    // The tasks that BOINC has aborted at their time limit since the folder was entered.
+    const std::set<std::string>& aborted_meanwhile() const { return aborted_meanwhile_; }
+
     bool is_dry_run() const { return access_ == Access::read_only; }
 
     // Adds what the run has found and done so far.
@@ -49,6 +52,8 @@ private:
 
     Access access_;
     os::Descriptor lock_;
+    WallTime entered_;
+    std::set<std::string> aborted_meanwhile_;
     bool client_is_running_ = false;
     WallTime client_started_ = WallTime::max();
     std::multimap<std::string, TaskRun> fresh_runs_;
