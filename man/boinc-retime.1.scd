@@ -302,7 +302,7 @@ variables that hold settings, see *boinc-retime.conf*(5).
 |  74
 :  An I/O error
 |  75
-:  Deferred or interrupted, or another run holds the lock
+:  Deferred or interrupted, or another run has held the lock for 5 seconds
 |  77
 :  Permission was denied
 |  78

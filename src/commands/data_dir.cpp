@@ -13,7 +13,10 @@
 namespace retime::commands {
 namespace {
 
-os::Descriptor enter(const os::Path& data_dir, Access access) {
+// So that a command beside the watcher is not turned away by one of its ordinary passes.
+constexpr Seconds time_for_lock{5};
+
+os::Descriptor enter(const os::Path& data_dir, Access access, os::Clock& clock) {
     if (!os::status_of(data_dir)) {
         throw Error(Failure::no_data,
                     fmt::format("BOINC's data folder, {}, has gone", data_dir.native()),
@@ -26,7 +29,12 @@ os::Descriptor enter(const os::Path& data_dir, Access access) {
                     fmt::format("{} belongs to another user", data_dir.native()),
                     "run it with sudo");
     }
-    auto lock = os::lock_folder(data_dir);
+    std::optional<os::Descriptor> lock;
+    const auto has_lock = [&] {
+        lock = os::lock_folder(data_dir);
+        return lock.has_value();
+    };
+    clock.wait_until(has_lock, time_for_lock, Seconds{0.1});
     if (!lock) {
         throw Error(Failure::deferred,
                     fmt::format("another run holds the lock on {}, so nothing was changed",
@@ -75,7 +83,7 @@ DataDir::DataDir(const Context& seams, const Options& chosen, Access access)
     : context(seams),
       options(chosen),
       access_(access),
-      lock_(enter(context.client.data_dir(), access)),
+      lock_(enter(context.client.data_dir(), access, context.clock)),
       entered_(context.clock.now()),
       store(context.client.data_dir(), access),
       speeds(context.prober, &store, context.clock, options.speeds.given, context.measured),

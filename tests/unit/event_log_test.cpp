@@ -117,6 +117,15 @@ TEST(EventLog, AScheduledFixTellsOfAFailureOnceAndOfItsEnd) {
     EXPECT_EQ(std::ranges::count(host.log(), "no longer so: " + failure, &Event::message), 1);
 }
 
+TEST(Lock, IsAwaitedForAWatchersPassButNotForARestart) {
+    for (const Seconds held_for : {2s, 60s}) {
+        HostWithAVictim host;
+        auto lock = os::lock_folder(host.boinc.data_dir());
+        host.clock.after(held_for, [&] { lock.reset(); });
+        EXPECT_EQ(host.run(commands::fix).error.has_value(), held_for > 2s);
+    }
+}
+
 TEST(EventLog, AnotherRunsLockIsNoEvent) {
     HostWithAVictim host;
     host.run(commands::fix);

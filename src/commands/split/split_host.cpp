@@ -71,17 +71,8 @@ SplitHost::SplitHost(DataDir& main_dir, SplitRecord stored, report::Report& of_r
 }
 
 void SplitHost::open(const std::string& name) {
-    constexpr Seconds longest_watchers_pass{5};
     const Access access = main.dir.is_dry_run() ? Access::read_only : Access::read_write;
-    std::optional<Error> failure;
-    const auto has_tried = [&] {
-        failure = failure_of([&] {
-            open_.try_emplace(name, context, data_dir_of(name), options_of_extras_, access);
-        });
-        return !failure || failure->failure() != Failure::deferred;
-    };
-    context.clock.wait_until(has_tried, longest_watchers_pass, Seconds{0.1});
-    if (failure) throw Error{*failure};
+    open_.try_emplace(name, context, data_dir_of(name), options_of_extras_, access);
     extras.push_back({open_.at(name).dir, name});
 }
 
