@@ -127,7 +127,14 @@ Restart::CpuApps Restart::cpu_apps_in_a_pause(const Host& host) {
     std::erase_if(busy, [&](const ActiveTask& task) {
         return !task.busy || client::runs_on_gpu(host, task.id);
     });
-    const auto has_checkpointed = [](const ActiveTask& task) { return task.saved > Seconds{0}; };
+    // The earlier reading counts too, as a slot's file is empty while the client rewrites it.
+    const auto has_checkpointed = [&](const ActiveTask& active) {
+        Seconds saved = active.saved;
+        with_task(host, active.id, [&](const Project&, const Task& task) {
+            if (task.progress) saved = std::max(saved, task.progress->saved);
+        });
+        return saved > Seconds{0};
+    };
     if (busy.empty()) return CpuApps::none;
     const bool exit =
         std::ranges::all_of(busy, has_checkpointed) && !client_.leaves_apps_in_memory();
