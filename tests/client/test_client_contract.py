@@ -42,7 +42,7 @@ def test_a_real_client_does_as_the_fake_does(make_host, name):
     host = make_host(Project("primes", TASKS, dont_use_dcf=True),
                      options={"report_results_immediately": 1})
     server = host.serve()
-    server.delay = 5
+    server.delay = 8
     server.queue("primes", tasks=[Task("sent", limit=7200)])
     host.start()
 

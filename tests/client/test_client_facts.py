@@ -18,8 +18,7 @@ def test_a_scheduler_reply_overwrites_flops_and_brings_a_task(make_host):
     assert host.rpc.state().flops("old") == CUDA.flops
     assert host.rpc.state().limit("old") == 200
     assert host.wait_for_exit_status("new") == 0
-    host.contact_server("alpha")
-    assert host.serve().reported == {"new": 0}
+    assert host.report_tasks("alpha", 1) == {"new": 0}
 
 
 def test_amd_and_intel_cards_are_seen_and_used(make_host):

@@ -34,7 +34,7 @@ def classes(host):
 
 @pytest.mark.parametrize("anonymous", [False, True])
 def test_moved_tasks_run_to_the_end(make_host, move, client_version, anonymous):
-    tasks = [Task(f"task{i}", CUDA120, work=3, suspended=True) for i in range(3)]
+    tasks = [Task(f"task{i}", CUDA120, work=3 if i else 10, suspended=True) for i in range(3)]
     host = make_host(Project("alpha", tasks, [CUDA100], anonymous=anonymous), **CARDS)
     host.start()
 

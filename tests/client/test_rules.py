@@ -129,7 +129,7 @@ def test_a_rule_does_not_stand_in_the_way_of_its_own_undo(make_host, retime, che
     retime(host, *APPLY)
     wait_for_unsaved_work(host, "task1", 4)
 
-    outcome = retime(host, "undo", "--json", "--max-loss", 3, "--wait", 3)
+    outcome = retime(host, "undo", "--json", "--max-loss", 3, "--wait", 3 if code else 60)
 
     assert (outcome.code, outcome.json["changed"]) == (code, True)
     assert "exclude_gpu" not in (host.folder / "cc_config.xml").read_text()

@@ -26,8 +26,7 @@ def finish_and_report(host, count):
     """Gives the speed at which these tasks ran, by the client's own job log."""
     host.contact_server("alpha", tasks=[Task(f"t{n}", work=0.1) for n in range(count)])
     wait_until(lambda: len(host.rpc.exit_statuses()) == count)
-    host.contact_server("alpha")
-    wait_until(lambda: len(host.serve().reported) == count)
+    host.report_tasks("alpha", count)
     [log] = host.folder.glob("job_log_*.txt")
     jobs = [dict(zip(words[1::2], words[2::2]))
             for words in map(str.split, log.read_text().splitlines())]

@@ -83,7 +83,7 @@ def test_a_second_client_with_only_the_account_file_has_the_first_ones_tasks_aba
 
 
 def test_split_and_join(make_host, retime, client_version):
-    queue = [Task("fast"), Task("slow", work=0.6), *(Task(f"q{n}") for n in range(8))]
+    queue = [Task("fast"), Task("slow", work=1.5), *(Task(f"q{n}") for n in range(8))]
     host = make_host(Project("alpha", queue, spare_versions=[CPU, OLD]), cards=[V100, GT_430],
                      options=ALL_CARDS)
     (host.folder / "cc_config.xml").write_bytes(
@@ -93,7 +93,7 @@ def test_split_and_join(make_host, retime, client_version):
     [account] = host.folder.glob("account_*")
     account.chmod(0o600)
     originals = [(host.folder / name).read_bytes() for name in USERS_FILES]
-    supply = {1: [], 2: [Task(f"x{n}", work=0.6) for n in range(3)]}
+    supply = {1: [], 2: [Task(f"x{n}", work=1.5) for n in range(3)]}
 
     def choose(record):
         version = NEW if record.capability >= 70 else OLD
@@ -175,7 +175,7 @@ def test_split_and_join(make_host, retime, client_version):
 
 @pytest.mark.slow
 def test_the_watcher_finishes_a_split_and_looks_after_every_part(make_host, retime):
-    host = make_host(Project("alpha", [Task("fast"), Task("slow", work=0.6), Task("next")]),
+    host = make_host(Project("alpha", [Task("fast"), Task("slow", work=1.5), Task("next")]),
                      Project("beta"), options=ALL_CARDS)
     beta_account = host.folder / f"account_{escaped_url(host.url('beta'))}.xml"
     beta_account.unlink()
@@ -306,12 +306,11 @@ def test_what_split_refuses_leaves_the_host_as_it_was(make_host, retime, cleanup
     pid = host.pid()
 
     def refusal(*options):
-        before = {name: facts for name, facts in contents(host.folder).items()
-                  if name.startswith(("retime", "cc_config", "global_prefs", "projects"))}
+        ours_to_change = "retime", "cc_config", "global_prefs", "projects"
+        before = contents(host.folder, ours_to_change)
         outcome = retime(host, "split", "--yes", *options)
         assert (outcome.code, host.pid()) == (69, pid)
-        assert {name: facts for name, facts in contents(host.folder).items()
-                if name.startswith(("retime", "cc_config", "global_prefs", "projects"))} == before
+        assert contents(host.folder, ours_to_change) == before
         return outcome.stderr
 
     assert "without a card" in refusal("--card", "nvidia:0", "--card", "nvidia:1")

@@ -36,10 +36,9 @@ def test_no_task_is_lost_where_the_client_alone_loses_some(make_host, retime, wa
     for task in batch(range(6)):
         wait_until(lambda: task.name in {**host.rpc.exit_statuses(), **host.serve().reported},
                    timeout=250)
-    host.contact_server("alpha")
 
     expected = [0] * 6 if watched else [0] * 5 + [EXIT_TIME_LIMIT_EXCEEDED]
-    assert sorted(host.serve().reported.values()) == expected
+    assert sorted(host.report_tasks("alpha", 6).values()) == expected
     if watched:
         assert finish(watcher).stdout.count("restarted the client") == 1
         retime(host, "fix", "--horizon", 0, *EQUAL)
@@ -167,7 +166,7 @@ def test_a_speed_for_a_missing_card_is_refused_at_once(make_host, retime):
 
 def test_fix_records_runs_and_history_shows_them(make_host, retime, client_version):
     name = "R&D <1>"
-    host = make_host(Project("alpha", [Task("quick", work=6, limit=1e6),
+    host = make_host(Project("alpha", [Task("quick", work=12, limit=1e6),
                                        Task("long", limit=1e6)]),
                      cards=[GTX_460, replace(GT_430, name=name)])
     host.start()
@@ -182,7 +181,7 @@ def test_fix_records_runs_and_history_shows_them(make_host, retime, client_versi
 
     groups = {group["device"]: group for group in outcome.json["history"]}
     assert groups[f"nvidia:{cards['quick']}"]["succeeded"] == 1
-    assert groups[f"nvidia:{cards['quick']}"]["median_s"] >= 6
+    assert groups[f"nvidia:{cards['quick']}"]["median_s"] >= 12
     assert groups[f"nvidia:{cards['long']}"]["running"] == 1
     chart = ElementTree.parse(host.root / "chart.svg").getroot()
     assert f"nvidia:1 {name}" in chart.itertext()

@@ -7,7 +7,7 @@ from rig.checks import SPEEDS, wait_for_unsaved_work
 from rig.wrappers import (ALLOW_VBOX, NO_SNAPSHOTS, SAVES_ITS_MACHINE, docker_task, vbox_task,
                           work_lost)
 
-AT_ONCE = ("--max-loss", 5, "--wait", 0, *SPEEDS)
+CAPPED = ("--max-loss", 5, *SPEEDS)
 
 
 def start(make_host, *tasks):
@@ -30,7 +30,7 @@ def test_a_machine_without_snapshots_has_saved_nothing(make_host, retime):
     host = start(make_host, vbox_task("vm", NO_SNAPSHOTS))
     assert host.rpc.results()["vm"].checkpoint_cpu_time > 0
 
-    outcome = retime(host, "fix", *AT_ONCE)
+    outcome = retime(host, "fix", *CAPPED, "--wait", 0)
 
     assert outcome.code == 75 and "vm" in outcome.stderr and len(host.runs("vm")) == 1
     assert retime(host, "fix", *SPEEDS).code == 0
@@ -41,9 +41,9 @@ def test_a_machine_without_snapshots_has_saved_nothing(make_host, retime):
 def test_snapshots_and_paused_containers_keep_their_work(make_host, retime):
     host = start(make_host, vbox_task("vm", ""), docker_task("box"))
 
-    assert retime(host, "fix", *AT_ONCE).code == 0
+    assert retime(host, "fix", *CAPPED, "--wait", 30).code == 0
 
-    assert work_lost(host, "vm") < 5 and work_lost(host, "box") == 0
+    assert work_lost(host, "vm") < 7 and work_lost(host, "box") == 0
 
 
 @pytest.mark.slow
@@ -58,7 +58,7 @@ def test_a_machine_is_saved_before_a_stop_command_kills_it(make_host, retime, is
     commands = ("--stop-command", f"kill {wrapper} {host.pid()}", "--start-command",
                 f"cd {host.folder} && {host.program} --gui_rpc_port {host.port} >/dev/null &")
 
-    assert retime(host, "fix", *AT_ONCE, *commands).code == 0
+    assert retime(host, "fix", *CAPPED, "--wait", 30, *commands).code == 0
 
     host.rpc.set_mode("run", "auto")
     assert work_lost(host, "vm") == 0

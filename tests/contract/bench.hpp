@@ -9,11 +9,13 @@ namespace retime::contract {
 
 using namespace std::chrono_literals;
 
-// Its first reply brings a task. Each takes five seconds.
+inline constexpr Seconds time_to_reply{8};
+
+// Its first reply brings a task.
 class SlowServer : public fake::Server {
 public:
     fake::Reply answer(const fake::Request&) override {
-        fake::Reply reply{.delay = 5s, .backoff = 0s};
+        fake::Reply reply{.delay = time_to_reply, .backoff = 0s};
         if (!std::exchange(has_sent_, true)) reply.tasks = {fake::task_of("sent", 1h, 2h)};
         return reply;
     }

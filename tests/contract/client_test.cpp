@@ -84,10 +84,11 @@ protected:
         await("a request", [&] { return client.is_calling_server(); });
     }
 
-    // Returns how long it took.
-    Seconds stop() {
+    // Returns how long it took. The checks are slow, so `first` comes after them.
+    Seconds stop(const std::function<void()>& first = [] {}) {
         service = client.check_restart(client.read_files(true));
         client.prepare_stop(service);
+        first();
         const Seconds began = clock.monotonic();
         client.stop(service);
         return clock.monotonic() - began;
@@ -296,7 +297,7 @@ TEST_F(ClientContract, AbortJobsOnExitAbortsEveryTask) {
 TEST_F(ClientContract, ARequestHangsWhileTheNetworkIsSuspended) {
     await_request();
     client.set_mode(Activity::network, RunMode::never, 1h);
-    clock.wait(5s + a_few_polls);
+    clock.wait(time_to_reply + a_few_polls);
     EXPECT_TRUE(client.is_calling_server());
     EXPECT_FALSE(find(live(), "sent"));
 
@@ -310,9 +311,10 @@ TEST_F(ClientContract, ARequestHangsWhileTheNetworkIsSuspended) {
 }
 
 TEST_F(ClientContract, AQuitCutsOffARequest) {
-    await_request();
-    clock.wait(1.5s);  // for it to reach the server
-    stop();
+    stop([&] {
+        await_request();
+        clock.wait(1.5s);  // for it to reach the server
+    });
     start();
     EXPECT_EQ(exit_status_of("short"), 0);
     EXPECT_FALSE(find(live(), "sent"));

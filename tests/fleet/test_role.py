@@ -70,7 +70,8 @@ class Target:
 
 def test_from_a_bare_host_through_every_schedule(boot, ansible):
     machine = boot()
-    guest = machine.add_system_host(HostDescription([Project("alpha", [Task("a"), Task("b")])]))
+    tasks = [Task(name, limit=1e6) for name in "ab"]
+    guest = machine.add_system_host(HostDescription([Project("alpha", tasks)]))
     machine.run("systemctl", "start", "boinc-client")
     guest.wait_until_running("a", "b")
     target, url, other = Target(machine, ansible), guest.url("alpha"), "https://other.example/"

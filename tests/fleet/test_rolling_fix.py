@@ -10,7 +10,8 @@ from rig.checks import SPEEDS, assert_never_moved, assert_whole, contents, wait_
 
 pytestmark = pytest.mark.slow
 
-TWO_TASKS = Project("alpha", [Task("a"), Task("b")])
+# So long that their progress says nothing yet, however slowly the plays run.
+TWO_TASKS = Project("alpha", [Task("a", work=1e6), Task("b", work=1e6)])
 # Were it templated or given to a shell, this name would leave a file in Ansible's home.
 TRAP = "{{lookup('pipe','cd;touch${IFS}sprung')}}$(cd;touch${IFS}sprung)"
 

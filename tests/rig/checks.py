@@ -11,14 +11,17 @@ from .waiting import wait_until
 SPEEDS = ("--speed", "nvidia:0=700", "--speed", "nvidia:1=100")
 
 
-def contents(folder: Path) -> dict[str, object]:
-    """Everything that could show a change on disk."""
+def contents(folder: Path, prefixes: tuple[str, ...] = ("",)) -> dict[str, object]:
+    """Everything that could show a change on disk, under the names with these prefixes."""
     found: dict[str, object] = {}
     for path in folder.rglob("*"):
+        name = str(path.relative_to(folder))
+        if not name.startswith(prefixes):
+            continue
         facts = path.lstat()
         body = (path.read_bytes() if stat.S_ISREG(facts.st_mode)
                 else os.readlink(path) if path.is_symlink() else None)
-        found[str(path.relative_to(folder))] = (body, facts.st_mode, facts.st_uid, facts.st_gid)
+        found[name] = (body, facts.st_mode, facts.st_uid, facts.st_gid)
     return found
 
 

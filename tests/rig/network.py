@@ -15,8 +15,9 @@ CLONE_NEWNET = 0x40000000
 SIOCSIFFLAGS = 0x8914
 IFF_UP = 1
 
-# Below BOINC's own port and those that the kernel gives to outgoing connections.
-PORTS = range(20000, 30000)
+# Below BOINC's own port and those that the kernel gives to outgoing connections. The gaps are for
+# `split`, which takes the ports after the main client's.
+PORTS = range(20000, 30000, 25)
 
 _libc = ctypes.CDLL(None, use_errno=True)
 

@@ -94,21 +94,30 @@ class Observer:
     def contact_server(self, project: str, versions: Sequence[Version] = (),
                        tasks: Sequence[Task] = ()) -> None:
         """Has the client call its scheduler, and waits until it has taken in this reply."""
-        def replies() -> int:
-            return sum("Scheduler request completed" in line for line in self.rpc.messages(project))
+        scheduler = self.serve()
+        scheduler.queue(project, versions, tasks)
+        self._call_until(project, lambda: not scheduler.has_queued(project))
 
-        def has_called() -> bool:
-            if not scheduler.has_queued(project):
+    def report_tasks(self, project: str, count: int) -> dict[str, int]:
+        """The exit statuses that the scheduler has been given, once there are this many."""
+        scheduler = self.serve()
+        self._call_until(project, lambda: len(scheduler.reported) >= count)
+        return scheduler.reported
+
+    def _call_until(self, project: str, has_called: Callable[[], bool]) -> None:
+        def ask() -> bool:
+            if has_called():
                 return True
             # Asking once is not enough: a call that found the port closed starts a back-off.
             self.rpc.update_project(self.url(project))
             return False
 
-        scheduler = self.serve()
-        before = replies()
-        scheduler.queue(project, versions, tasks)
-        wait_until(has_called, f"the client to call {project}")
-        wait_until(lambda: replies() > before, f"the client to read the reply from {project}")
+        def has_read_reply() -> bool:
+            status = self.rpc.call("<get_project_status/>\n")
+            return status.find(".//scheduler_rpc_in_progress") is None
+
+        wait_until(ask, f"the client to call {project}")
+        wait_until(has_read_reply, f"the client to read the reply from {project}")
 
     def _connect(self) -> socket.socket:
         connection = self._new_socket()

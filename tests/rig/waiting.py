@@ -12,7 +12,10 @@ TIMEOUT = 120.0
 
 
 def wait_until(condition: Callable[[], T | None], what: str = "", timeout: float = TIMEOUT) -> T:
-    """Returns the first true value of `condition`. A client that is not listening is not yet."""
+    """Returns the first true value of `condition`.
+
+    It waits on while a client is not listening, or is replacing its state file.
+    """
     __tracebackhide__ = True
     deadline = time.monotonic() + timeout
     while True:
@@ -20,7 +23,7 @@ def wait_until(condition: Callable[[], T | None], what: str = "", timeout: float
             if value := condition():
                 return value
             last_seen = repr(value)
-        except ConnectionError as error:
+        except (ConnectionError, FileNotFoundError) as error:
             last_seen = repr(error)
         if time.monotonic() > deadline:
             what = what or inspect.getsource(condition).strip()

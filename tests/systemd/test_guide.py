@@ -66,7 +66,7 @@ def test_from_installing_to_removing(boot):
     hour = 3600
     limit, need = 6000, 6035
     late = Task("pulsar_2", work=need / GT_430.slowdown, estimate=need / GT_430.slowdown,
-                limit=limit, elapsed=limit - 20, progress=(limit - 20) / need, suspended=True)
+                limit=limit, elapsed=limit - 45, progress=(limit - 45) / need, suspended=True)
     machine = boot()
     guest = start_boinc(machine, Task("pulsar_1", estimate=hour, limit=100 * hour, suspended=True),
                         late)
