@@ -64,7 +64,8 @@ std::optional<IdleCause> why_no_tasks_come(const IdleCard& idle) {
         obstacle = why_app_cannot_use_card(idle, version, version.resources);
         can_use_card = can_use_card || !obstacle;
     }
-    if (!can_use_card) return obstacle;
+    // A project that has sent no app at all may never have been asked, as in a new client.
+    if (!can_use_card && !project.versions.empty()) return obstacle;
     if (project.suspended) return suspended_project(idle);
     if (project.no_new_tasks) {
         return IdleCause{
@@ -75,7 +76,7 @@ std::optional<IdleCause> why_no_tasks_come(const IdleCard& idle) {
         if (task.suspended && !task.finished) return suspended_task(idle, task);
     }
     if (idle.input.live->status.network_is_suspended) return suspended_network(idle.input);
-    return why_requests_bring_none(idle);
+    return can_use_card ? why_requests_bring_none(idle) : std::nullopt;
 }
 
 }  // namespace retime::doctor

@@ -239,6 +239,21 @@ TEST(IdleCards, ACardThatNoProjectHasAnAppForIsNamed) {
     EXPECT_TRUE(is_one(lab.idle_cards(), info, {"no project has sent an app"}));
 }
 
+TEST(IdleCards, AProjectThatMayNotBeAskedIsNotBlamedForSendingNoApp) {
+    for (const bool no_new_tasks : {true, false}) {
+        IdleLab lab;
+        lab.live.active.clear();
+        lab.change_project = [&](Project& project) {
+            project.tasks.clear();
+            project.workunits.clear();
+            project.versions.clear();
+            project.no_new_tasks = no_new_tasks;
+        };
+        EXPECT_TRUE(is_one(lab.idle_cards(), info,
+                           {no_new_tasks ? "allowmorework" : "no project has sent an app"}));
+    }
+}
+
 TEST(IdleCards, AFarFasterCardThatTheClientPassesOverIsAWarning) {
     const auto radeon = [](std::string_view name, double gigabytes, double gflops) {
         return tag("ati_opencl", tag("name", name) + tag("global_mem_size", gigabytes * giga) +
