@@ -23,8 +23,8 @@ constexpr std::string_view host_settings[] = {"platform_name",
                                               "proxy_info",
                                               "host_venue"};
 constexpr std::string_view project_settings[] = {
-    "master_url",        "project_name",     "scheduler_url", "code_sign_key",
-    "suspended_via_gui", "detach_when_done", "dont_use_dcf",  "host_venue"};
+    "master_url",       "project_name", "scheduler_url", "code_sign_key",
+    "detach_when_done", "dont_use_dcf", "host_venue"};
 
 // Adds the current element to `copy` if it is one of these.
 bool copy_element(Scanner& scanner, std::string_view text, std::span<const std::string_view> tags,
@@ -54,7 +54,6 @@ void read_state_parts(std::string_view state, const Reader& read_child) {
 struct ProjectSettings {
     std::string url;
     int host_id = 0;
-    bool no_new_tasks = false;
     std::string elements;
 };
 
@@ -69,7 +68,6 @@ std::vector<ProjectSettings> project_settings_in(std::string_view state) {
                 return true;
             }
             return scanner.read("hostid", project.host_id) ||
-                   scanner.read("dont_request_more_work", project.no_new_tasks) ||
                    copy_element(scanner, state, project_settings, project.elements);
         });
         for (Scanner copy{project.elements};
@@ -128,9 +126,9 @@ std::string with_projects(std::string_view state, std::string_view main_state,
             continue;
         }
         records += "<project>\n" + project.elements;
-        if (project.no_new_tasks && !projects.allow_new_tasks.contains(project.url)) {
-            records += "<dont_request_more_work/>\n";
-        }
+        const auto& [no_new_tasks, suspended] = projects.switches;
+        if (no_new_tasks.contains(project.url)) records += "<dont_request_more_work/>\n";
+        if (suspended.contains(project.url)) records += "<suspended_via_gui/>\n";
         for (const std::string& processor : projects.no_work_for) {
             records += fmt::format("<no_rsc_ams>{}</no_rsc_ams>\n", escaped(processor));
         }

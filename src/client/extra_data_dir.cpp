@@ -75,11 +75,11 @@ public:
     void copy_projects() const {
         const os::Path path = to_ / "client_state.xml";
         const os::File state = state_file();
-        write_with_mode(path,
-                        boinc::with_projects(state.text, main_.editable.state.text,
-                                             {client_.projects, processors_of_main_client(),
-                                              client_.allow_new_tasks}),
-                        state.status.permissions);
+        write_with_mode(
+            path,
+            boinc::with_projects(state.text, main_.editable.state.text,
+                                 {client_.projects, processors_of_main_client(), client_.switches}),
+            state.status.permissions);
         for (const Project& project : main_.host.projects) {
             if (!client_.projects.contains(project.url)) continue;
             for (const os::Path& name : files_to_copy(main_, project)) copy(name);

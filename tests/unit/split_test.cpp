@@ -130,6 +130,24 @@ void start_with_a_failing_fast_card(SplitMachine& machine) {
     ASSERT_EQ(machine.boinc.tally().failed, 5);
 }
 
+TEST(Split, CopiesTheUsersSwitchesAsTheyAreAndNotAsTheyWereLastSaved) {
+    for (const bool is_set : {true, false}) {
+        SplitMachine machine;
+        machine.boinc.start();
+        machine.clock.advance(1min);
+        machine.boinc.set_no_new_tasks(project_url, !is_set);
+        machine.clock.advance(1min);
+        const RunMode mode = is_set ? RunMode::never : RunMode::always;
+        machine.boinc.set_no_new_tasks(project_url, is_set);
+        machine.boinc.set_mode(Activity::gpu, mode, 0s);
+
+        ASSERT_EQ(machine.exit_of(commands::split), 0) << machine.said();
+
+        EXPECT_EQ(machine.extra().host().projects[0].no_new_tasks, is_set);
+        EXPECT_EQ(machine.extra().mode(Activity::gpu).permanent, mode);
+    }
+}
+
 TEST(Split, KeepsTheQueueFromAFastestCardThatFailsIt) {
     for (const bool has_rule : {false, true}) {
         SplitMachine machine;

@@ -20,12 +20,18 @@ struct HostIdentity {
 // From a state file, or a get_state reply.
 HostIdentity identity_in(std::string_view state);
 
+// The projects that the user has set so, by URL.
+struct ProjectSwitches {
+    std::set<std::string> no_new_tasks;
+    std::set<std::string> suspended;
+};
+
 // Which of the main client's projects a new client gets, and the processors that it must not ask
 // them for: "CPU", and any card that no option can hide from it.
 struct ProjectsToCopy {
     std::set<std::string> urls;
     std::vector<std::string> no_work_for;
-    std::set<std::string> allow_new_tasks;  // where "no new tasks" is not the user's doing
+    ProjectSwitches switches;
 };
 
 // It starts offline, with the main client's benchmarks, run modes and proxy. It has no project yet.

@@ -31,7 +31,7 @@ struct NewClient {
     std::string cpid;
     std::map<os::Path, std::string> settings;  // by relative path, in place of the main client's
     std::set<std::string> projects;
-    std::set<std::string> allow_new_tasks;  // whatever the main client says
+    boinc::ProjectSwitches switches;
 };
 
 void make_split_dir(const os::Path& main_dir);

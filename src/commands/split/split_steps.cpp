@@ -81,13 +81,24 @@ NextStep give_extra_its_cards(SplitHost& host, Part& extra) {
 }
 
 client::NewClient new_client(const SplitHost& host, const std::string& name) {
-    client::NewClient client{
-        cpid_for(host, name), users_settings(host), {}, host.record.edits.no_new_tasks};
+    client::NewClient client{cpid_for(host, name), users_settings(host)};
     for (const Project& project : host.main.host().projects) {
         const auto account = fmt::format("account_{}.xml", boinc::file_stem(project.url));
         if (os::name_exists(host.main.data_dir() / account)) client.projects.insert(project.url);
     }
     return client;
+}
+
+// From the running client, whose file lags: a copy of an old setting would idle a card for good.
+boinc::ProjectSwitches users_switches(const SplitHost& host) {
+    boinc::ProjectSwitches switches;
+    for (const Project& project : host.main.client().projects()) {
+        if (project.no_new_tasks && !host.record.edits.no_new_tasks.contains(project.url)) {
+            switches.no_new_tasks.insert(project.url);
+        }
+        if (project.suspended) switches.suspended.insert(project.url);
+    }
+    return switches;
 }
 
 // Our rules kept an app off a card that failed the host's version. The card now gets its own.
@@ -107,6 +118,7 @@ NextStep make_folders(SplitHost& host) {
         if (host.find_extra(extra.name) != nullptr || owners.of(extra.name).empty()) continue;
         return Step{"Making " + host.data_dir_of(extra.name).native(), [&host, &extra, owners] {
                         client::NewClient client = new_client(host, extra.name);
+                        client.switches = users_switches(host);
                         client.settings["cc_config.xml"] =
                             extra_config(host, extra.name, config_to_copy(host, owners),
                                          owners.ids_of(extra.name));
@@ -184,9 +196,15 @@ Step verify_step(SplitHost& host, Part& extra) {
 Step online_step(SplitHost& host, Part& extra) {
     return {
         fmt::format("Letting {} use the network", extra.title()), [&host, &extra] {
-            const RunMode mode = host.main.client().status().modes.at(Activity::network).permanent;
+            const auto modes = host.main.client().status().modes;
+            const auto copy_mode = [&](Activity activity) {
+                extra.client().set_mode(activity, modes.at(activity).permanent, {});
+            };
+            // It has these two from the main client's file, which may have lagged.
+            copy_mode(Activity::tasks);
+            copy_mode(Activity::gpu);
             const auto before = extra.client().state_file_status();
-            extra.client().set_mode(Activity::network, mode, {});
+            copy_mode(Activity::network);
             // A client that died before it had saved that would stay offline for good.
             constexpr Seconds time_to_save{10};
             host.context.clock.wait_until(
@@ -206,6 +224,7 @@ NextStep add_new_projects(SplitHost& host, Part& extra) {
         return host.record_of(extra).projects.contains(url);
     });
     if (client.projects.empty()) return std::nullopt;
+    client.switches = users_switches(host);
     const auto add = [&host, &extra, client](boinc::DataDirFiles& files) {
         client::add_projects(extra.data_dir(), host.main.state.files, client);
         files.editable.state = extra.client().read_files(false).editable.state;
