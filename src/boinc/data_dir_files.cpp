@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 #include "discards.hpp"
 #include "retime/boinc/app_config.hpp"
@@ -187,20 +188,39 @@ void note_read_only_app_info(DataDirFiles& files, Project& project) {
          "belongs to the data folder's owner"});
 }
 
+// Lists, as a project's folder can hold thousands of files, and only its owner may list it.
+constexpr std::array misnamed_cc_configs{"cc_config.xml.txt", "cc_config.xml.xml", "cc_config.XML",
+                                         "cc-config.xml",     "ccconfig.xml",      "Cc_config.xml",
+                                         "CC_config.xml",     "CC_Config.xml",     "CC_CONFIG.XML"};
+constexpr std::array misnamed_app_configs{
+    "app_config.xml.txt", "app_config.xml.xml", "app_config.XML", "app-config.xml",
+    "appconfig.xml",      "App_config.xml",     "App_Config.xml", "APP_CONFIG.XML"};
+
 // A copy beside the real file is taken for a backup.
 void add_stray_configs(DataDirFiles& files) {
-    const auto look_for = [&](const os::Path& path) {
-        if (os::name_exists(path)) files.stray_configs.push_back(path);
+    const auto look_for = [&](const os::Path& path, std::vector<std::string> places) {
+        if (places.empty() || !os::name_exists(path)) return;
+        files.stray_configs.push_back({path, std::move(places)});
     };
-    if (!files.cc_config) look_for(files.folder / "cc_config.xml.txt");
-    if (files.app_configs.empty()) {
-        look_for(files.folder / "app_config.xml");
-        look_for(files.folder / "projects" / "app_config.xml");
+    const std::string cc_config = files.folder / "cc_config.xml";
+    if (!files.cc_config) {
+        for (const char* name : misnamed_cc_configs) {
+            look_for(files.folder / name, {cc_config});
+        }
     }
+    std::vector<std::string> app_configs;
     for (const Project& project : files.host.projects) {
         const os::Path folder = project_folder(files.folder, project);
-        look_for(folder / "cc_config.xml");
-        if (!files.app_configs.contains(project.url)) look_for(folder / "app_config.xml.txt");
+        app_configs.push_back(folder / "app_config.xml");
+        look_for(folder / "cc_config.xml", {cc_config});
+        if (files.app_configs.contains(project.url)) continue;
+        for (const char* name : misnamed_app_configs) {
+            look_for(folder / name, {app_configs.back()});
+        }
+    }
+    if (files.app_configs.empty()) {
+        look_for(files.folder / "app_config.xml", app_configs);
+        look_for(files.folder / "projects" / "app_config.xml", app_configs);
     }
 }
 

@@ -214,19 +214,7 @@ bool SettingsFile::check_app_name(const Project& project, const Element& name,
 }
 
 void check_stray_configs(const DoctorInput& input, Findings& findings) {
-    for (const os::Path& path : input.files.stray_configs) {
-        std::vector<std::string> places;
-        if (path.extension() == ".txt") {
-            places = {path.parent_path() / path.stem()};
-        } else if (path.filename() == "cc_config.xml") {
-            places = {cc_config_path(input)};
-        } else {
-            for (const Project& project : input.host().projects) {
-                places.push_back(boinc::project_folder(input.files.folder, project) /
-                                 path.filename());
-            }
-        }
-        if (places.empty()) continue;
+    for (const auto& [path, places] : input.files.stray_configs) {
         findings.push_back(
             {.code = FindingCode::setting_ignored,
              .message =

@@ -229,14 +229,28 @@ TEST(IgnoredSettings, AHealthyHostHasNoFinding) {
 }
 
 TEST(IgnoredSettings, AFileInTheWrongPlaceIsNamedUnlessTheRealFileIsThere) {
-    for (const char* name : {"app_config.xml", "projects/app_config.xml",
-                             "projects/localhost_9_lab/app_config.xml.txt"}) {
+    for (const char* name :
+         {"app_config.xml", "projects/app_config.xml",
+          "projects/localhost_9_lab/app_config.xml.txt",
+          "projects/localhost_9_lab/app_config.xml.xml", "projects/localhost_9_lab/App_Config.xml",
+          "projects/localhost_9_lab/APP_CONFIG.XML", "projects/localhost_9_lab/app-config.xml"}) {
         Lab lab;
         lab.other_files[name] = tag("app_config", app(limit));
         EXPECT_TRUE(is_one(lab.findings(FindingCode::setting_ignored), Severity::warning,
                            {name, "localhost_9_lab/app_config.xml, and run"}));
         lab.app_config = app(limit);
         EXPECT_EQ(text_of(lab.findings(FindingCode::setting_ignored)), "");
+    }
+}
+
+TEST(IgnoredSettings, AMisnamedCcConfigIsNamedUnlessTheRealFileIsThere) {
+    for (const char* name : {"cc_config.xml.txt", "CC_Config.xml", "cc-config.xml"}) {
+        Lab lab;
+        lab.other_files[name] = tag("cc_config", "");
+        EXPECT_EQ(text_of(lab.findings(FindingCode::setting_ignored)), "");
+        lab.cc_config_name = name;
+        EXPECT_TRUE(is_one(lab.findings(FindingCode::setting_ignored), Severity::warning,
+                           {name, "/cc_config.xml, and run"}));
     }
 }
 

@@ -44,6 +44,7 @@ struct Lab {
     std::vector<LabTask> tasks{4};
     double gpus = 1;
     double cpus = 0.1;
+    std::string cc_config_name = "cc_config.xml";
 
     // More elements, for each of these places.
     std::string options;
@@ -64,7 +65,7 @@ struct Lab {
     boinc::DataDirFiles read() const {
         const Scratch folder;
         folder.write("coproc_info.xml", tag("coprocs", cards));
-        folder.write("cc_config.xml", tag("cc_config", tag("options", "\n" + options)));
+        folder.write(cc_config_name, tag("cc_config", tag("options", "\n" + options)));
         if (!app_config.empty()) {
             folder.write("projects/localhost_9_lab/app_config.xml",
                          tag("app_config", "\n" + app_config));

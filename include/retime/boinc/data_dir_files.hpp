@@ -26,6 +26,12 @@ struct CardDetection {
     std::map<Vendor, int> cards_in_use;  // it chooses them once, as it starts
 };
 
+// Settings in a place, or under a name, that the client never looks for.
+struct StrayConfig {
+    os::Path path;
+    std::vector<std::string> places;  // one of which was meant
+};
+
 struct DataDirFiles {
     os::Path folder;
     EditableFiles editable;
@@ -39,7 +45,7 @@ struct DataDirFiles {
     // The user's settings as they are written, even where the client rejects them.
     std::optional<os::File> cc_config;
     std::map<std::string, os::File> app_configs;  // by project URL
-    std::vector<os::Path> stray_configs;          // where the client never looks
+    std::vector<StrayConfig> stray_configs;
 };
 
 os::Path project_folder(const os::Path& folder, const Project& project);
