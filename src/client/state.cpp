@@ -1,31 +1,27 @@
 #include "retime/client/state.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 namespace retime::client {
 namespace {
 
-// For an app that reports nothing, the client shows a curve that creeps towards 1.
 bool is_invented(const ActiveTask& active, const Project& project, const Task& task) {
-    const Seconds estimate =
-        project.workunits[task.workunit].estimate / project.resources_of(task).flops.value;
-    return active.elapsed > Seconds{60} &&
-           std::abs(1 - std::exp(-active.elapsed / estimate) - active.fraction_done) < 1e-4;
+    return InventedProgress::of(project, task).fits(active.elapsed, active.fraction_done);
 }
 
-// From 8.2 the curve keeps to the estimate that the task started with, so it gives away the limit
-// in force. A late checkpoint without progress shows that it is the curve. `task` is as on disk.
+// From 8.2 the invented curve keeps to the estimate that the task started with, so it gives away
+// the limit in force. A late checkpoint without progress shows that it is the curve. `task` is as
+// on disk.
 std::optional<Seconds> limit_behind_the_curve(const ActiveTask& active, const Project& project,
                                               const Task& task, const ClientVersion& client) {
     const Progress& saved = *task.progress;
     if (client < ClientVersion{8, 2, 0} || saved.fraction_saved > 0 || active.fraction_done <= 0 ||
-        saved.saved < std::max(Seconds{60}, active.elapsed * 0.9)) {
+        saved.saved < std::max(InventedProgress::begins_after, active.elapsed * 0.9)) {
         return std::nullopt;
     }
     const Workunit& workunit = project.workunits[task.workunit];
-    const Seconds then = -active.elapsed / std::log1p(-active.fraction_done);
-    const double change = then / (workunit.estimate / project.resources_of(task).flops.value);
+    const Seconds then = InventedProgress::through(active.elapsed, active.fraction_done).estimate;
+    const double change = then / InventedProgress::of(project, task).estimate;
     const bool is_credible = change > 0.1 && change < 10;
     if (!is_credible || is_invented(active, project, task)) return std::nullopt;
     return then * (workunit.bound.value.value / workunit.estimate.value);

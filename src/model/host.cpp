@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
+
 #include "retime/model/text.hpp"
 
 namespace retime {
@@ -14,6 +16,22 @@ Seconds Progress::unsaved() const {
 const Resources& Project::resources_of(const Task& task) const {
     const auto& own = workunits[task.workunit].own_resources;
     return own ? *own : versions[task.version].resources;
+}
+
+InventedProgress InventedProgress::of(const Project& project, const Task& task) {
+    return {project.workunits[task.workunit].estimate / project.resources_of(task).flops.value};
+}
+
+InventedProgress InventedProgress::through(Seconds elapsed, double fraction_done) {
+    return {-elapsed / std::log1p(-fraction_done)};
+}
+
+double InventedProgress::at(Seconds elapsed) const {
+    return 1 - std::exp(-elapsed / estimate);
+}
+
+bool InventedProgress::fits(Seconds elapsed, double fraction_done) const {
+    return elapsed > begins_after && std::abs(at(elapsed) - fraction_done) < 1e-4;
 }
 
 std::optional<CardId> present_card(const Project& project, const Task& task) {

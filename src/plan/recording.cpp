@@ -10,38 +10,37 @@
 namespace retime::plan {
 namespace {
 
-// The client shows 1 - exp(-elapsed / estimate) for an app that reports no progress. From 8.2 that
-// estimate stays as it was when the task started, so after a reply the curve fits no flops on file.
+// From 8.2 invented progress keeps to the estimate that the task started with, so after a reply it
+// fits no flops on file.
 bool follows_an_old_estimate(const Project& project, const Task& task, const TaskRun* run) {
     const Progress& progress = *task.progress;
-    const bool is_real = progress.fraction_saved > 0 || progress.elapsed <= Seconds{60};
-    if (is_real || progress.fraction_done <= 0) return false;
-
-    const auto curve = [&](Seconds estimate) { return 1 - std::exp(-progress.elapsed / estimate); };
-    const auto fits = [&](Seconds estimate) {
-        return std::abs(curve(estimate) - progress.fraction_done) < 1e-4;
-    };
-    const Workunit& workunit = project.workunits[task.workunit];
-    const Seconds estimate = workunit.estimate / project.resources_of(task).flops.value;
+    const Seconds elapsed = progress.elapsed;
+    const double done = progress.fraction_done;
+    if (progress.fraction_saved > 0 || elapsed <= InventedProgress::begins_after || done <= 0) {
+        return false;
+    }
+    const Seconds estimate = InventedProgress::of(project, task).estimate;
     // Until then the curve is much like real progress, and does no harm.
-    const bool is_overrunning = progress.elapsed > estimate;
+    const bool is_overrunning = elapsed > estimate;
 
     if (run && run->fraction_done > 0) {
         // Two points that are far enough apart lie on one such curve only if it is the client's.
-        if (!is_overrunning || progress.elapsed <= run->fraction_done_at * 1.05) return false;
-        const Seconds implied = -run->fraction_done_at / std::log1p(-run->fraction_done);
+        if (!is_overrunning || elapsed <= run->fraction_done_at * 1.05) return false;
+        const auto curve = InventedProgress::through(run->fraction_done_at, run->fraction_done);
         // Early on the curve is nearly straight, as is a slow card's real progress.
-        const double line = run->fraction_done * (progress.elapsed / run->fraction_done_at);
-        return fits(implied) && std::abs(curve(implied) - progress.fraction_done) * 10 <
-                                    std::abs(line - progress.fraction_done);
+        const double line = run->fraction_done * (elapsed / run->fraction_done_at);
+        return curve.fits(elapsed, done) &&
+               std::abs(curve.at(elapsed) - done) * 10 < std::abs(line - done);
     }
-    if (run && fits(run->limit * (workunit.estimate.value / workunit.bound.value.value))) {
-        return true;
+    if (run) {
+        const Workunit& workunit = project.workunits[task.workunit];
+        const Seconds first = run->limit * (workunit.estimate.value / workunit.bound.value.value);
+        if (InventedProgress{first}.fits(elapsed, done)) return true;
     }
     // The old figure is unknown, but is seldom far from today's.
     constexpr double greatest_change = 2;
-    return is_overrunning && progress.fraction_done >= curve(estimate * greatest_change) &&
-           progress.fraction_done <= curve(estimate / greatest_change) + 1e-6;
+    return is_overrunning && done >= InventedProgress{estimate * greatest_change}.at(elapsed) &&
+           done <= InventedProgress{estimate / greatest_change}.at(elapsed) + 1e-6;
 }
 
 // Whether so much of the task ran out of our sight that it may have been on another card.

@@ -189,6 +189,20 @@ void with_task(AnyHost& host, const TaskId& id, Visit visit) {
     if (task != project->tasks.end()) visit(*project, *task);
 }
 
+// For an app that reports no progress, the client shows a curve that creeps towards 1.
+struct InventedProgress {
+    static constexpr Seconds begins_after{60};
+
+    // The curve that a task would get if it started now.
+    static InventedProgress of(const Project& project, const Task& task);
+    static InventedProgress through(Seconds elapsed, double fraction_done);
+
+    double at(Seconds elapsed) const;
+    bool fits(Seconds elapsed, double fraction_done) const;
+
+    Seconds estimate;
+};
+
 // The card that a task is running on now.
 std::optional<CardId> present_card(const Project& project, const Task& task);
 
