@@ -83,7 +83,7 @@ std::vector<client::ActiveTask> FakeBoinc::active_tasks() const {
         task.has_exited =
             slot.state == AppState::none || slot.exits_at.value_or(Seconds::max()) <= time_;
         task.elapsed = slot.elapsed;
-        task.saved = slot.record->checkpoint_elapsed;
+        if (!settings.is_rewriting_checkpoints) task.saved = slot.record->checkpoint_elapsed;
         if (!task.has_exited) task.process_age = time_ - slot.launched;
         if (!slot.record->job.is_silent) {
             task.fraction_done = slot.record->done;

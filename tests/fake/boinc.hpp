@@ -44,6 +44,7 @@ struct Settings {
     bool state_file_is_damaged = false;      // a start discards every task
     bool exits_at_start = false;
     bool answers_rpc = true;
+    bool is_rewriting_checkpoints = false;  // each slot's file is empty meanwhile
 
     std::string cpid;
     std::string preferences;  // those in force, as XML

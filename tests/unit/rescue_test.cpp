@@ -4,6 +4,7 @@
 
 #include "fake/machine.hpp"
 #include "retime/boinc/rules.hpp"
+#include "trial.hpp"
 
 namespace retime::rescue {
 namespace {
@@ -333,6 +334,29 @@ struct HostAtRisk : fake::Machine {
         return has_acted;
     }
 };
+
+// One that is not paused makes the client sleep six seconds on its way out.
+TEST(Rescue, PausesACpuTaskThatHasCheckpointedEvenWhileItsSlotsFileIsRewritten) {
+    for (const bool has_checkpointed : {true, false}) {
+        fake::Machine host;
+        const fake::NewTask on_cpu = fake::task_of("sieve", 9h, 90h, fake::sieve_on_cpu);
+        host.add(has_checkpointed ? on_cpu : trials::never_saving(on_cpu));
+        for (const char* name : {"a", "b"}) host.add(fake::task_of(name, 1000s, 1300s));
+        host.boinc.start();
+        host.clock.advance(122s);
+        std::optional<RunMode> mode_at_the_stop;
+        host.on_call = [&](std::string_view name, fake::Moment moment) {
+            if (name == "check_edits") host.boinc.settings.is_rewriting_checkpoints = true;
+            if (name != "stop" || moment != fake::Moment::before) return;
+            host.boinc.settings.is_rewriting_checkpoints = false;
+            mode_at_the_stop = host.boinc.mode(Activity::tasks).current;
+        };
+
+        EXPECT_TRUE(host.run(commands::fix).restarted);
+
+        EXPECT_EQ(mode_at_the_stop.value() == RunMode::never, has_checkpointed);
+    }
+}
 
 // The numbers of the calls before the stop, but for those with the given name.
 std::vector<int> calls_before_the_stop(std::string_view except = {}) {
