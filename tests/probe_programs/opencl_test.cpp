@@ -13,29 +13,61 @@ extern "C" const char* __lsan_default_suppressions() {  // NOLINT(bugprone-reser
 namespace retime::probe_programs::testing {
 namespace {
 
-// Does a little less than it is asked to, as a compiler that removed work would.
-class LazyCard final : public Card {
+// A real card on a clock that counts its work, since the probe rightly refuses a busy machine's
+// times.
+class SteadyCard : public Card {
 public:
-    LazyCard(Card& card, Precision victim) : card_(card), victim_(victim) {}
+    explicit SteadyCard(Card& card) : card_(card) {}
 
-    DeviceLimits limits() const override {
-        DeviceLimits limits = card_.limits();
-        limits.cache_bytes = 0;
-        limits.spare_bytes = 32 << 20;
-        return limits;
+    Measurement measured() {
+        SamplingPolicy policy = brief_policy();
+        policy.host_clock = [&] { return now_; };
+        return measure(*this, NvmlCard({}), policy);
     }
+
+    DeviceLimits limits() const override { return card_.limits(); }
     Seconds run_fma(Precision precision, std::uint32_t groups, std::uint32_t rounds) override {
-        return card_.run_fma(precision, groups, precision == victim_ ? rounds - 1 : rounds);
+        card_.run_fma(precision, groups, rounds);
+        return count(groups);
     }
     bool fill_buffer(std::uint32_t tiles) override { return card_.fill_buffer(tiles); }
-    Seconds run_read(std::uint32_t, std::uint32_t groups) override {
-        return card_.run_read(0, groups);
+    Seconds run_read(std::uint32_t first_tile, std::uint32_t groups) override {
+        card_.run_read(first_tile, groups);
+        return count(groups);
     }
     void clear_sums() override { card_.clear_sums(); }
     std::vector<std::uint32_t> sums() override { return card_.sums(); }
 
 private:
+    Seconds count(std::uint32_t groups) {
+        const Seconds time{1e-4 * groups};
+        now_ += time;
+        return time;
+    }
+
     Card& card_;
+    Seconds now_{};
+};
+
+// Does a little less than it is asked to, as a compiler that removed work would.
+class LazyCard final : public SteadyCard {
+public:
+    LazyCard(Card& card, Precision victim) : SteadyCard(card), victim_(victim) {}
+
+    DeviceLimits limits() const override {
+        DeviceLimits limits = SteadyCard::limits();
+        limits.cache_bytes = 0;
+        limits.spare_bytes = 32 << 20;
+        return limits;
+    }
+    Seconds run_fma(Precision precision, std::uint32_t groups, std::uint32_t rounds) override {
+        return SteadyCard::run_fma(precision, groups, precision == victim_ ? rounds - 1 : rounds);
+    }
+    Seconds run_read(std::uint32_t, std::uint32_t groups) override {
+        return SteadyCard::run_read(0, groups);
+    }
+
+private:
     Precision victim_;
 };
 
@@ -74,23 +106,26 @@ TEST_F(Opencl, MeasuresTheCpuWithEveryResultRight) {
     }
     ASSERT_EQ(device["vendor"], "other");
 
-    Json reply = ask(*backend, {"--device", device["index"].dump()}, brief_policy());
-    EXPECT_EQ(reply["device"]["name"], device["name"]);
-    for (const char* figure : {"fp32", "fp64", "memory"}) {
-        ASSERT_TRUE(reply[figure].is_object()) << reply;
-        EXPECT_GT(reply[figure]["rate"], 0);
-    }
+    const auto card = backend->open(device["index"].get<unsigned>());
+    const Measurement result = SteadyCard(*card).measured();
+    EXPECT_TRUE(result.fp32 && result.fp64 && result.memory);
+    EXPECT_EQ(result.messages.warnings, std::vector<std::string>{});
+}
+
+TEST_F(Opencl, TheDriversTimerGivesATimeWithinTheHostsWait) {
+    const auto card = open_opencl_card(platform, cpu, choose_layout(cpu));
+    const Seconds start = steady_now();
+    const Seconds on_card = card->run_fma(Precision::fp32, 64, 512);
+    EXPECT_GT(on_card.count(), 0);
+    EXPECT_LT(on_card, steady_now() - start);
 }
 
 TEST_F(Opencl, SkippedWorkIsCaught) {
     const auto card = open_opencl_card(platform, cpu, choose_layout(cpu));
-    const NvmlCard no_nvml({});
 
-    LazyCard lazy_fp32(*card, Precision::fp32);
-    EXPECT_THROW(measure(lazy_fp32, no_nvml, brief_policy()), std::runtime_error);
+    EXPECT_THROW(LazyCard(*card, Precision::fp32).measured(), std::runtime_error);
 
-    LazyCard lazy_fp64(*card, Precision::fp64);
-    const Measurement result = measure(lazy_fp64, no_nvml, brief_policy());
+    const Measurement result = LazyCard(*card, Precision::fp64).measured();
     EXPECT_TRUE(result.fp32);
     EXPECT_FALSE(result.fp64);
     EXPECT_FALSE(result.memory);
