@@ -38,6 +38,11 @@ class Ansible:
         path.chmod(0o755)
         return str(path)
 
+    def unreachable_host(self):
+        """Its ssh reads the module first, or Ansible may report a broken pipe as the cause."""
+        ssh = self.script("no-route", "test -t 0 || cat >/dev/null; echo no route >&2; exit 255")
+        return {"ansible_connection": "ssh", "ansible_ssh_executable": ssh}
+
     def __call__(self, playbook, hosts, *options):
         """`hosts` gives the variables of each host of the group `boinc`."""
         inventory = self.home / "inventory.json"

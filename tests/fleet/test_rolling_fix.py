@@ -89,11 +89,10 @@ def test_a_stopped_client_stands_out_among_other_troubles(make_host, ansible):
         return {"stranded": variables(host, "--stop-command", f"kill {pid}",
                                       "--start-command", start)}
 
-    no_route = ansible.script("ssh", "echo no route to it >&2; exit 255")
     no_password = ansible.script("sudo", "echo sudo: a password is required >&2; exit 1")
     garble = ansible.script("garble", r"echo '{'; printf 'a\033b' >&2")
     others = {
-        "away": {"ansible_connection": "ssh", "ansible_ssh_executable": no_route},
+        "away": ansible.unreachable_host(),
         "bare": {"boinc_retime_program": str(ansible.home / "absent")},
         "locked": {"ansible_become": True, "ansible_become_user": "nobody",
                    "ansible_become_exe": no_password, **variables(host)},

@@ -28,11 +28,10 @@ def test_each_host_gets_a_row_whatever_its_trouble(make_host, retime, ansible):
     watched.start()
     retime.start(watched, "watch", *SPEEDS)
     wait_until(lambda: retime(watched, "status", "--json", *SPEEDS).json["protection"]["protected"])
-    no_route = ansible.script("ssh", "exit 255")
 
     play = ansible("status.yml", {
         "watched": variables(watched), "alone": variables(alone),
-        "away": {"ansible_connection": "ssh", "ansible_ssh_executable": no_route},
+        "away": ansible.unreachable_host(),
         "bare": {"boinc_retime_program": str(ansible.home / "absent")}})
 
     lines = json.loads(play.task("Summary").partition("=>")[2])["msg"]
