@@ -17,13 +17,7 @@ namespace {
 // times.
 class SteadyCard : public Card {
 public:
-    explicit SteadyCard(Card& card) : card_(card) {}
-
-    Measurement measured() {
-        SamplingPolicy policy = brief_policy();
-        policy.host_clock = [&] { return now_; };
-        return measure(*this, NvmlCard({}), policy);
-    }
+    SteadyCard(Card& card, Seconds& now) : card_(card), now_(now) {}
 
     DeviceLimits limits() const override { return card_.limits(); }
     Seconds run_fma(Precision precision, std::uint32_t groups, std::uint32_t rounds) override {
@@ -46,13 +40,30 @@ private:
     }
 
     Card& card_;
-    Seconds now_{};
+    Seconds& now_;
+};
+
+class SteadyBackend final : public Backend {
+public:
+    explicit SteadyBackend(Seconds& now) : now_(now) {}
+
+    std::string name() const override { return real_->name(); }
+    std::vector<Device> devices() override { return real_->devices(); }
+    std::unique_ptr<Card> open(unsigned index) override {
+        card_ = real_->open(index);
+        return std::make_unique<SteadyCard>(*card_, now_);
+    }
+
+private:
+    std::unique_ptr<Backend> real_ = make_backend();
+    std::unique_ptr<Card> card_;
+    Seconds& now_;
 };
 
 // Does a little less than it is asked to, as a compiler that removed work would.
 class LazyCard final : public SteadyCard {
 public:
-    LazyCard(Card& card, Precision victim) : SteadyCard(card), victim_(victim) {}
+    LazyCard(Card& card, Seconds& now, Precision victim) : SteadyCard(card, now), victim_(victim) {}
 
     DeviceLimits limits() const override {
         DeviceLimits limits = SteadyCard::limits();
@@ -93,23 +104,33 @@ protected:
         return std::accumulate(sums.begin(), sums.end(), 0U);
     }
 
+    SamplingPolicy steady_policy() const {
+        SamplingPolicy policy = brief_policy();
+        policy.host_clock = [this] { return now; };
+        return policy;
+    }
+
+    Seconds now{};
     cl_platform_id platform = nullptr;
     cl_device_id cpu = nullptr;
 };
 
 TEST_F(Opencl, MeasuresTheCpuWithEveryResultRight) {
-    const auto backend = make_backend();
+    SteadyBackend backend(now);
     Json device;
-    Json listing = ask(*backend, {"--list"});
+    Json listing = ask(backend, {"--list"});
     for (const Json& listed : listing["devices"]) {
         if (listed["kind"] == "cpu") device = listed;
     }
     ASSERT_EQ(device["vendor"], "other");
 
-    const auto card = backend->open(device["index"].get<unsigned>());
-    const Measurement result = SteadyCard(*card).measured();
-    EXPECT_TRUE(result.fp32 && result.fp64 && result.memory);
-    EXPECT_EQ(result.messages.warnings, std::vector<std::string>{});
+    Json reply = ask(backend, {"--device", device["index"].dump()}, steady_policy());
+    EXPECT_EQ(reply["device"]["name"], device["name"]);
+    for (const char* figure : {"fp32", "fp64", "memory"}) {
+        ASSERT_TRUE(reply[figure].is_object()) << reply;
+        EXPECT_GT(reply[figure]["rate"], 0);
+    }
+    EXPECT_EQ(reply["doubts"], none());
 }
 
 TEST_F(Opencl, TheDriversTimerGivesATimeWithinTheHostsWait) {
@@ -122,10 +143,13 @@ TEST_F(Opencl, TheDriversTimerGivesATimeWithinTheHostsWait) {
 
 TEST_F(Opencl, SkippedWorkIsCaught) {
     const auto card = open_opencl_card(platform, cpu, choose_layout(cpu));
+    const NvmlCard no_nvml({});
 
-    EXPECT_THROW(LazyCard(*card, Precision::fp32).measured(), std::runtime_error);
+    LazyCard lazy_fp32(*card, now, Precision::fp32);
+    EXPECT_THROW(measure(lazy_fp32, no_nvml, steady_policy()), std::runtime_error);
 
-    const Measurement result = LazyCard(*card, Precision::fp64).measured();
+    LazyCard lazy_fp64(*card, now, Precision::fp64);
+    const Measurement result = measure(lazy_fp64, no_nvml, steady_policy());
     EXPECT_TRUE(result.fp32);
     EXPECT_FALSE(result.fp64);
     EXPECT_FALSE(result.memory);
