@@ -1,5 +1,4 @@
 // The rescue rule of docs/safety.md, with the real commands on the fake client.
-#include <fmt/core.h>
 #include <gtest/gtest.h>
 
 #include "fake/machine.hpp"
@@ -264,24 +263,10 @@ TEST(Rescue, ComesBeforeATasksCardUnlessThatTaskHasMoreToLose) {
     }
 }
 
-// Hands out one task, slowly.
-struct SlowServer : fake::Server {
-    fake::Reply answer(const fake::Request&) override {
-        if (std::exchange(has_sent, true)) return {.backoff = 24h};
-        return {.tasks = {fake::task_of("sent", 100s, 1e5s)}, .delay = delay};
-    }
-    Seconds delay{8};
-    bool has_sent = false;
-};
-
-bool has_cut_off_a_reply(const report::Report& report) {
-    return std::ranges::count(report.findings, FindingCode::reply_cut_off, &Finding::code) > 0;
-}
-
 TEST(Rescue, WaitsLongForAReplyAndSaysSoIfItCutsItOff) {
     for (const Seconds delay : {170s, 290s}) {
         LateHost host{{}};
-        SlowServer server;
+        trials::SlowServer server;
         server.delay = delay;
         host.boinc.settings.servers[fake::project_url] = &server;
         host.boinc.update(fake::project_url);
@@ -291,7 +276,7 @@ TEST(Rescue, WaitsLongForAReplyAndSaysSoIfItCutsItOff) {
 
         EXPECT_TRUE(host.has_finished_victim());
         EXPECT_EQ(host.boinc.tally().never_arrived > 0, delay > 170s);
-        EXPECT_EQ(has_cut_off_a_reply(report), delay > 170s);
+        EXPECT_EQ(trials::has_finding(report, FindingCode::reply_cut_off), delay > 170s);
     }
 }
 
@@ -301,105 +286,16 @@ TEST(Rescue, OfACpuTaskThatCannotBePausedDoesNotOutwaitItsLimit) {
     host.add(fake::task_of("victim", 1100s, 1000s, fake::sieve_on_cpu));
     host.boinc.start();
     host.clock.advance(955s);
-    SlowServer server;
+    trials::SlowServer server;
     server.delay = 60s;
     host.boinc.settings.servers[fake::project_url] = &server;
     host.boinc.update(fake::project_url);
     host.clock.advance(2s);
 
-    EXPECT_TRUE(has_cut_off_a_reply(host.run(commands::fix)));
+    EXPECT_TRUE(trials::has_finding(host.run(commands::fix), FindingCode::reply_cut_off));
 
     host.clock.advance(10min);
     EXPECT_EQ(host.record_of("victim").end.value().exit_status, 0);
-}
-
-struct HostAtRisk : fake::Machine {
-    HostAtRisk() {
-        for (const char* name : {"a", "b", "c", "d"}) add(fake::task_of(name, 100s, 130s));
-        boinc.start();
-        clock.advance(10s);
-    }
-
-    // Has `action` done just before the given call, counting from 0. Returns whether it was.
-    bool fix_with_action_at(int call, const std::function<void()>& action) {
-        bool has_acted = false;
-        on_call = [&](std::string_view, fake::Moment moment) {
-            if (moment != fake::Moment::before || call-- != 0 || boinc.tally().starts > 1) return;
-            has_acted = boinc.answers();
-            if (has_acted) action();
-        };
-        const report::Report report = run(commands::fix);
-        EXPECT_FALSE(report.error) << report.error->what();
-        EXPECT_TRUE(report.restarted);
-        return has_acted;
-    }
-};
-
-// One that is not paused makes the client sleep six seconds on its way out.
-TEST(Rescue, PausesACpuTaskThatHasCheckpointedEvenWhileItsSlotsFileIsRewritten) {
-    for (const bool has_checkpointed : {true, false}) {
-        fake::Machine host;
-        const fake::NewTask on_cpu = fake::task_of("sieve", 9h, 90h, fake::sieve_on_cpu);
-        host.add(has_checkpointed ? on_cpu : trials::never_saving(on_cpu));
-        for (const char* name : {"a", "b"}) host.add(fake::task_of(name, 1000s, 1300s));
-        host.boinc.start();
-        host.clock.advance(122s);
-        std::optional<RunMode> mode_at_the_stop;
-        host.on_call = [&](std::string_view name, fake::Moment moment) {
-            if (name == "check_edits") host.boinc.settings.is_rewriting_checkpoints = true;
-            if (name != "stop" || moment != fake::Moment::before) return;
-            host.boinc.settings.is_rewriting_checkpoints = false;
-            mode_at_the_stop = host.boinc.mode(Activity::tasks).current;
-        };
-
-        EXPECT_TRUE(host.run(commands::fix).restarted);
-
-        EXPECT_EQ(mode_at_the_stop.value() == RunMode::never, has_checkpointed);
-    }
-}
-
-// The numbers of the calls before the stop, but for those with the given name.
-std::vector<int> calls_before_the_stop(std::string_view except = {}) {
-    HostAtRisk host;
-    std::vector<std::string> names;
-    host.on_call = [&](std::string_view name, fake::Moment moment) {
-        if (moment == fake::Moment::before) names.emplace_back(name);
-    };
-    host.run(commands::fix);
-    std::vector<int> calls;
-    for (int call = 0; names.at(static_cast<std::size_t>(call)) != "stop"; ++call) {
-        if (names[static_cast<std::size_t>(call)] != except) calls.push_back(call);
-    }
-    return calls;
-}
-
-TEST(Restart, NeverCutsOffASchedulersReply) {
-    for (const int call : calls_before_the_stop()) {
-        SCOPED_TRACE(call);
-        HostAtRisk host;
-        SlowServer server;
-        ASSERT_TRUE(host.fix_with_action_at(call, [&] {
-            host.boinc.settings.servers[fake::project_url] = &server;
-            host.boinc.update(fake::project_url);
-        }));
-        host.clock.advance(1min);
-        EXPECT_EQ(host.boinc.tally().never_arrived, 0);
-        EXPECT_TRUE(host.boinc.records().contains(fake::id_of("sent")));
-    }
-}
-
-TEST(Restart, KeepsASnoozeFromAnyMoment) {
-    for (const Activity activity : {Activity::gpu, Activity::tasks, Activity::network}) {
-        // BOINC cannot read and set a mode in one step, so a snooze between the two is lost.
-        for (const int call : calls_before_the_stop("set_mode")) {
-            SCOPED_TRACE(fmt::format("activity {}, call {}", static_cast<int>(activity), call));
-            HostAtRisk host;
-            ASSERT_TRUE(host.fix_with_action_at(
-                call, [&] { host.boinc.set_mode(activity, RunMode::never, 1h); }));
-            EXPECT_EQ(host.boinc.mode(activity).current, RunMode::never);
-            EXPECT_GT(host.boinc.mode(activity).remaining, 55min);
-        }
-    }
 }
 
 }  // namespace

@@ -83,6 +83,16 @@ inline bool is_fixed(Machine& machine) {
     return bound_of(machine, "waiting") > 7h * fake::server_flops;
 }
 
+// Hands out one task, slowly.
+struct SlowServer : fake::Server {
+    fake::Reply answer(const fake::Request&) override {
+        if (std::exchange(has_sent, true)) return {.backoff = 24h};
+        return {.tasks = {task_of("sent", 100s, 1e5s)}, .delay = delay};
+    }
+    Seconds delay{8};
+    bool has_sent = false;
+};
+
 inline fake::NewTask never_saving(fake::NewTask task) {
     task.job.checkpoints = CheckpointHabit::never();
     return task;
