@@ -188,7 +188,8 @@ void note_read_only_app_info(DataDirFiles& files, Project& project) {
          "belongs to the data folder's owner"});
 }
 
-// Lists, as a project's folder can hold thousands of files, and only its owner may list it.
+// Only these names are tried, as a project's folder can hold thousands of files, and not every user
+// may list it.
 constexpr std::array misnamed_cc_configs{"cc_config.xml.txt", "cc_config.xml.xml", "cc_config.XML",
                                          "cc-config.xml",     "ccconfig.xml",      "Cc_config.xml",
                                          "CC_config.xml",     "CC_Config.xml",     "CC_CONFIG.XML"};
